@@ -1,0 +1,1 @@
+"""Cut what LLM agents cost by improving their workspace. The public functions are in `envopt.api`."""

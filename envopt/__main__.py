@@ -1,0 +1,3 @@
+from envopt.cli.main import main
+
+main()

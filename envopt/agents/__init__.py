@@ -1,0 +1,1 @@
+"""Sessions, and the harnesses that hold them."""

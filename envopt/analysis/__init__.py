@@ -1,0 +1,1 @@
+"""Cost breakdowns, statistics and profiles."""

@@ -1,0 +1,1 @@
+"""The model-free layer: readers, catalog, guide and the ws tool."""

@@ -1,0 +1,1 @@
+"""The pipeline that edits a layer in steps and proves its saving."""

@@ -1,0 +1,1 @@
+"""Pages, charts and the live view of a run."""

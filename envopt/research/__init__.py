@@ -1,0 +1,1 @@
+"""The pipeline for metric-driven research runs."""

@@ -1,0 +1,1 @@
+"""Isolation for everything that an agent, a task or a layer runs."""

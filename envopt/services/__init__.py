@@ -1,0 +1,1 @@
+"""Hosting of a workspace's MCP servers."""

@@ -1,0 +1,66 @@
+"""What a run records about rollouts and steps. Reports are made from these alone."""
+
+from typing import Literal
+
+from envopt.core.values import CostUnit, Status, Usage, Value
+
+
+class Rollout(Value):
+    """One agent on one task, finished."""
+
+    id: str
+    """The hash of its description."""
+    task: str
+    group: str
+    """The task's group, or its id where it has none."""
+    prompt: str
+    agent: str
+    layer: str | None
+    """The layer's hash; None on the bare workspace."""
+    phase: str
+    """`train`, `validation`, `test`, or a pipeline's own."""
+    repeat: int = 0
+    status: Status
+    detail: str = ""
+    """Why it ended as it did, or why it failed."""
+    answer: str = ""
+    passed: bool | None = None
+    cost: float
+    cost_unit: CostUnit
+    judge_usd: float = 0.0
+    """What a judge agent spent on the verdict. It is no part of `cost`."""
+    usage: Usage = Usage()
+    cut_replies: int = 0
+    """Replies that `--max-output-tokens` cut short."""
+    seconds: float = 0.0
+    trajectory: str | None = None
+    """The blob of its ATIF trajectory."""
+
+    @property
+    def counts(self) -> bool:
+        """An outage or the run's cap says nothing about the agent, and drops the pair from a comparison."""
+        return self.status in ("done", "limit")
+
+
+Decision = Literal["baseline", "kept", "discarded", "rolled_back"]
+
+
+class Step(Value):
+    """One step of `optimize`. Step 0 is the bare workspace."""
+
+    step: int
+    decision: Decision
+    reason: str = ""
+    """Why the audit, the gate or the user decided so."""
+    cost: float | None = None
+    """Mean a task on validation; None where the candidate did not get that far."""
+    pass_rate: float | None = None
+    layer: str | None = None
+    commit: str | None = None
+    """The candidate's commit in the run's layer history."""
+    researcher: str = ""
+    notes: str = ""
+    """The researcher's own reasons."""
+    findings: tuple[str, ...] = ()
+    """What the audit rejected or flagged."""
+    batch: tuple[str, ...] = ()

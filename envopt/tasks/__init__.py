@@ -1,0 +1,1 @@
+"""Task files, answers and splits."""

@@ -1,0 +1,1 @@
+"""What an agent did: one model for wire formats, logs and ATIF."""

@@ -1,0 +1,50 @@
+"""One trajectory model, the same for every harness and log format."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from envopt.core.values import Json, Usage
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: Json
+    result: str | None = None
+    """None when the conversation ended before the result was sent to the model."""
+    failed: bool = False
+
+
+class Turn(BaseModel):
+    """A message to the model, or (from `agent`) one model call with the results of its tool calls."""
+
+    source: Literal["system", "user", "agent"]
+    message: str = ""
+    reasoning: str = ""
+    tool_calls: list[ToolCall] = []
+    model: str | None = None
+    usage: Usage | None = None
+    """As the provider reported it; None where nobody metered the call."""
+    cost_usd: float | None = None
+    timestamp: str | None = None
+
+
+class Trajectory(BaseModel):
+    harness: str
+    version: str = "unknown"
+    model: str | None = None
+    session_id: str | None = None
+    tool_definitions: list[Json] = []
+    turns: list[Turn] = []
+    subagents: list["Trajectory"] = []
+    """Other conversations of the same session: subagents, side calls, a context after compaction."""
+    task: str = ""
+    guide: str = ""
+    brief: str = ""
+    """Copies of what stands somewhere in the system and user turns, so that a breakdown can tell it apart."""
+
+    def calls(self) -> list[Turn]:
+        """Every model call, subagents' included."""
+        own = [turn for turn in self.turns if turn.source == "agent"]
+        return own + [call for subagent in self.subagents for call in subagent.calls()]

@@ -1,0 +1,1 @@
+"""The pipeline that runs one unchanged agent across interactive environments."""

@@ -1,0 +1,1 @@
+"""Snapshots, layers, and installing a layer for daily use."""

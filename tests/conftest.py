@@ -1,0 +1,67 @@
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from benchmarks import data
+
+KEPT_VARIABLES = ("PATH", "LANG", "TMPDIR", "CI", "PYTEST_", "ENVOPT_TEST_", "OPENBLAS_", "TIKTOKEN_")
+
+
+@functools.cache
+def has_bubblewrap():
+    command = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
+    return bool(shutil.which("bwrap")) and subprocess.run(command, capture_output=True).returncode == 0
+
+
+NEEDS = {
+    "isolation": has_bubblewrap,
+    "docker": lambda: "ENVOPT_TEST_DOCKER_HOST" in os.environ,
+    "clis": lambda: "ENVOPT_TEST_CLIS" in os.environ and has_bubblewrap(),
+    "browser": lambda: shutil.which("chromium"),
+}
+
+
+def pytest_runtest_setup(item):
+    for marker, available in NEEDS.items():
+        if item.get_closest_marker(marker) and not available():
+            pytest.skip(f"needs {marker}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"A skipped test is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(tmp_path_factory):
+    """No test sees the developer's keys, proxies or home, so none can reach a real model."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if not name.startswith(KEPT_VARIABLES):
+                patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not data.DEFAULT.is_dir():
+        pytest.skip("needs the outside data")
+    return data.DEFAULT
+
+
+@pytest.fixture(scope="session")
+def newsroom(shared_data):
+    return data.unpack(shared_data, "newsroom")
+
+
+@pytest.fixture(scope="session")
+def office(shared_data):
+    return data.unpack(shared_data, "office")
