@@ -1,0 +1,1 @@
+"""From raw grids and nested records to faithful, typed tables."""
