@@ -1,0 +1,205 @@
+"""Two arms compared task by task. Repeats are averaged first; a task's group is the unit of chance."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from envopt.analysis.intervals import Interval, change_interval, saving_interval, wilcoxon_p
+from envopt.core.values import CostUnit, Value
+from envopt.store.records import Rollout
+
+MAX_DROPPED = 0.05
+"""Above this share of pairs dropped, no saving is claimed."""
+
+_ROUNDING = 1e-9
+
+
+class Outcome(Value):
+    """One task in one arm, its repeats averaged."""
+
+    cost: float
+    passed: float | None
+    """The share of repeats that passed; None without a verdict."""
+    rollouts: tuple[str, ...]
+
+
+class Pair(Value):
+    task: str
+    group: str
+    baseline: Outcome
+    optimized: Outcome
+
+
+class Arm(Value):
+    cost: float | None = None
+    """Mean a task; None where no task counts."""
+    pass_rate: float | None = None
+    """Among the tasks that have a verdict."""
+    cost_per_solved: float | None = None
+    """Mean cost of the tasks with a verdict, over the pass rate: failures are paid for too."""
+
+
+class BothSolved(Value):
+    """The tasks that both arms pass in most repeats, which tells cheaper success from cheaper failure."""
+
+    pairs: int
+    baseline_cost: float
+    optimized_cost: float
+    saving: float | None
+    interval: Interval | None
+
+
+class Comparison(Value):
+    """Rates, savings and changes are fractions. What the pairs cannot tell is None."""
+
+    baseline: Arm = Arm()
+    optimized: Arm = Arm()
+    cost_unit: CostUnit | None = None
+    saving: float | None = None
+    """1 - optimized / baseline, of the mean costs."""
+    interval: Interval | None = None
+    """With one group there is no spread to measure, and it is `intervals.ANYTHING`."""
+    p_value: float | None = None
+    """Two-sided Wilcoxon signed-rank test of the cost differences, one a group."""
+    pass_change: float | None = None
+    pass_interval: Interval | None = None
+    possible_pass_loss: float | None = None
+    """The largest fall in pass rate that cannot be ruled out; 0 where even the worst case is a gain."""
+    both_solved: BothSolved | None = None
+    pairs: int = 0
+    """Tasks that count in both arms."""
+    groups: int = 0
+    dropped: int = 0
+    """Pairs of rollouts (a task and a repeat) left out because one side ended in `error` or `budget`."""
+    dropped_share: float = 0.0
+    unpaired: int = 0
+    """Tasks that only one arm was given. They are ignored."""
+    cheaper: bool = False
+    """The interval is above zero, and few enough pairs were dropped."""
+    proven: bool = False
+    """`cheaper`, and measured on an agent: the probe's figures never prove a saving."""
+
+
+def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence: float = 0.95) -> Comparison:
+    """The same rollouts always give the same result, in whatever order they come."""
+    before, after = list(baseline), list(other)
+    units = {rollout.cost_unit for rollout in before + after if rollout.counts}
+    if len(units) > 1:
+        raise ValueError("cannot compare dollars with reference cost")
+    pairs = pair_up(before, after)
+    lost = _lost(before + after)
+    kept = {(r.task, r.repeat) for r in before} & {(r.task, r.repeat) for r in after} - lost
+    dropped_share = len(lost) / (len(lost) + len(kept)) if lost else 0.0
+    saving, interval = saving_of(pairs, confidence)
+    change, pass_interval = _pass_change(pairs, confidence)
+    cheaper = interval is not None and interval[0] > _ROUNDING and dropped_share <= MAX_DROPPED
+    groups = _by_group(pairs)
+    return Comparison(
+        baseline=_arm([pair.baseline for pair in pairs]),
+        optimized=_arm([pair.optimized for pair in pairs]),
+        cost_unit=next(iter(units), None),
+        saving=saving,
+        interval=interval,
+        p_value=wilcoxon_p([fmean(p.baseline.cost - p.optimized.cost for p in group) for group in groups]),
+        pass_change=change,
+        pass_interval=pass_interval,
+        possible_pass_loss=max(0.0, -pass_interval[0]) if pass_interval else None,
+        both_solved=_both_solved(pairs, confidence),
+        pairs=len(pairs),
+        groups=len(groups),
+        dropped=len(lost),
+        dropped_share=dropped_share,
+        unpaired=len({r.task for r in before} ^ {r.task for r in after}),
+        cheaper=cheaper,
+        proven=cheaper and not any(rollout.agent.partition(":")[0] == "probe" for rollout in after),
+    )
+
+
+def summarize(rollouts: Iterable[Rollout]) -> Arm:
+    """One arm by itself, over the rollouts that count."""
+    by_task = _by_task(rollout for rollout in rollouts if rollout.counts)
+    return _arm([_outcome(repeats) for repeats in by_task.values()])
+
+
+def pair_up(baseline: Sequence[Rollout], other: Sequence[Rollout]) -> list[Pair]:
+    """By task id. A rollout that does not count takes the other arm's of the same repeat with it."""
+    lost = _lost([*baseline, *other])
+    before, after = (_by_task(r for r in arm if (r.task, r.repeat) not in lost) for arm in (baseline, other))
+    return [
+        Pair(task=task, group=repeats[0].group, baseline=_outcome(repeats), optimized=_outcome(after[task]))
+        for task, repeats in before.items()
+        if task in after
+    ]
+
+
+def saving_of(pairs: Sequence[Pair], confidence: float = 0.95) -> tuple[float | None, Interval | None]:
+    groups = _by_group(pairs)
+    before = [sum(pair.baseline.cost for pair in group) for group in groups]
+    after = [sum(pair.optimized.cost for pair in group) for group in groups]
+    if not sum(before):
+        return (0.0, (0.0, 0.0)) if pairs and not sum(after) else (None, None)
+    return 1 - sum(after) / sum(before), saving_interval(before, after, confidence)
+
+
+def _lost(rollouts: Iterable[Rollout]) -> set[tuple[str, int]]:
+    return {(rollout.task, rollout.repeat) for rollout in rollouts if not rollout.counts}
+
+
+def _by_task(rollouts: Iterable[Rollout]) -> dict[str, list[Rollout]]:
+    by_task = defaultdict(list)
+    for rollout in sorted(rollouts, key=lambda rollout: (rollout.task, rollout.repeat)):
+        by_task[rollout.task].append(rollout)
+    return by_task
+
+
+def _by_group(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    by_group = defaultdict(list)
+    for pair in pairs:
+        by_group[pair.group].append(pair)
+    return list(by_group.values())
+
+
+def _outcome(repeats: Sequence[Rollout]) -> Outcome:
+    verdicts = [rollout.passed for rollout in repeats if rollout.passed is not None]
+    return Outcome(
+        cost=fmean([rollout.cost for rollout in repeats]),
+        passed=fmean(verdicts) if verdicts else None,
+        rollouts=tuple(rollout.id for rollout in repeats),
+    )
+
+
+def _arm(outcomes: Sequence[Outcome]) -> Arm:
+    if not outcomes:
+        return Arm()
+    verdicts = [outcome.passed for outcome in outcomes if outcome.passed is not None]
+    judged_cost = sum(outcome.cost for outcome in outcomes if outcome.passed is not None)
+    return Arm(
+        cost=fmean([outcome.cost for outcome in outcomes]),
+        pass_rate=fmean(verdicts) if verdicts else None,
+        cost_per_solved=judged_cost / sum(verdicts) if sum(verdicts) else None,
+    )
+
+
+def _pass_change(pairs: Sequence[Pair], confidence: float) -> tuple[float | None, Interval | None]:
+    by_group = defaultdict(list)
+    for pair in pairs:
+        if pair.baseline.passed is not None and pair.optimized.passed is not None:
+            by_group[pair.group].append(pair.optimized.passed - pair.baseline.passed)
+    if not by_group:
+        return None, None
+    changes = list(by_group.values())
+    return fmean([change for group in changes for change in group]), change_interval(changes, confidence)
+
+
+def _both_solved(pairs: Sequence[Pair], confidence: float) -> BothSolved | None:
+    solved = [pair for pair in pairs if min(pair.baseline.passed or 0, pair.optimized.passed or 0) > 0.5]
+    if not solved:
+        return None
+    saving, interval = saving_of(solved, confidence)
+    return BothSolved(
+        pairs=len(solved),
+        baseline_cost=fmean([pair.baseline.cost for pair in solved]),
+        optimized_cost=fmean([pair.optimized.cost for pair in solved]),
+        saving=saving,
+        interval=interval,
+    )
