@@ -3,13 +3,16 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
 from pydantic import PositiveInt
 
+from envopt.core.errors import Outage
 from envopt.core.values import Value
+from envopt.sandbox.output import Output, settle
 
 Backend = Literal["auto", "bubblewrap", "docker", "copy"]
 
@@ -122,6 +125,9 @@ class Sandbox(ABC):
 
     def __init__(self, description: Description) -> None:
         self.description = description
+        self.env: dict[str, str] = {}
+        """What the backend gives every command, under the description's variables and the command's own."""
+        self._outputs: list[Output] = []
 
     @abstractmethod
     async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
@@ -146,6 +152,30 @@ class Sandbox(ABC):
 
         What it leaves running in the background lives on until the sandbox closes.
         """
-        from envopt.sandbox.output import run_to_end
+        process = await self.spawn(command, env=env)
+        limit = self.description.output_bytes
+        outputs = Output(process.stdout, limit), Output(process.stderr, limit)
+        self._outputs = [output for output in self._outputs if not output.reading.done()] + [*outputs]
+        timed_out = False
+        try:
+            process.stdin.write(stdin)
+            process.stdin.close()
+            async with asyncio.timeout(timeout):
+                exit_code = await process.wait()
+        except TimeoutError:
+            timed_out, exit_code = True, KILLED
+            await end_process(process)
+        except BaseException:
+            await end_process(process)
+            raise
+        await settle(outputs)
+        stdout, stderr = outputs
+        return Result(exit_code, stdout.take(), stderr.take(), timed_out, stdout.cut or stderr.cut)
 
-        return await run_to_end(await self.spawn(command, env=env), stdin, timeout, self.description.output_bytes)
+
+async def end_process(process: Process) -> None:
+    """Kill it and wait, but not for ever: a process can be stuck in the kernel."""
+    process.kill()
+    with suppress(TimeoutError, Outage):
+        async with asyncio.timeout(10):
+            await process.wait()

@@ -1,0 +1,207 @@
+"""The bubblewrap backend.
+
+One bwrap lasts as long as the sandbox. Its first process is a loop of bash that starts each command,
+with FIFOs for its streams. When envopt goes, that loop's input ends, and the kernel ends the rest.
+"""
+
+import asyncio
+import itertools
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from envopt.core.errors import Outage
+from envopt.sandbox import limits
+from envopt.sandbox.base import KILLED, Description, Process, Sandbox, Tree
+from envopt.sandbox.bubblewrap_options import CONTROL, View, abilities, all_tools, command_line
+from envopt.sandbox.process import (
+    LONGEST_ARGUMENT,
+    Pipes,
+    Running,
+    encode_command,
+    exports,
+    kill_marked,
+    new_mark,
+)
+from envopt.sandbox.scratch import discard, new_scratch
+from envopt.sandbox.tools import SYSTEM_PATH, plain_env, python_env
+from envopt.sandbox.trees import Signature, changes_in_copy, changes_in_overlay, copy_trees, mount_points
+
+# Job control gives each command a process group of its own, and leaves SIGINT working in it.
+FIRST_PROCESS = f"""
+exec 2>/dev/null
+unset OLDPWD
+set -m
+echo ready
+while read -r n; do
+  {{
+    exec 3>{CONTROL}/$n.status
+    set -m
+    (exec <{CONTROL}/$n.in >{CONTROL}/$n.out 2>{CONTROL}/$n.err; . {CONTROL}/$n.sh) &
+    exec <&- >&-
+    wait $!
+    echo $? >&3
+  }} &
+done
+"""
+START_SECONDS = 60
+
+
+class BubblewrapSandbox(Sandbox):
+    def __init__(self, description: Description, scratch: Path, view: View) -> None:
+        super().__init__(description)
+        tools, mounts = all_tools(description.settings.tools)
+        self.env = plain_env() | python_env() | {"PATH": tools.search_path()}
+        self._mounted = mount_points(description, [m.target for m in (*mounts, *description.mounts)])
+        self._scratch = scratch
+        self._view = view
+        self._copied: dict[str, Signature] = {}
+        self._numbers = itertools.count()
+        self._pipes = Pipes()
+        self._requests, self._far_end = socket.socketpair()
+        self._cgroup = limits.make_cgroup(scratch.name, description.settings)
+        self._bwrap: subprocess.Popen[bytes] | None = None
+        self._first_pid: int | None = None
+        self._watching: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        command = command_line(self.description, self._scratch, self._view)
+        if self._view == "copy":
+            self._copied = await asyncio.to_thread(
+                copy_trees, self.description.trees, self._scratch / "upper"
+            )
+        if self._cgroup:
+            command = [
+                "/bin/sh",
+                "-c",
+                'echo 0 >"$0"; exec "$@"',
+                str(limits.cgroup_entrance(self._cgroup)),
+                *command,
+            ]
+        said, says = os.pipe()
+        report = os.dup(says)
+        try:
+            # Started from the event loop's thread: --die-with-parent watches the thread, not the process.
+            self._bwrap = subprocess.Popen(
+                [*command, "--info-fd", str(report), "bash", "--norc", "-c", FIRST_PROCESS],
+                stdin=self._far_end,
+                stdout=says,
+                stderr=says,
+                pass_fds=[report],
+                env={"PATH": SYSTEM_PATH},
+                start_new_session=True,
+            )
+        finally:
+            os.close(says)
+            os.close(report)
+            self._far_end.close()
+            messages = await self._pipes.reader(said)
+        try:
+            text = (await messages.readuntil(b"ready\n")).decode(errors="replace")
+        except asyncio.IncompleteReadError as error:
+            reason = error.partial.decode(errors="replace").rpartition("}\n")[2].strip()
+            raise Outage(f"The sandbox did not start: {reason}") from None
+        self._first_pid = json.loads(text[text.index("{") : text.rindex("}") + 1])["child-pid"]
+        assert self._first_pid
+        self._watching = asyncio.create_task(
+            limits.enforce_limits(self._first_pid, self.description.settings)
+        )
+
+    async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
+        number, mark = next(self._numbers), new_mark()
+        stem = f"{self._scratch}/control/{number}"
+        try:
+            Path(f"{stem}.sh").write_bytes(self._script(number, mark, command, env or {}))
+            status, stdout, stderr = [
+                await self._pipes.reader(_open_fifo(f"{stem}.{name}", os.O_RDONLY))
+                for name in ("status", "out", "err")
+            ]
+            # Held open for both directions until the command has its end, or neither side could open first.
+            held = _open_fifo(f"{stem}.in", os.O_RDWR)
+            try:
+                self._requests.send(f"{number}\n".encode())
+                async with asyncio.timeout(START_SECONDS):
+                    await status.readline()
+                stdin = await self._pipes.writer(os.open(f"{stem}.in", os.O_WRONLY))
+            finally:
+                os.close(held)
+        except (OSError, TimeoutError) as error:
+            raise Outage(f"The sandbox could not start a command: {error or 'it does not answer'}") from error
+        except asyncio.CancelledError:
+            Path(f"{stem}.sh").unlink()
+            kill_marked(mark)
+            raise
+        return Running(
+            stdin, stdout, stderr, asyncio.create_task(_exit_code(status)), lambda: kill_marked(mark)
+        )
+
+    async def changes(self, into: Path) -> Tree:
+        upper = self._scratch / "upper"
+        try:
+            if self._view == "copy":
+                return await asyncio.to_thread(changes_in_copy, upper, self._copied, into, self._mounted)
+            return await asyncio.to_thread(changes_in_overlay, upper, into, self._mounted)
+        except OSError as error:
+            raise Outage(f"Could not copy the sandbox's changes: {error}") from error
+
+    def stop(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+        if self._bwrap and self._bwrap.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._first_pid or self._bwrap.pid, signal.SIGKILL)
+        self._requests.close()
+        self._far_end.close()
+        self._pipes.close()
+
+    def clear(self) -> None:
+        """Blocks until every process has gone."""
+        if self._bwrap:
+            self._bwrap.wait()
+        if self._cgroup:
+            limits.remove_cgroup(self._cgroup)
+        discard(self._scratch)
+
+    def _script(self, number: int, mark: int, command: str, env: Mapping[str, str]) -> bytes:
+        if len(encoded := encode_command(command)) > LONGEST_ARGUMENT:
+            (self._scratch / f"control/{number}.long").write_bytes(encoded)
+            command = f". {CONTROL}/{number}.long"
+        lines = [
+            f"{{ ulimit -c 0 -x {mark}; {limits.process_limit(self.description.settings)}; }} 2>/dev/null",
+            "echo started >&3",
+            exports(self.env, self.description.env, env),
+            f'exec -a bash "$BASH" -c -- {shlex.quote(command)} 3>&-',
+        ]
+        return encode_command("\n".join(lines))
+
+
+@asynccontextmanager
+async def open_bubblewrap(description: Description) -> AsyncIterator[Sandbox]:
+    found = abilities()
+    if found.view is None:
+        raise Outage(f"bubblewrap does not work here: {found.error}")
+    sandbox = BubblewrapSandbox(description, new_scratch(), found.view)
+    try:
+        async with asyncio.timeout(None if found.view == "copy" else START_SECONDS):
+            await sandbox.start()
+        yield sandbox
+    finally:
+        sandbox.stop()
+        await asyncio.shield(asyncio.to_thread(sandbox.clear))
+
+
+def _open_fifo(path: str, flags: int) -> int:
+    os.mkfifo(path, 0o600)
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+async def _exit_code(status: asyncio.StreamReader) -> int:
+    """No code comes if the process that waits for the command was killed too."""
+    line = (await status.readline()).strip()
+    return int(line) if line.isdigit() else KILLED

@@ -1,0 +1,115 @@
+"""The one link out of a sandbox: loopback ports inside that lead to Unix sockets outside.
+
+It runs over the standard streams of a command in the sandbox (relay.py), so it works with every
+backend, also where no socket can be mounted.
+"""
+
+import asyncio
+import shlex
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from envopt.core.errors import Outage
+from envopt.sandbox.base import Process, Sandbox
+from envopt.sandbox.relay import CHUNK, CLOSE, DATA, HEADER, OPEN, TAKEN, WINDOW
+
+MOST_CONNECTIONS = 400
+
+
+class _Connection:
+    def __init__(self, relay: Process, number: int, socket: Path) -> None:
+        self._relay = relay
+        self._number = number
+        self.window = asyncio.Semaphore(WINDOW)
+        self.arrived: asyncio.Queue[bytes] = asyncio.Queue(WINDOW)
+        self.task = asyncio.create_task(self._carry(socket))
+
+    def _send(self, kind: int, data: bytes = b"") -> None:
+        if not self._relay.stdin.is_closing():
+            self._relay.stdin.write(HEADER.pack(kind, self._number, len(data)) + data)
+
+    async def _carry(self, socket: Path) -> None:
+        try:
+            with suppress(OSError):
+                reader, writer = await asyncio.open_unix_connection(socket)
+                uploading = asyncio.create_task(self._upload(writer))
+                try:
+                    while await self.window.acquire() and (data := await reader.read(CHUNK)):
+                        await self._relay.stdin.drain()
+                        self._send(DATA, data)
+                finally:
+                    uploading.cancel()
+                    writer.close()
+        finally:
+            self._send(CLOSE)
+
+    async def _upload(self, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            while data := await self.arrived.get():
+                writer.write(data)
+                await writer.drain()
+                self._send(TAKEN)
+            writer.write_eof()
+
+
+@asynccontextmanager
+async def open_link(sandbox: Sandbox, sockets: Sequence[Path]) -> AsyncIterator[list[int]]:
+    """Gives the port inside for each socket."""
+    relay, ports = await _start_relay(sandbox, [0] * len(sockets))
+    serving = asyncio.create_task(_keep_serving(sandbox, relay, sockets, ports))
+    try:
+        yield ports
+    finally:
+        serving.cancel()
+        await asyncio.wait([serving])
+
+
+async def _start_relay(sandbox: Sandbox, ports: Sequence[int]) -> tuple[Process, list[int]]:
+    source = Path(__file__).with_name("relay.py").read_bytes()
+    python = shlex.quote(sandbox.env.get("ENVOPT_PYTHON", "python3"))
+    # The source comes on stdin, which keeps it out of `ps`.
+    loader = f"import sys; exec(sys.stdin.buffer.read({len(source)}))"
+    relay = await sandbox.spawn(f"cd / && exec {python} -I -S -c '{loader}' {' '.join(map(str, ports))}")
+    relay.stdin.write(source)
+    bound = (await relay.stdout.readline()).split()
+    if len(bound) != len(ports):
+        reason = (await relay.stderr.read(2000)).decode(errors="replace").strip()
+        raise Outage(f"The sandbox's link to the gateway needs Python 3, which did not start: {reason}")
+    return relay, [int(port) for port in bound]
+
+
+async def _keep_serving(sandbox: Sandbox, relay: Process, sockets: Sequence[Path], ports: list[int]) -> None:
+    """An agent that runs `pkill python` must not cut itself off."""
+    while True:
+        await _serve(relay, sockets)
+        relay.kill()
+        with suppress(Outage):
+            await relay.wait()
+            relay, _ = await _start_relay(sandbox, ports)
+            continue
+        await asyncio.sleep(1)
+
+
+async def _serve(relay: Process, sockets: Sequence[Path]) -> None:
+    """Until the relay ends or breaks the protocol: the agent can write to its output."""
+    connections: dict[int, _Connection] = {}
+    try:
+        with suppress(asyncio.IncompleteReadError, asyncio.QueueFull, IndexError, OSError):
+            while True:
+                kind, number, length = HEADER.unpack(await relay.stdout.readexactly(HEADER.size))
+                if length > CHUNK or len(connections) > MOST_CONNECTIONS:
+                    return
+                data = await relay.stdout.readexactly(length)
+                connection = connections.get(number)
+                if kind == OPEN and not connection:
+                    connections[number] = _Connection(relay, number, sockets[data[0]])
+                elif connection and kind == DATA:
+                    connection.arrived.put_nowait(data)
+                elif connection and kind == TAKEN:
+                    connection.window.release()
+                elif connection:
+                    connections.pop(number).task.cancel()
+    finally:
+        for connection in connections.values():
+            connection.task.cancel()

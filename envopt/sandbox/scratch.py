@@ -1,0 +1,83 @@
+"""Scratch folders, which the next envopt clears if this one is killed.
+
+Each process holds a lock on one folder. The kernel drops the lock however the process ends, so a
+folder that can be locked has no owner.
+"""
+
+import atexit
+import fcntl
+import functools
+import os
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from envopt.core.errors import Outage
+from envopt.core.files import remove_tree
+
+_claiming = threading.Lock()
+
+
+def own_folder() -> Path:
+    """This process's folder. Its name marks everything else that the process must not leave behind."""
+    with _claiming:
+        return _claim(os.getpid())
+
+
+def new_scratch() -> Path:
+    folder = own_folder() / uuid.uuid4().hex[:12]
+    folder.mkdir()
+    return folder
+
+
+def discard(folder: Path) -> None:
+    """What cannot be removed now is tried again at the next start."""
+    with suppress(OSError, RecursionError):
+        remove_tree(folder)
+
+
+def is_alive(owner: str) -> bool:
+    """Whether the process that `own_folder` gave this name is still running."""
+    return _is_locked(own_folder().parent / owner)
+
+
+@functools.cache
+def _claim(pid: int) -> Path:
+    root = Path(tempfile.gettempdir()).resolve() / f"envopt-{os.getuid()}"
+    root.mkdir(mode=0o700, exist_ok=True)
+    if root.is_symlink() or root.stat().st_uid != os.getuid():
+        raise Outage(f"{root} belongs to someone else. Remove it, or set TMPDIR to another folder.")
+    folder = root / uuid.uuid4().hex[:12]
+    with _opened(root) as turn:
+        # One at a time, or a folder could be taken for abandoned between being made and being locked.
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        abandoned = [other for other in root.iterdir() if not _is_locked(other)]
+        folder.mkdir()
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
+    for other in abandoned:
+        discard(other)
+    atexit.register(lambda: os.getpid() == pid and discard(folder))
+    return folder
+
+
+def _is_locked(folder: Path) -> bool:
+    try:
+        with _opened(folder) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
