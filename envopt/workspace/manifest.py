@@ -1,0 +1,113 @@
+"""A manifest lists a tree of files. It is itself a blob, whose hash names a snapshot or a layer."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from envopt.core.errors import BadInput
+from envopt.core.files import remove_tree
+from envopt.store.blobs import Blobs
+
+FORMAT = 1
+
+MTIME = 1_704_067_200
+"""Of every materialized file, so that equal trees look equal to an agent and to a build."""
+
+
+class Entry(NamedTuple):
+    """A file has a blob, a symbolic link has a link, and an empty folder has neither."""
+
+    blob: str | None = None
+    mode: int = 0o644
+    link: str | None = None
+
+
+Manifest = dict[str, Entry]
+"""By relative path, with forward slashes."""
+
+
+def write_manifest(blobs: Blobs, entries: Mapping[str, Entry]) -> str:
+    document = {"format": FORMAT, "files": entries}
+    return blobs.put(json.dumps(document, sort_keys=True, separators=(",", ":")).encode())
+
+
+def read_manifest(blobs: Blobs, manifest: str) -> Manifest:
+    document = json.loads(blobs.get(manifest))
+    if (version := document["format"]) > FORMAT:
+        raise BadInput(
+            f"manifest {manifest} has format {version} and this envopt reads {FORMAT}: upgrade envopt"
+        )
+    return {path: Entry(*entry) for path, entry in document["files"].items()}
+
+
+def materialize(blobs: Blobs, manifest: str) -> Path:
+    """The tree as a folder, made once. Its files are hard links to blobs: never write to them in place."""
+    trees = blobs.folder / "trees"
+    tree = trees / manifest
+    if tree.is_dir():
+        return tree
+    trees.mkdir(parents=True, exist_ok=True)
+    with (trees / f".{manifest}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not tree.is_dir():
+            partial = trees / f".{manifest}.partial"
+            remove_tree(partial)
+            _link_tree(blobs, read_manifest(blobs, manifest), partial)
+            partial.rename(tree)
+    return tree
+
+
+def copy_entry(blobs: Blobs, entry: Entry, target: Path) -> None:
+    """Make `target`, which must not exist, as a copy that shares nothing with the blob."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if entry.link is not None:
+        target.symlink_to(entry.link)
+    elif entry.blob is None:
+        target.mkdir(exist_ok=True)
+    else:
+        target.touch(entry.mode, exist_ok=False)
+        shutil.copyfile(blobs.path(entry.blob), target)
+        target.chmod(entry.mode)
+
+
+def _link_tree(blobs: Blobs, entries: Manifest, root: Path) -> None:
+    folders = {Path(root, folder) for folder in {os.path.dirname(path) for path in entries}}
+    for folder in folders | {root}:
+        folder.mkdir(parents=True, exist_ok=True)
+    linked: set[Entry] = set()
+    for path, entry in entries.items():
+        target = f"{root}/{path}"
+        # Two equal files stay two files, or a copy that keeps hard links would edit both at once.
+        if entry in linked or not _link_file(blobs, entry, target):
+            copy_entry(blobs, entry, Path(target))
+        linked.add(entry)
+        os.utime(target, (MTIME, MTIME), follow_symlinks=False)
+    for parent, _, _ in os.walk(root):
+        os.chmod(parent, 0o755)
+        os.utime(parent, (MTIME, MTIME))
+
+
+def _link_file(blobs: Blobs, entry: Entry, target: str) -> bool:
+    if entry.blob is None:
+        return False
+    source = blobs.path(entry.blob) if entry.mode == 0o644 else _with_mode(blobs, entry)
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        return False
+    os.chmod(target, entry.mode)
+    return True
+
+
+def _with_mode(blobs: Blobs, entry: Entry) -> Path:
+    """Hard links share one mode, so each other mode has one copy of the blob, which all trees share."""
+    path = blobs.folder / "modes" / f"{entry.blob}-{entry.mode:o}"
+    if not path.exists():
+        partial = path.with_name(f".{os.urandom(16).hex()}.partial")
+        copy_entry(blobs, entry, partial)
+        partial.replace(path)
+    return path

@@ -1,0 +1,87 @@
+"""A snapshot: the bare workspace at one moment, by content. Taking one never writes to the workspace."""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from envopt.core.errors import BadInput
+from envopt.core.files import digest_file
+from envopt.store.blobs import Blobs
+from envopt.workspace.manifest import Entry, Manifest, write_manifest
+from envopt.workspace.markers import INSTRUCTION_FILES, without_block
+from envopt.workspace.paths import inner_link, is_under, require_folder
+from envopt.workspace.selection import Selection, report_left_out, walk
+from envopt.workspace.stat_cache import StatCache
+
+__all__ = ["Selection", "list_files", "take_snapshot"]
+
+
+def list_files(workspace: str | Path, selection: Selection | None = None) -> list[str]:
+    """The relative paths of the selected regular files, sorted. Links are not listed: their targets are."""
+    found = walk(require_folder(workspace), selection or Selection())
+    return sorted(path for path, entry in found if entry.is_file(follow_symlinks=False))
+
+
+def take_snapshot(
+    workspace: str | Path,
+    blobs: Blobs,
+    selection: Selection | None = None,
+    hidden: Iterable[str | Path] = (),
+) -> str:
+    """Store the selected files, and return their manifest's hash.
+
+    `hidden` names files or folders anywhere on the host. They stay out, and so do copies of those files.
+    What cannot be read is left out with a warning.
+    """
+    root, selection = require_folder(workspace), selection or Selection()
+    cache = StatCache(root, blobs)
+    entries: Manifest = {}
+    for path, found in walk(root, selection):
+        try:
+            if entry := _store(root, path, found, cache):
+                entries[path] = entry
+        except OSError as error:
+            if error.filename != found.path:  # The store failed, not the user's file.
+                raise
+            report_left_out(path, error.strerror)
+    cache.save()
+    if selection.include and not entries:
+        patterns = ", ".join(selection.include)
+        raise BadInput(f"--include {patterns} matches nothing in {workspace} that is not ignored or excluded")
+    _remove_guide(blobs, entries)
+    _hide(root, entries, [Path(path).resolve() for path in (*hidden, blobs.folder)])
+    return write_manifest(blobs, entries)
+
+
+def _store(root: Path, path: str, found: os.DirEntry[str], cache: StatCache) -> Entry | None:
+    status = found.stat(follow_symlinks=False)
+    if stat.S_ISREG(status.st_mode):
+        return Entry(cache.store(found.path, status), 0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+    if stat.S_ISDIR(status.st_mode):
+        return Entry()
+    if not stat.S_ISLNK(status.st_mode):
+        report_left_out(path, "not a regular file")
+    elif link := inner_link(root, path):
+        return Entry(link=link)
+    else:
+        report_left_out(path, "it links outside the workspace")
+    return None
+
+
+def _remove_guide(blobs: Blobs, entries: Manifest) -> None:
+    for path in INSTRUCTION_FILES:
+        if (entry := entries.get(path)) and entry.blob and (data := blobs.get(entry.blob)):
+            if own := without_block(data):
+                entries[path] = entry._replace(blob=blobs.put(own))
+            else:
+                del entries[path]
+
+
+def _hide(root: Path, entries: Manifest, hidden: list[Path]) -> None:
+    copies = {digest_file(path) for path in hidden if path.is_file() and path.stat().st_size}
+    unwanted = {path for path, entry in entries.items() if entry.blob in copies}
+    for inside in (path.relative_to(root).as_posix() for path in hidden if path.is_relative_to(root)):
+        unwanted.update(path for path in entries if is_under(path, inside))
+    for path in unwanted:
+        del entries[path]
