@@ -1,0 +1,111 @@
+"""Anthropic's Messages."""
+
+from envopt.core.values import Json, Usage
+from envopt.trajectory.model import ToolCall, Turn
+from envopt.trajectory.wire.base import (
+    Bill,
+    Prompt,
+    append_text,
+    arguments_of,
+    count,
+    dig,
+    objects,
+    service_of,
+    slot,
+    text_of,
+    tool_definition,
+)
+
+
+def read_request(body: Json) -> Prompt:
+    prompt = Prompt(
+        tools=[tool_definition(tool, tool.get("input_schema")) for tool in objects(body.get("tools"))]
+    )
+    prompt.add_message("system", text_of(body.get("system")))
+    for message in objects(body.get("messages")):
+        if message.get("role") == "assistant":
+            prompt.turns.append(read_reply(message))
+            continue
+        said = []
+        for block in _blocks(message):
+            if block.get("type") == "tool_result":
+                text = text_of(block.get("content"))
+                prompt.add_result(block.get("tool_use_id"), text, failed=bool(block.get("is_error")))
+            else:
+                said.append(block)
+        prompt.add_message("system" if message.get("role") == "system" else "user", text_of(said))
+    return prompt
+
+
+def _blocks(message: Json) -> list[Json]:
+    content = message.get("content")
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def read_reply(body: Json) -> Turn:
+    blocks = _blocks(body)
+    calls = [
+        ToolCall(
+            id=str(block.get("id") or ""),
+            name=str(block.get("name") or ""),
+            arguments=arguments_of(block.get("partial_json") or block.get("input")),
+        )
+        for block in blocks
+        if block.get("type") in ("tool_use", "server_tool_use", "mcp_tool_use")
+    ]
+    return Turn(
+        source="agent",
+        message=text_of([block for block in blocks if block.get("type") == "text"]),
+        reasoning=text_of([block.get("thinking") for block in blocks]),
+        tool_calls=calls,
+    )
+
+
+def read_bill(body: Json) -> Bill | None:
+    usage = body.get("usage")
+    if dig(usage, "output_tokens") is None:
+        return None
+    # Where the provider compacts the context, the top-level counts leave that work out.
+    compactions = [part for part in objects(dig(usage, "iterations")) if part.get("type") == "compaction"]
+    tokens = sum(map(_read_usage, compactions), _read_usage(usage))
+    return Bill(tokens, count(usage, "server_tool_use", "web_search_requests"), service_of(usage))
+
+
+def _read_usage(usage: object) -> Usage:
+    for_an_hour = count(usage, "cache_creation", "ephemeral_1h_input_tokens")
+    for_minutes = count(usage, "cache_creation", "ephemeral_5m_input_tokens")
+    return Usage(
+        input=count(usage, "input_tokens"),
+        cache_read=count(usage, "cache_read_input_tokens"),
+        cache_write=max(count(usage, "cache_creation_input_tokens"), for_an_hour + for_minutes),
+        cache_write_1h=for_an_hour,
+        output=count(usage, "output_tokens"),
+        reasoning=count(usage, "output_tokens_details", "thinking_tokens"),
+    )
+
+
+def was_cut(body: Json) -> bool:
+    return body.get("stop_reason") == "max_tokens"
+
+
+def fold(body: Json, event: Json) -> bool:
+    kind = event.get("type")
+    if kind == "message_start":
+        body.update(event.get("message") or {}, content=[])
+        # Its output count is a placeholder, so it is not yet a bill.
+        body["opening_usage"] = body.pop("usage", None)
+    elif kind == "content_block_start":
+        slot(body.setdefault("content", []), event.get("index")).update(event.get("content_block") or {})
+    elif kind == "content_block_delta":
+        block = slot(body.setdefault("content", []), event.get("index"))
+        for key in ("text", "thinking", "partial_json"):
+            append_text(block, key, dig(event, "delta", key))
+    elif kind == "message_delta":
+        body["stop_reason"] = dig(event, "delta", "stop_reason") or body.get("stop_reason")
+        if event.get("usage"):
+            # Counts are cumulative, and a proxy may send a zero or null for one that it does not repeat.
+            so_far = body.get("usage") or body.get("opening_usage") or {}
+            body["usage"] = event["usage"] | so_far | {key: n for key, n in event["usage"].items() if n}
+    elif kind == "error":
+        body["error"] = event.get("error") or event
+    return kind in ("message_stop", "error")
