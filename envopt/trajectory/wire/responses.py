@@ -1,4 +1,4 @@
-"""OpenAI's Responses, also as Codex uses it in code mode: tools among the input, and calls that are programs."""
+"""OpenAI's Responses, also in Codex's code mode: tools among the input, and calls that are programs."""
 
 from envopt.core.values import Json, Usage
 from envopt.trajectory.model import ToolCall, Turn

@@ -1,0 +1,172 @@
+"""The gateway: a sandbox's one way out. It holds the keys, and a token tells it who is calling."""
+
+import asyncio
+import json
+import os
+import re
+import tempfile
+from collections.abc import Coroutine, Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+from aiohttp import web
+
+from envopt.budget.account import Account
+from envopt.budget.prices import Prices
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.values import Json
+from envopt.gateway.calls import Endpoint, find_endpoint
+from envopt.gateway.meter import Tariff
+from envopt.gateway.models import TOKEN_HEADERS, call_model, read_call
+from envopt.gateway.network import find_network
+from envopt.gateway.refusals import error_reply, refusal
+from envopt.gateway.relay import Link
+from envopt.gateway.ticket import Access, Handler, Route, Ticket
+from envopt.gateway.upstreams import find_upstream
+
+LARGEST_REQUEST_BYTES = 64 * 2**20
+_LONGEST_SOCKET_FOLDER = 70  # A socket's whole path must fit in 104 bytes on macOS, and 108 on Linux.
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=900)
+
+
+class Gateway:
+    """An async context manager. It listens on the Unix socket `socket`, and on loopback at `url`."""
+
+    socket: Path
+    url: str
+
+    def __init__(self, prices: Prices) -> None:
+        self.prices = prices
+        self._tickets: dict[str, Ticket] = {}
+        self._links: dict[str, Link] = {}
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as resources:
+            short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+            folder = tempfile.TemporaryDirectory(prefix="envopt-", dir=None if short else "/tmp")
+            self.socket = Path(resources.enter_context(folder), "gateway.sock")
+            self._http = await resources.enter_async_context(
+                aiohttp.ClientSession(
+                    connector=aiohttp.TCPConnector(limit=0),
+                    timeout=_TIMEOUT,
+                    cookie_jar=aiohttp.DummyCookieJar(),
+                )
+            )
+            app = web.Application(client_max_size=LARGEST_REQUEST_BYTES)
+            app.router.add_route("*", "/{path:.*}", self._serve)
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+            await runner.setup()
+            resources.push_async_callback(runner.cleanup)
+            resources.push_async_callback(self._close_tickets)
+            await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+            await web.UnixSite(runner, self.socket, backlog=1024).start()
+            self.socket.chmod(0o666)  # A sandbox may run as another user. The folder keeps the host's out.
+            self._resources = resources.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._resources.aclose()
+
+    def admit(
+        self,
+        account: Account,
+        access: Access | None = None,
+        routes: Mapping[str, Route] | None = None,
+        handlers: Mapping[str, Handler] | None = None,
+    ) -> Ticket:
+        """Let one session in. Without `access` it can call no model.
+
+        `routes` are by name. `handlers` are by path, and also get the paths below theirs.
+        Raises BadInput if the provider has no key or a model has no price.
+        """
+        if access:
+            link = self._link(access.provider)
+            for model in access.models:
+                self.prices.require(model, link.upstream.seller)
+        return Ticket(account, access, routes or {}, handlers or {}, self._tickets)
+
+    def _link(self, provider: str) -> Link:
+        if provider not in self._links:
+            upstream = find_upstream(provider)
+            tariff = Tariff(self.prices, upstream.seller)
+            self._links[provider] = Link(upstream, find_network(upstream.base), tariff, self._http)
+        return self._links[provider]
+
+    async def _close_tickets(self) -> None:
+        await asyncio.gather(*(ticket.close() for ticket in list(self._tickets.values())))
+
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
+        ticket, request = self._identify(request)
+        if ticket is None:
+            return error_reply(401, "envopt: no session has this token", "authentication_error")
+        path = request.path
+        for prefix in sorted(ticket.handlers, key=len, reverse=True):
+            if f"{path}/".startswith(f"{prefix.rstrip('/')}/"):
+                return await _track(ticket.route_calls, _handle(ticket.handlers[prefix], request))
+        if request.method == "POST" and (endpoint := find_endpoint(path)):
+            return await _track(ticket.model_calls, self._call_model(request, ticket, endpoint))
+        if request.method == "POST" and (route := ticket.routes.get(path.removeprefix("/routes/"))):
+            return await _track(ticket.route_calls, _call_route(route, request))
+        if request.method == "GET" and path == "/v1/models" and ticket.access:
+            models = [{"id": model, "object": "model"} for model in ticket.access.models]
+            return web.json_response({"object": "list", "data": models})
+        known = f"; its routes are {', '.join(ticket.routes)}" if ticket.routes else ""
+        return error_reply(404, f"this session has no {request.method} {path}{known}", "not_found_error")
+
+    def _identify(self, request: web.Request) -> tuple[Ticket | None, web.Request]:
+        """The caller's ticket, and the request without a `/t/TOKEN` before its path."""
+        if match := re.fullmatch(r"/t/([^/?]+)(/.*)", request.raw_path):
+            return self._tickets.get(match[1]), request.clone(rel_url=match[2])
+        offered = [request.headers.get(name, "").rpartition(" ")[2] for name in TOKEN_HEADERS]
+        tokens = [token for token in (*offered, request.query.get("key", "")) if token in self._tickets]
+        return self._tickets[tokens[0]] if tokens else None, request
+
+    async def _call_model(
+        self, request: web.Request, ticket: Ticket, endpoint: Endpoint
+    ) -> web.StreamResponse:
+        if ticket.access is None:
+            return refusal(request, "this session may call no model", final=False)
+        try:
+            call = read_call(request, endpoint, await _read_json(request))
+        except BadInput as error:
+            return error_reply(400, str(error))
+        return await call_model(request, ticket, self._links[ticket.access.provider], call)
+
+
+async def _track(
+    tasks: set[asyncio.Task[Any]], work: Coroutine[Any, Any, web.StreamResponse]
+) -> web.StreamResponse:
+    """Run a request where its ticket can wait for it, or cancel it."""
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return await task
+
+
+async def _read_json(request: web.Request) -> Json:
+    try:
+        body = json.loads(await request.read() or b"{}")
+    except (ValueError, RecursionError, ConnectionError):
+        body = None
+    if not isinstance(body, dict):
+        raise BadInput("the request's body must be a JSON object")
+    return body
+
+
+async def _handle(handler: Handler, request: web.Request) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except BadInput as error:
+        return error_reply(400, str(error))
+    except EnvoptError as error:
+        return error_reply(503, str(error), "api_error")
+
+
+async def _call_route(route: Route, request: web.Request) -> web.StreamResponse:
+    async def handler(request: web.Request) -> web.Response:
+        return web.json_response(await route(await _read_json(request)))
+
+    return await _handle(handler, request)

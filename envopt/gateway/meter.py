@@ -1,0 +1,108 @@
+"""The money side of one call: its worst case, its bill, and its place in the trajectory."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from envopt.budget.account import Reservation
+from envopt.budget.prices import Prices, Rates
+from envopt.core.values import Json, Usage
+from envopt.gateway.bounds import PromptBound
+from envopt.gateway.calls import Call
+from envopt.gateway.ticket import Ticket
+from envopt.trajectory.model import Turn
+from envopt.trajectory.wire.base import Bill, Prompt, service_of
+from envopt.trajectory.wire.protocols import WIRES
+
+MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError)
+"""What a parser raises on JSON of the wrong shape."""
+
+_LARGEST_WINDOW = 1_050_000
+_MOST_SEARCHES = 20
+
+
+@dataclass
+class Tariff:
+    """One provider's prices."""
+
+    prices: Prices
+    seller: str
+    overruns: dict[str, float] = field(default_factory=dict)
+    """By model, the most that a bill has been above its worst case, as when a proxy adds a long prompt."""
+
+    def rates(self, model: str, prompt_tokens: int, service: dict[str, str]) -> Rates:
+        rates = self.prices.rates(model, self.seller, prompt_tokens, service)
+        assert rates is not None, "a model is admitted only with a price"
+        return rates
+
+    def worst_case(self, call: Call, prompt: PromptBound, output_tokens: int) -> float:
+        """Dollars, if nothing is read from the cache and the reply is as long as it may be."""
+        tokens, searches = prompt.tokens, _MOST_SEARCHES if call.provider_tools() else 0
+        if prompt.open_ended or searches:
+            tokens = self.prices.context_window(call.model, self.seller) or _LARGEST_WINDOW
+        usages = [
+            Usage(input=tokens, output=output_tokens),
+            Usage(cache_write=tokens, cache_write_1h=tokens * prompt.keeps_for_an_hour, output=output_tokens),
+        ]
+        services = [{}, asked] if (asked := service_of(call.body)) else [{}]
+        rates = [self.rates(model, tokens, service) for model in call.models() for service in services]
+        return max(rate.cost(usage, searches) for rate in rates for usage in usages)
+
+
+@dataclass
+class Meter:
+    ticket: Ticket
+    tariff: Tariff
+    call: Call
+    prompt: PromptBound
+    worst_usd: float
+
+    async def reserve(self) -> Reservation:
+        overrun = self.tariff.overruns.get(self.call.model, 0.0)
+        return await self.ticket.account.reserve(self.worst_usd + overrun, self.call.model)
+
+    def abandon(self, reservation: Reservation) -> None:
+        reservation.abandon()
+        self.ticket.unsettled_usd += reservation.usd
+
+    def settle(self, reservation: Reservation, reply: Json) -> bool:
+        """Write the reply's usage to the ledger, and then read its content. False if it has no usage."""
+        try:
+            bill = WIRES[self.call.protocol].read_bill(reply)
+        except MALFORMED:
+            bill = None
+        if bill is None:
+            self.abandon(reservation)
+            return False
+        cost = self._cost(bill, reply)
+        reservation.settle(cost, bill.usage)
+        ticket, model = self.ticket, self.call.model
+        ticket.spent_usd += cost
+        ticket.usage += bill.usage
+        ticket.cut_replies += WIRES[self.call.protocol].was_cut(reply)
+        ticket.sizes.learn(self.call, self.prompt, bill.usage, _reply_id(reply))
+        self.tariff.overruns[model] = max(self.tariff.overruns.get(model, 0.0), cost - self.worst_usd)
+        self.record(reply, bill.usage, cost)
+        return True
+
+    def record(self, reply: Json, usage: Usage | None, cost: float | None) -> None:
+        wire = WIRES[self.call.protocol]
+        try:
+            prompt = wire.read_request(self.call.body)
+        except MALFORMED:
+            prompt = Prompt()
+        try:
+            turn = wire.read_reply(reply)
+        except MALFORMED:
+            turn = Turn(source="agent")
+        turn.model, turn.usage, turn.cost_usd = self.call.model, usage, cost
+        turn.timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.ticket.recorder.add(prompt, turn, _reply_id(reply))
+
+    def _cost(self, bill: Bill, reply: Json) -> float:
+        model = reply["model"] if reply.get("model") in self.call.models() else self.call.model
+        service = service_of(self.call.body) | dict(bill.service)
+        return self.tariff.rates(model, bill.usage.prompt, service).cost(bill.usage, bill.searches)
+
+
+def _reply_id(reply: Json) -> str | None:
+    return str(reply["id"]) if reply.get("id") else None

@@ -1,0 +1,70 @@
+"""The model routes: a call is checked against its ticket, priced at its worst, and only then relayed."""
+
+from aiohttp import web
+
+from envopt.core.errors import BadInput
+from envopt.core.values import Json
+from envopt.gateway.calls import Call, Endpoint
+from envopt.gateway.meter import Meter
+from envopt.gateway.refusals import error_reply, refusal
+from envopt.gateway.relay import NETWORK_ERRORS, PER_HOP_HEADERS, Link, Relay
+from envopt.gateway.ticket import Access, Failure, Ticket
+from envopt.gateway.upstreams import PROTOCOLS
+
+TOKEN_HEADERS = ("x-session-token", "authorization", "x-api-key", "x-goog-api-key", "api-key")
+_NOT_FORWARDED = PER_HOP_HEADERS | {*TOKEN_HEADERS, "openai-organization", "openai-project"}
+
+
+def read_call(request: web.Request, endpoint: Endpoint, body: Json) -> Call:
+    headers = {
+        name: ",".join(request.headers.getall(name))
+        for name in map(str.lower, request.headers)
+        if name not in _NOT_FORWARDED
+    }
+    return Call(
+        endpoint, body, headers, {name: value for name, value in request.query.items() if name != "key"}
+    )
+
+
+async def call_model(request: web.Request, ticket: Ticket, link: Link, call: Call) -> web.StreamResponse:
+    access = ticket.access
+    assert access is not None
+    try:
+        _check(call, access)
+        prompt = ticket.sizes.bound(call)
+        if prompt.fetches and not access.provider_tools:
+            raise BadInput("the provider may not fetch addresses for this session: send the content itself")
+        if call.endpoint.counts_only:
+            return await _pass_count(link, call)
+        output_tokens = call.limit_output(access.max_output_tokens, official=link.upstream.official)
+    except BadInput as error:
+        ticket.note(Failure(status="error", detail=str(error), lasting=True))
+        return refusal(request, str(error), final=False)
+    if access.max_turns is not None and ticket.turns >= access.max_turns:
+        ticket.stop(
+            Failure(status="limit", detail=f"the limit of {access.max_turns} model calls was reached")
+        )
+    if not ticket.stopped.is_set():
+        ticket.turns += 1
+    meter = Meter(ticket, link.tariff, call, prompt, link.tariff.worst_case(call, prompt, output_tokens))
+    return await Relay(request, link, meter).run()
+
+
+def _check(call: Call, access: Access) -> None:
+    if call.protocol not in PROTOCOLS[access.provider]:
+        spoken = " and ".join(PROTOCOLS[access.provider])
+        raise BadInput(f"the provider {access.provider} speaks the {spoken} protocol, not {call.protocol}")
+    for model in call.models():
+        if model not in access.models:
+            raise BadInput(f"the model {model[:80]!r} is not allowed here, only {', '.join(access.models)}")
+    if not access.provider_tools and (tools := call.provider_tools()):
+        raise BadInput(f"tools that run at the provider are not allowed here: {', '.join(tools)[:200]}")
+
+
+async def _pass_count(link: Link, call: Call) -> web.Response:
+    try:
+        async with await link.post(call) as response:
+            data = link.upstream.redact(await response.read())
+            return web.Response(status=response.status, body=data, headers=link.headers_of(response))
+    except NETWORK_ERRORS as error:
+        return error_reply(502, f"cannot reach {link.upstream.provider}: {link.describe(error)}", "api_error")

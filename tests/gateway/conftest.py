@@ -1,0 +1,26 @@
+import aiohttp
+import pytest
+
+from envopt.budget.account import Account
+from envopt.budget.ledger import Ledger
+from envopt.budget.prices import Prices
+from envopt.gateway import retries
+from envopt.gateway.gateway import Gateway
+from envopt.store.run import Run
+from tests.gateway.callers import Desk
+from tests.model_server import PRICE, ModelServer
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        server.install(monkeypatch)
+        yield server
+
+
+@pytest.fixture
+async def desk(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_DELAY_SECONDS", 0.001)
+    with Run.create(tmp_path / "run", "test", {}) as run:
+        async with Gateway(Prices([PRICE])) as gateway, aiohttp.ClientSession() as http:
+            yield Desk(gateway, Account(Ledger(run), 100), http)
