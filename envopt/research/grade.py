@@ -1,0 +1,64 @@
+"""Grading one submission, outside any run."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from envopt.core.text import decode, is_binary, read_bytes
+from envopt.research.freeze import freeze
+from envopt.research.gpus import gpu_devices
+from envopt.research.grader import Grader, Grading
+from envopt.research.problem import find_problem, store_problem
+from envopt.research.settings import GRADE_SECONDS
+from envopt.sandbox.base import SandboxSettings
+from envopt.store.blobs import Blobs
+from envopt.store.research import Grade
+from envopt.workspace.manifest import Entry, write_manifest
+from envopt.workspace.paths import require_folder
+
+
+def grade(
+    problem: str | Path,
+    submission: str | Path,
+    *,
+    workspace: str | Path | None = None,
+    final: bool = False,
+    gpu: str | None = None,
+    grade_seconds: float = GRADE_SECONDS,
+    sandbox: SandboxSettings | None = None,
+) -> Grade:
+    """Score a file with a problem's evaluator. An invalid submission is a result, not an error.
+
+    `workspace` is a folder of files that the submission refers to. `final` asks for the held-out score.
+    The submission is the caller's own, so where the machine has no isolation it is graded without.
+    """
+    folder, path = find_problem(problem), Path(submission)
+    data = read_bytes(path)
+    if path.suffix.lower() in ("", ".json", ".txt", ".csv") and not is_binary(data):
+        data = decode(data).encode()
+    with temporary_grader(folder, sandbox, grade_seconds) as grader:
+        root = require_folder(workspace) if workspace else None
+        inside = root and path.resolve().is_relative_to(root)
+        file = path.resolve().relative_to(root).as_posix() if root and inside else path.name
+        files = (freeze(root, grader.blobs) if root else {}) | {file: Entry(grader.blobs.put(data))}
+        devices = gpu_devices(gpu) if gpu else ()
+        return asyncio.run(
+            _grade(grader, Grading(write_manifest(grader.blobs, files), file, "", final, devices))
+        )
+
+
+@contextmanager
+def temporary_grader(folder: Path, sandbox: SandboxSettings | None, seconds: float) -> Iterator[Grader]:
+    with tempfile.TemporaryDirectory(prefix="envopt-grade-") as scratch:
+        blobs = Blobs(Path(scratch, "blobs"))
+        settings = (sandbox or SandboxSettings()).model_copy(update={"allow_unisolated": True})
+        yield Grader(blobs, store_problem(folder, blobs), settings, seconds)
+
+
+async def _grade(grader: Grader, grading: Grading) -> Grade:
+    result = await grader.grade(grading)
+    if result.detail:
+        await grader.direction()  # An evaluator that cannot even be loaded is no fault of the submission's.
+    return result
