@@ -1,0 +1,249 @@
+"""Where the money went: by category, and by the file, command and tool whose results were carried."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from envopt.analysis.calls import action_of, has_failed, was_cut
+from envopt.analysis.charges import Category, Conversation, Piece
+from envopt.analysis.meter import Meter
+from envopt.budget.prices import Prices
+from envopt.core.display import counted, shorten
+from envopt.core.values import Cost, CostUnit, Usage, Value
+from envopt.trajectory.model import ToolCall, Trajectory
+from envopt.trajectory.tokens import TokenCounter
+
+CATEGORIES: dict[Category, str] = {
+    "harness": "Harness prompt",
+    "guide": "Guide and brief",
+    "task": "Task",
+    "tool_calls": "Tool calls",
+    "tool_results": "Tool results",
+    "reasoning": "Reasoning",
+    "answer": "Answer",
+    "history": "History re-read from cache",
+}
+
+WasteKind = Literal["repeated", "failed", "cut_off"]
+WASTE: dict[WasteKind, str] = {
+    "repeated": "Repeated reads",
+    "failed": "Failed commands",
+    "cut_off": "Cut-off dumps",
+}
+
+DEAREST = 20
+"""How many files, commands and tools a breakdown names."""
+
+
+class Part(Value):
+    tokens: int
+    cost: float
+    share: float
+    """Of the whole cost."""
+
+
+class Carried(Part):
+    """Tool results, charged for the call that first read them and for every later call that carried them."""
+
+    name: str
+    calls: int
+
+
+class Waste(Part):
+    """Calls that were of little use: writing them, and carrying them and their results."""
+
+    kind: WasteKind
+    calls: int
+    examples: tuple[Carried, ...]
+
+
+class Breakdown(Value):
+    cost: float
+    cost_unit: CostUnit
+    usage: Usage
+    counter: str
+    trajectories: int
+    model_calls: int
+    tool_calls: int
+    categories: dict[Category, Part]
+    """Disjoint: they add up to `cost` and to the tokens of `usage`. The other lists cut across them."""
+    files: tuple[Carried, ...]
+    """A call that names several files, or runs several commands, is split evenly among them."""
+    commands: tuple[Carried, ...]
+    tools: tuple[Carried, ...]
+    waste: tuple[Waste, ...]
+    touchable: Part
+    """What a layer could touch: calls that search and read, with their results, wherever carried."""
+    unpriced_models: tuple[str, ...] = ()
+    """Their tokens are counted, and their money is not."""
+
+
+def break_down(
+    trajectories: Iterable[Trajectory], counter: TokenCounter, prices: Prices | None = None
+) -> Breakdown:
+    """In dollars if there are prices and any call has the provider's usage; else in reference cost."""
+    trajectories = list(trajectories)
+    metered = any(call.usage for trajectory in trajectories for call in trajectory.calls())
+    tally = Tally(counter, Meter(prices) if prices and metered else None)
+    for trajectory in trajectories:
+        tally.add(trajectory)
+    return tally.breakdown()
+
+
+def describe(breakdown: Breakdown, top: int = 5) -> str:
+    """A few lines for a reader who pays by the token."""
+    total = Cost(amount=breakdown.cost, unit=breakdown.cost_unit)
+    unit = " (reference cost)" if total.unit == "reference" else ""
+    parts = sorted(breakdown.categories.items(), key=lambda item: -item[1].cost)
+    lines = [
+        f"Cost {total}{unit}: {counted(breakdown.trajectories, 'session')}, "
+        f"{counted(breakdown.model_calls, 'model call')}, {counted(breakdown.tool_calls, 'tool call')}.",
+        "; ".join(f"{CATEGORIES[name]} {part.share:.0%}" for name, part in parts if part.tokens),
+    ]
+    for title, rows in (
+        ("file", breakdown.files),
+        ("command", breakdown.commands),
+        ("tool", breakdown.tools),
+    ):
+        if rows:
+            named = (
+                f"{shorten(row.name, 80)} {row.share:.0%} ({counted(row.calls, 'call')})"
+                for row in rows[:top]
+            )
+            lines.append(f"Results, with the calls that carry them, by {title}: " + "; ".join(named))
+    for waste in breakdown.waste:
+        example = shorten(waste.examples[0].name, 100)
+        lines.append(f"{WASTE[waste.kind]}: {waste.calls}, {waste.share:.0%} of cost; the dearest: {example}")
+    return "\n".join(lines)
+
+
+@dataclass(slots=True)
+class _Sum:
+    tokens: float = 0.0
+    cost: float = 0.0
+    calls: int = 0
+
+    def add(self, tokens: float, cost: float) -> None:
+        self.tokens += tokens
+        self.cost += cost
+        self.calls += 1
+
+
+class Tally:
+    """Adds up trajectories one at a time and keeps none of them."""
+
+    def __init__(self, counter: TokenCounter, meter: Meter | None) -> None:
+        self._counter, self._meter = counter, meter
+        self._cost = 0.0
+        self._usage: Counter[str] = Counter()
+        self._trajectories = self._model_calls = 0
+        self._categories = {category: _Sum() for category in CATEGORIES}
+        self._files: dict[str, _Sum] = defaultdict(_Sum)
+        self._commands: dict[str, _Sum] = defaultdict(_Sum)
+        self._tools: dict[str, _Sum] = defaultdict(_Sum)
+        self._waste: dict[WasteKind, dict[str, _Sum]] = {kind: defaultdict(_Sum) for kind in WASTE}
+        self._touchable = _Sum()
+
+    def add(self, trajectory: Trajectory) -> list[float]:
+        """Returns the cost of each model call, in the order of `trajectory.calls()`."""
+        self._trajectories += 1
+        return self._add_conversation(trajectory)
+
+    def _add_conversation(self, trajectory: Trajectory) -> list[float]:
+        conversation = Conversation(trajectory, self._counter, self._meter.bill if self._meter else None)
+        costs = [bill.cached + bill.fresh + bill.output for bill in conversation.bills]
+        self._cost += sum(costs)
+        self._model_calls += sum(bool(bill.usage.prompt or bill.usage.output) for bill in conversation.bills)
+        for bucket in Usage.model_fields:
+            self._usage[bucket] += sum(getattr(bill.usage, bucket) for bill in conversation.bills)
+        for piece in conversation.head:
+            self._categories[piece.category].add(*_whole(piece))
+        history = self._categories["history"]
+        writing: dict[int, Piece] = {}
+        seen: set[tuple[str, str | None]] = set()
+        for piece in conversation.body:
+            self._categories[piece.category].add(piece.tokens, piece.cost)
+            history.add(piece.cached_tokens, piece.cached_cost)
+            if piece.category == "tool_calls":
+                writing[id(piece.call)] = piece
+            elif piece.call:
+                self._add_call(piece.call, piece, writing.pop(id(piece.call), None), seen)
+        return costs + [
+            cost for subagent in trajectory.subagents for cost in self._add_conversation(subagent)
+        ]
+
+    def _add_call(
+        self, call: ToolCall, result: Piece, writing: Piece | None, seen: set[tuple[str, str | None]]
+    ) -> None:
+        action = action_of(call)
+        tokens, cost = _whole(result)
+        self._tools[call.name].add(tokens, cost)
+        for sums, names in ((self._files, action.files), (self._commands, action.programs)):
+            for name in names:
+                sums[name].add(tokens / len(names), cost / len(names))
+        if writing:
+            tokens, cost = (
+                tokens + writing.tokens + writing.cached_tokens,
+                cost + writing.cost + writing.cached_cost,
+            )
+        if action.reads:
+            self._touchable.add(tokens, cost)
+        kind: WasteKind | None = None
+        if has_failed(call):
+            kind = "failed"
+        elif action.reads and call.result and (action.label, call.result) in seen:
+            kind = "repeated"
+        elif was_cut(call.result or ""):
+            kind = "cut_off"
+        seen.add((action.label, call.result))
+        if kind:
+            self._waste[kind][shorten(action.label[:400], 200)].add(tokens, cost)
+
+    def breakdown(self) -> Breakdown:
+        usage = Usage(**self._usage)
+        return Breakdown(
+            cost=self._cost,
+            cost_unit=self._meter.unit if self._meter else "reference",
+            usage=usage,
+            counter=self._counter.name,
+            trajectories=self._trajectories,
+            model_calls=self._model_calls,
+            tool_calls=sum(tool.calls for tool in self._tools.values()),
+            categories=self._rounded_categories(usage.prompt + usage.output),
+            files=self._dearest(self._files, DEAREST),
+            commands=self._dearest(self._commands, DEAREST),
+            tools=self._dearest(self._tools, DEAREST),
+            waste=tuple(self._wasted(kind) for kind, sums in self._waste.items() if sums),
+            touchable=self._part(self._touchable.tokens, self._touchable.cost),
+            unpriced_models=tuple(sorted(self._meter.unpriced)) if self._meter else (),
+        )
+
+    def _part(self, tokens: float, cost: float) -> Part:
+        cost = max(0.0, cost)
+        return Part(tokens=round(tokens), cost=cost, share=cost / self._cost if self._cost else 0.0)
+
+    def _rounded_categories(self, tokens: int) -> dict[Category, Part]:
+        """The largest category takes what rounding left over."""
+        parts = {name: self._part(total.tokens, total.cost) for name, total in self._categories.items()}
+        largest = max(parts, key=lambda name: parts[name].tokens)
+        left = tokens - sum(part.tokens for part in parts.values())
+        parts[largest] = self._part(parts[largest].tokens + left, parts[largest].cost)
+        return parts
+
+    def _dearest(self, sums: Mapping[str, _Sum], count: int) -> tuple[Carried, ...]:
+        ranked = sorted(sums.items(), key=lambda item: (-item[1].cost, -item[1].tokens, item[0]))
+        return tuple(
+            Carried(name=name, calls=total.calls, **dict(self._part(total.tokens, total.cost)))
+            for name, total in ranked[:count]
+        )
+
+    def _wasted(self, kind: WasteKind) -> Waste:
+        sums = self._waste[kind].values()
+        part = self._part(sum(total.tokens for total in sums), sum(total.cost for total in sums))
+        calls = sum(total.calls for total in sums)
+        return Waste(kind=kind, calls=calls, examples=self._dearest(self._waste[kind], 3), **dict(part))
+
+
+def _whole(piece: Piece) -> tuple[float, float]:
+    return piece.tokens + piece.cached_tokens, piece.cost + piece.cached_cost

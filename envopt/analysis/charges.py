@@ -1,0 +1,206 @@
+"""Sharing out the bill of one conversation among the pieces of text in it.
+
+A piece is paid for when the model writes it, and again by every later call that carries it. The provider's
+totals decide how much each call cost; token counts only decide who gets which part.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from envopt.core.values import Usage
+from envopt.trajectory import reference
+from envopt.trajectory.model import ToolCall, Trajectory, Turn
+from envopt.trajectory.tokens import TokenCounter
+
+Category = Literal["harness", "guide", "task", "tool_calls", "tool_results", "reasoning", "answer", "history"]
+_FIXED = ("harness", "guide")
+
+
+class Bill(NamedTuple):
+    """One model call: its tokens, and what cached input, other input and output cost."""
+
+    usage: Usage
+    cached: float
+    fresh: float
+    output: float
+
+
+def reference_bill(usage: Usage) -> Bill:
+    fresh = usage.input + usage.cache_write
+    return Bill(
+        usage, reference.CACHED * usage.cache_read, reference.NEW * fresh, reference.OUTPUT * usage.output
+    )
+
+
+@dataclass(slots=True)
+class Piece:
+    category: Category
+    size: float
+    """Counted tokens at first; once sent, as many as the provider saw."""
+    call: ToolCall | None = None
+    tokens: float = 0.0
+    cost: float = 0.0
+    """Written, or read afresh."""
+    cached_tokens: float = 0.0
+    cached_cost: float = 0.0
+
+    def charge(self, rate: "Rate", sign: int = 1) -> None:
+        size = self.size * sign
+        self.tokens += size * rate.tokens
+        self.cost += size * rate.cost
+        self.cached_tokens += size * rate.cached_tokens
+        self.cached_cost += size * rate.cached_cost
+
+
+@dataclass(slots=True)
+class Rate:
+    """What one token of size has been charged."""
+
+    tokens: float = 0.0
+    cost: float = 0.0
+    cached_tokens: float = 0.0
+    cached_cost: float = 0.0
+
+    def add(self, bill: Bill, size: float, billed: float, cached: float) -> None:
+        """A stretch of the context, of `size`, stood for `billed` of a call's tokens, `cached` among them."""
+        if not size:
+            return
+        usage = bill.usage
+        self.tokens += (billed - cached) / size
+        self.cost += (billed - cached) / size * bill.fresh / (usage.input + usage.cache_write or 1)
+        self.cached_tokens += cached / size
+        self.cached_cost += cached / size * bill.cached / (usage.cache_read or 1)
+
+
+class Conversation:
+    """Charges in time linear in the turns: a piece notes the running rate when it enters, and settles once."""
+
+    def __init__(self, trajectory: Trajectory, counter: TokenCounter, meter: Callable[[Turn], Bill] | None):
+        """Without a `meter`, calls are billed at reference cost."""
+        self.bills: list[Bill] = []
+        self.head: list[Piece] = []
+        """The harness's prompt, guide and brief, which every call starts with."""
+        self.body: list[Piece] = []
+        self._trajectory, self._count, self._meter = trajectory, counter.count, meter
+        self._unsent: list[Piece] = []
+        self._head_size = self._body_size = 0.0
+        self._head_rate, self._body_rate = Rate(), Rate()
+        self._known: list[tuple[Category, str]] = [
+            ("guide", trajectory.guide.strip()),
+            ("guide", trajectory.brief.strip()),
+            ("task", trajectory.task.strip()),
+        ]
+        for turn in trajectory.turns:
+            if turn.source == "agent":
+                self._call(turn)
+            elif meter or turn.source == "user":
+                self._unsent += self._message_pieces(turn)
+        for pieces, rate in ((self.head, self._head_rate), (self.body, self._body_rate)):
+            for piece in pieces:
+                piece.charge(rate)
+        self.body += self._unsent
+
+    def _message_pieces(self, turn: Turn) -> Iterator[Piece]:
+        """What is left around a known task, guide or brief is the harness's wrapping."""
+        left = self._count(turn.message)
+        rest: Category = "task" if turn.source == "user" else "harness"
+        for category, text in [(category, text) for category, text in self._known if text]:
+            if text in turn.message and (category == "guide" or turn.source == "user"):
+                self._known.remove((category, text))
+                size = min(left, self._count(text))
+                left -= size
+                yield Piece(category, size)
+                if category == "task" or self._trajectory.task:
+                    rest = "harness"
+        yield Piece(rest, left)
+
+    def _call(self, turn: Turn) -> None:
+        count = self._count
+        # Text beside a tool call is thinking aloud; only a reply without one answers.
+        said = Piece("reasoning" if turn.tool_calls else "answer", count(turn.message))
+        written = [said, *(Piece("tool_calls", count(reference.call_text(c)), c) for c in turn.tool_calls)]
+        thought = count(turn.reasoning)
+        bill = self._meter(turn) if self._meter else self._reference_bill(written, thought)
+        self.bills.append(bill)
+        if bill.usage.prompt:
+            if not self.head:
+                self._open(bill.usage.prompt)
+            self._read(bill)
+        self._unsent += _write(bill, written, thought) if bill.usage.output else written
+        self._unsent += [Piece("tool_results", count(call.result or ""), call) for call in turn.tool_calls]
+
+    def _reference_bill(self, written: list[Piece], thought: int) -> Bill:
+        context = round(self._head_size + self._body_size) if self.bills else reference.SYSTEM_TOKENS
+        new = round(sum(piece.size for piece in self._unsent))
+        output = reference.CALL_TOKENS + thought + round(sum(piece.size for piece in written))
+        return reference_bill(Usage(cache_read=context, cache_write=new, output=output, reasoning=thought))
+
+    def _open(self, prompt: int) -> None:
+        """Logs seldom hold the whole harness prompt: it is what the first call read beyond the text there."""
+        tools = self._trajectory.tool_definitions
+        seen = sum(piece.size for piece in self._unsent)
+        unseen = self._count(json.dumps(tools)) if tools and self._meter else max(1, prompt - seen)
+        pieces = [Piece("harness", unseen), *self._unsent]
+        scale = prompt / (seen + unseen)
+        for piece in pieces:
+            piece.size *= scale
+        self.head = [piece for piece in pieces if piece.category in _FIXED]
+        self._unsent = [piece for piece in pieces if piece.category not in _FIXED]
+        self._head_size = sum(piece.size for piece in self.head)
+
+    def _read(self, bill: Bill) -> None:
+        """A cache holds the start of the context, so cached tokens fill the head first and new text last."""
+        new_size = _resize(self._unsent, bill.usage.prompt - self._head_size - self._body_size)
+        scale = bill.usage.prompt / (self._head_size + self._body_size + new_size)
+        cached, new_rate = float(bill.usage.cache_read), Rate()
+        stretches = (
+            (self._head_rate, self._head_size),
+            (self._body_rate, self._body_size),
+            (new_rate, new_size),
+        )
+        for rate, size in stretches:
+            covered = min(cached, size * scale)
+            rate.add(bill, size, size * scale, covered)
+            cached -= covered
+        for piece in self._unsent:
+            piece.charge(new_rate)
+            piece.charge(self._body_rate, -1)
+        self.body += self._unsent
+        self._body_size += new_size
+        self._unsent = []
+
+
+def _resize(pieces: list[Piece], growth: float) -> float:
+    """Give new pieces the size by which the prompt grew, and return their total.
+
+    That corrects for the provider's own tokenizer, and for images. Reasoning, which some providers drop from
+    the context, gets only the growth that nothing else explains. A prompt that grew by less than half the
+    text was trimmed elsewhere, and then the counts stand.
+    """
+    hidden = [piece for piece in pieces if piece.category == "reasoning"]
+    total = sum(piece.size for piece in pieces if piece.category != "reasoning")
+    for piece in hidden:
+        piece.size = max(0.0, min(piece.size, growth - total))
+        total += piece.size
+    if not total or growth < total / 2:
+        return total
+    for piece in pieces:
+        piece.size *= growth / total
+    return growth
+
+
+def _write(bill: Bill, written: list[Piece], thought: int) -> list[Piece]:
+    """Share out a call's output. Where the provider says how much was reasoning, that stands."""
+    output = bill.usage.output
+    if not any(piece.size for piece in written):
+        written[-1].size = 1
+    counted = sum(piece.size for piece in written)
+    reasoning = min(output, bill.usage.reasoning or output * thought / (thought + counted))
+    for piece in written:
+        piece.size *= (output - reasoning) / counted
+    pieces = [piece for piece in (Piece("reasoning", reasoning), *written) if piece.size]
+    for piece in pieces:
+        piece.tokens, piece.cost = piece.size, bill.output * piece.size / output
+    return pieces
