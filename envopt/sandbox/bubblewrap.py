@@ -8,7 +8,6 @@ import asyncio
 import itertools
 import json
 import os
-import shlex
 import signal
 import socket
 import subprocess
@@ -20,15 +19,7 @@ from envopt.core.errors import Outage
 from envopt.sandbox import limits
 from envopt.sandbox.base import KILLED, Description, Process, Sandbox, Tree
 from envopt.sandbox.bubblewrap_options import CONTROL, View, abilities, all_tools, command_line
-from envopt.sandbox.process import (
-    LONGEST_ARGUMENT,
-    Pipes,
-    Running,
-    encode_command,
-    exports,
-    kill_marked,
-    new_mark,
-)
+from envopt.sandbox.process import Pipes, Running, kill_marked, launch_script, new_mark, uninterrupted
 from envopt.sandbox.scratch import discard, new_scratch
 from envopt.sandbox.tools import SYSTEM_PATH, plain_env, python_env
 from envopt.sandbox.trees import Signature, changes_in_copy, changes_in_overlay, copy_trees, mount_points
@@ -73,9 +64,8 @@ class BubblewrapSandbox(Sandbox):
     async def start(self) -> None:
         command = command_line(self.description, self._scratch, self._view)
         if self._view == "copy":
-            self._copied = await asyncio.to_thread(
-                copy_trees, self.description.trees, self._scratch / "upper"
-            )
+            upper = self._scratch / "upper"
+            self._copied = await uninterrupted(lambda: copy_trees(self.description.trees, upper))
         if self._cgroup:
             command = [
                 "/bin/sh",
@@ -116,8 +106,10 @@ class BubblewrapSandbox(Sandbox):
     async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
         number, mark = next(self._numbers), new_mark()
         stem = f"{self._scratch}/control/{number}"
+        first = f"{limits.process_limit(self.description.settings)} 2>/dev/null; echo started >&3; exec 3>&-"
+        script = launch_script(command, mark, [self.env, self.description.env, env or {}], first)
         try:
-            Path(f"{stem}.sh").write_bytes(self._script(number, mark, command, env or {}))
+            Path(f"{stem}.sh").write_bytes(script)
             status, stdout, stderr = [
                 await self._pipes.reader(_open_fifo(f"{stem}.{name}", os.O_RDONLY))
                 for name in ("status", "out", "err")
@@ -132,7 +124,9 @@ class BubblewrapSandbox(Sandbox):
             finally:
                 os.close(held)
         except (OSError, TimeoutError) as error:
-            raise Outage(f"The sandbox could not start a command: {error or 'it does not answer'}") from error
+            raise Outage(
+                f"The sandbox could not start a command: {str(error) or 'it does not answer'}"
+            ) from error
         except asyncio.CancelledError:
             Path(f"{stem}.sh").unlink()
             kill_marked(mark)
@@ -145,8 +139,10 @@ class BubblewrapSandbox(Sandbox):
         upper = self._scratch / "upper"
         try:
             if self._view == "copy":
-                return await asyncio.to_thread(changes_in_copy, upper, self._copied, into, self._mounted)
-            return await asyncio.to_thread(changes_in_overlay, upper, into, self._mounted)
+                return await uninterrupted(lambda: changes_in_copy(upper, self._copied, into, self._mounted))
+            return await uninterrupted(
+                lambda: changes_in_overlay(upper, self.description.trees, into, self._mounted)
+            )
         except OSError as error:
             raise Outage(f"Could not copy the sandbox's changes: {error}") from error
 
@@ -168,18 +164,6 @@ class BubblewrapSandbox(Sandbox):
             limits.remove_cgroup(self._cgroup)
         discard(self._scratch)
 
-    def _script(self, number: int, mark: int, command: str, env: Mapping[str, str]) -> bytes:
-        if len(encoded := encode_command(command)) > LONGEST_ARGUMENT:
-            (self._scratch / f"control/{number}.long").write_bytes(encoded)
-            command = f". {CONTROL}/{number}.long"
-        lines = [
-            f"{{ ulimit -c 0 -x {mark}; {limits.process_limit(self.description.settings)}; }} 2>/dev/null",
-            "echo started >&3",
-            exports(self.env, self.description.env, env),
-            f'exec -a bash "$BASH" -c -- {shlex.quote(command)} 3>&-',
-        ]
-        return encode_command("\n".join(lines))
-
 
 @asynccontextmanager
 async def open_bubblewrap(description: Description) -> AsyncIterator[Sandbox]:
@@ -193,7 +177,7 @@ async def open_bubblewrap(description: Description) -> AsyncIterator[Sandbox]:
         yield sandbox
     finally:
         sandbox.stop()
-        await asyncio.shield(asyncio.to_thread(sandbox.clear))
+        await uninterrupted(sandbox.clear)
 
 
 def _open_fifo(path: str, flags: int) -> int:

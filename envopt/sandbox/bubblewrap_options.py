@@ -14,7 +14,7 @@ from typing import Literal
 from envopt.core.errors import BadInput
 from envopt.sandbox.base import Description, Mount, SandboxSettings, Tree
 from envopt.sandbox.scratch import discard, new_scratch
-from envopt.sandbox.tools import HOME, SYSTEM_PATH, Tools, masks, own_python, users_tools
+from envopt.sandbox.tools import HOME, SYSTEM_PATH, Tools, mount_plan, own_python, users_tools
 from envopt.sandbox.trees import deletions, holds
 
 CONTROL = "/run/.envopt"
@@ -177,20 +177,12 @@ def _lower_folders(trees: Sequence[Tree], scratch: Path) -> list[Path]:
 
 
 def _mount_options(description: Description) -> list[str]:
-    tools, tool_mounts = all_tools(description.settings.tools)
-    hiding = masks(description, tool_mounts)
-    # A tool inside a masked folder needs a mount of its own, over the mask.
-    uncovered = Tools(
-        tuple(p for p in tools.paths if any(str(p).startswith(f"{m}/") for m in hiding))
-    ).mounts()
+    mounts, hiding = mount_plan(description, *all_tools(description.settings.tools))
     steps = [
-        (mount.target, 0, ["--bind" if mount.writable else "--ro-bind", os.path.abspath(mount.source)])
-        for mount in (*tool_mounts, *uncovered, *description.mounts)
+        (m.target, 0, ["--bind" if m.writable else "--ro-bind", os.path.abspath(m.source)]) for m in mounts
     ]
-    hiding |= masks(description, uncovered)
-    steps += [
-        (place, 1, ["--tmpfs"] if folder else ["--ro-bind", "/dev/null"]) for place, folder in hiding.items()
-    ]
+    for place, is_folder in hiding.items():
+        steps.append((place, 1, ["--tmpfs"] if is_folder else ["--ro-bind", "/dev/null"]))
     options = [option for target, _, start in sorted(steps) for option in (*start, target)]
     return options + [option for place in hiding if hiding[place] for option in ("--remount-ro", place)]
 

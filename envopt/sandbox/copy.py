@@ -1,11 +1,9 @@
 """The backend of last resort: a private copy and a clean environment, with no isolation."""
 
-import asyncio
 import os
 import shutil
 import signal
 import subprocess
-import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -13,13 +11,13 @@ from pathlib import Path
 from envopt.core.errors import Outage
 from envopt.sandbox.base import Description, Process, Sandbox, Tree
 from envopt.sandbox.process import (
-    LONGEST_ARGUMENT,
     Pipes,
     Running,
-    encode_command,
-    exports,
+    in_own_thread,
     kill_marked,
+    launch_script,
     new_mark,
+    uninterrupted,
 )
 from envopt.sandbox.scratch import discard, new_scratch
 from envopt.sandbox.tools import own_python, plain_env, python_env, users_tools
@@ -69,24 +67,15 @@ class CopySandbox(Sandbox):
 
     async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
         mark = new_mark()
-        encoded = encode_command(command)
+        script = self._scratch / f"{mark}.sh"
         (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
         try:
-            streams = (
-                await self._pipes.writer(to_stdin),
-                await self._pipes.reader(from_stdout),
-                await self._pipes.reader(from_stderr),
-            )
-            if len(encoded) > LONGEST_ARGUMENT:
-                (self._scratch / f"{mark}.sh").write_bytes(encoded)
-                encoded = b'. "$ENVOPT_COMMAND"'
-                env = {**(env or {}), "ENVOPT_COMMAND": f"{self._scratch}/{mark}.sh"}
-            variables = exports(self.env, self.description.env, env or {})
-            start = f'ulimit -x {mark} 2>/dev/null; {variables}; exec -a bash "$BASH" -c -- "$0"'
+            streams = await self._pipes.streams(to_stdin, from_stdout, from_stderr)
+            script.write_bytes(launch_script(command, mark, [self.env, self.description.env, env or {}]))
             guard = subprocess.Popen(["/bin/sh", "-c", GUARD], stdin=subprocess.PIPE, env={}, process_group=0)
             self._guards[mark] = guard
             process = subprocess.Popen(
-                [shutil.which("bash") or "bash", "--norc", "-c", encode_command(start), encoded],
+                [shutil.which("bash") or "bash", script],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
@@ -99,12 +88,13 @@ class CopySandbox(Sandbox):
         finally:
             for descriptor in (stdin, stdout, stderr):
                 os.close(descriptor)
-        return Running(*streams, _exit_code(process), lambda: self._kill(mark))
+        # Not asyncio's own wait, which also waits for the pipes that a background process holds.
+        return Running(*streams, in_own_thread(lambda: _exit_code(process)), lambda: self._kill(mark))
 
     async def changes(self, into: Path) -> Tree:
         mounted = mount_points(self.description, [mount.target for mount in self.description.mounts])
         try:
-            return await asyncio.to_thread(changes_in_copy, self._workdir, self._copied, into, mounted)
+            return await uninterrupted(lambda: changes_in_copy(self._workdir, self._copied, into, mounted))
         except OSError as error:
             raise Outage(f"Could not copy the sandbox's changes: {error}") from error
 
@@ -126,22 +116,13 @@ async def open_copy(description: Description) -> AsyncIterator[Sandbox]:
     scratch = new_scratch()
     sandbox = CopySandbox(description, scratch)
     try:
-        await asyncio.to_thread(sandbox.fill)
+        await uninterrupted(sandbox.fill)
         yield sandbox
     finally:
         sandbox.stop()
-        await asyncio.shield(asyncio.to_thread(discard, scratch))
+        await uninterrupted(lambda: discard(scratch))
 
 
-def _exit_code(process: subprocess.Popen[bytes]) -> asyncio.Future[int]:
-    """In a thread of its own: asyncio would wait for the pipes too, which a background process holds."""
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[int] = loop.create_future()
-
-    def wait() -> None:
-        code = process.wait()
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(future.set_result, code if code >= 0 else 128 - code)
-
-    threading.Thread(target=wait, daemon=True).start()
-    return future
+def _exit_code(process: subprocess.Popen[bytes]) -> int:
+    code = process.wait()
+    return code if code >= 0 else 128 - code

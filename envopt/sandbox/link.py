@@ -1,4 +1,4 @@
-"""The one link out of a sandbox: loopback ports inside that lead to Unix sockets outside.
+"""The one link out of a sandbox: loopback ports inside that lead to servers outside.
 
 It runs over the standard streams of a command in the sandbox (relay.py), so it works with every
 backend, also where no socket can be mounted.
@@ -6,7 +6,7 @@ backend, also where no socket can be mounted.
 
 import asyncio
 import shlex
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -16,23 +16,26 @@ from envopt.sandbox.relay import CHUNK, CLOSE, DATA, HEADER, OPEN, TAKEN, WINDOW
 
 MOST_CONNECTIONS = 400
 
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Connect = Callable[[], Awaitable[Streams]]
+
 
 class _Connection:
-    def __init__(self, relay: Process, number: int, socket: Path) -> None:
+    def __init__(self, relay: Process, number: int, connect: Connect) -> None:
         self._relay = relay
         self._number = number
         self.window = asyncio.Semaphore(WINDOW)
         self.arrived: asyncio.Queue[bytes] = asyncio.Queue(WINDOW)
-        self.task = asyncio.create_task(self._carry(socket))
+        self.task = asyncio.create_task(self._carry(connect))
 
     def _send(self, kind: int, data: bytes = b"") -> None:
         if not self._relay.stdin.is_closing():
             self._relay.stdin.write(HEADER.pack(kind, self._number, len(data)) + data)
 
-    async def _carry(self, socket: Path) -> None:
+    async def _carry(self, connect: Connect) -> None:
         try:
             with suppress(OSError):
-                reader, writer = await asyncio.open_unix_connection(socket)
+                reader, writer = await connect()
                 uploading = asyncio.create_task(self._upload(writer))
                 try:
                     while await self.window.acquire() and (data := await reader.read(CHUNK)):
@@ -54,10 +57,10 @@ class _Connection:
 
 
 @asynccontextmanager
-async def open_link(sandbox: Sandbox, sockets: Sequence[Path]) -> AsyncIterator[list[int]]:
-    """Gives the port inside for each socket."""
-    relay, ports = await _start_relay(sandbox, [0] * len(sockets))
-    serving = asyncio.create_task(_keep_serving(sandbox, relay, sockets, ports))
+async def open_link(sandbox: Sandbox, servers: Sequence[Connect]) -> AsyncIterator[list[int]]:
+    """Gives the port inside for each server."""
+    relay, ports = await _start_relay(sandbox, [0] * len(servers))
+    serving = asyncio.create_task(_keep_serving(sandbox, relay, servers, ports))
     try:
         yield ports
     finally:
@@ -79,10 +82,12 @@ async def _start_relay(sandbox: Sandbox, ports: Sequence[int]) -> tuple[Process,
     return relay, [int(port) for port in bound]
 
 
-async def _keep_serving(sandbox: Sandbox, relay: Process, sockets: Sequence[Path], ports: list[int]) -> None:
+async def _keep_serving(
+    sandbox: Sandbox, relay: Process, servers: Sequence[Connect], ports: list[int]
+) -> None:
     """An agent that runs `pkill python` must not cut itself off."""
     while True:
-        await _serve(relay, sockets)
+        await _serve(relay, servers)
         relay.kill()
         with suppress(Outage):
             await relay.wait()
@@ -91,7 +96,7 @@ async def _keep_serving(sandbox: Sandbox, relay: Process, sockets: Sequence[Path
         await asyncio.sleep(1)
 
 
-async def _serve(relay: Process, sockets: Sequence[Path]) -> None:
+async def _serve(relay: Process, servers: Sequence[Connect]) -> None:
     """Until the relay ends or breaks the protocol: the agent can write to its output."""
     connections: dict[int, _Connection] = {}
     try:
@@ -103,7 +108,7 @@ async def _serve(relay: Process, sockets: Sequence[Path]) -> None:
                 data = await relay.stdout.readexactly(length)
                 connection = connections.get(number)
                 if kind == OPEN and not connection:
-                    connections[number] = _Connection(relay, number, sockets[data[0]])
+                    connections[number] = _Connection(relay, number, servers[data[0]])
                 elif connection and kind == DATA:
                     connection.arrived.put_nowait(data)
                 elif connection and kind == TAKEN:

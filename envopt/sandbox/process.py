@@ -7,9 +7,11 @@ import secrets
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from envopt.core.errors import BadInput
 
@@ -17,6 +19,8 @@ LONGEST_ARGUMENT = 100_000
 """Linux refuses an argument of more than 128 KiB, so a longer command goes through a file."""
 
 RLIMIT_LOCKS = 10
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -60,6 +64,11 @@ class Pipes:
         self._writing = [other for other in self._writing if not other.is_closing()] + [transport]
         return asyncio.StreamWriter(transport, protocol, None, loop)
 
+    async def streams(
+        self, stdin: int, stdout: int, stderr: int
+    ) -> tuple[asyncio.StreamWriter, asyncio.StreamReader, asyncio.StreamReader]:
+        return await self.writer(stdin), await self.reader(stdout), await self.reader(stderr)
+
     def close(self) -> None:
         for reading in self._reading:
             reading.close()
@@ -68,22 +77,58 @@ class Pipes:
                 writing.abort()
 
 
-def encode_command(command: str) -> bytes:
-    """A model can write what no program can be given: NUL, or half of a surrogate pair."""
-    command = command.replace("\0", "")
-    try:
-        return command.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        return command.encode(errors="replace")
-
-
-def exports(*environments: Mapping[str, str]) -> str:
-    """A line of bash that sets these variables; a later one wins."""
-    merged = {name: value for environment in environments for name, value in environment.items()}
-    for name in merged:
+def launch_script(
+    command: str, mark: int, environments: Sequence[Mapping[str, str]], first: str = ":"
+) -> bytes:
+    """Bash that marks its process, runs `first`, sets the variables (a later one wins) and becomes the command."""
+    env = {name: value for environment in environments for name, value in environment.items()}
+    for name in env:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             raise BadInput(f"{name!r} cannot name an environment variable: use letters, digits and _")
-    return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in merged.items())
+    quoted = shlex.quote(command)
+    if len(_encode(command)) > LONGEST_ARGUMENT:
+        quoted = f"""'eval "$(cat <&9)"' 9<<<{quoted}"""
+    lines = [
+        f"{{ ulimit -c 0; ulimit -x {mark}; }} 2>/dev/null",
+        first,
+        "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items()),
+        f'exec -a bash "$BASH" -c -- {quoted}',
+    ]
+    return _encode("\n".join(lines))
+
+
+def _encode(text: str) -> bytes:
+    """A model can write what no program can be given: NUL, or half of a surrogate pair."""
+    text = text.replace("\0", "")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
+
+
+def in_own_thread(wait: Callable[[], int]) -> asyncio.Future[int]:
+    """For a wait of any length, which would take one of the few threads of asyncio's pool."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[int] = loop.create_future()
+
+    def run() -> None:
+        code = wait()
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(future.set_result, code)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+async def uninterrupted(work: Callable[[], T]) -> T:
+    """Run in a thread. Cancelling waits for it, so that clean-up never races with the work."""
+    future = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await asyncio.shield(future)
+        raise
 
 
 def new_mark() -> int:

@@ -84,11 +84,22 @@ def python_env() -> dict[str, str]:
     return env
 
 
-def masks(description: Description, tools: Sequence[Mount]) -> dict[str, bool]:
-    """The places inside where a hidden path would show, and whether each is a folder.
+def mount_plan(
+    description: Description, tools: Tools, given: Sequence[Mount]
+) -> tuple[list[Mount], dict[str, bool]]:
+    """Every mount, where `given` are those for the tools; and the places to mask, with whether each is a folder.
 
-    A tool or mount that lies inside a hidden folder was asked for by name, and stays.
+    A tool or mount that lies inside a hidden folder was asked for by name, so it is mounted over the mask.
     """
+    masks = _masks(description, given)
+    covered = [path for path in tools.paths if any(str(path).startswith(f"{place}/") for place in masks)]
+    again = [mount for mount in Tools(tuple(covered)).mounts() if mount not in given]
+    if again:
+        masks |= _masks(description, again)
+    return [*given, *again, *description.mounts], masks
+
+
+def _masks(description: Description, tools: Sequence[Mount]) -> dict[str, bool]:
     hidden = {
         os.path.realpath(path) for path in (examples_folder(), own_folder().parent, *description.hidden)
     }

@@ -15,6 +15,9 @@ DEEPEST = 64
 
 Signature = tuple[int, ...]
 
+Listing = dict[str, tuple[Path, os.stat_result]]
+"""Relative paths, parents first, each with the tree that it comes from and its status."""
+
 
 def deletions(tree: Tree) -> set[str]:
     """The tree's deleted paths in their plain form, less those inside another."""
@@ -57,9 +60,9 @@ def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
                     pending.append(f"{prefix}{entry.name}/")
 
 
-def merge(trees: Sequence[Tree]) -> dict[str, tuple[Path, os.stat_result]]:
-    """Each path that the trees add up to, parents first, with the tree that it comes from."""
-    merged: dict[str, tuple[Path, os.stat_result]] = {}
+def merge(trees: Sequence[Tree]) -> Listing:
+    """What the trees add up to."""
+    merged: Listing = {}
     for tree in trees:
         entries = dict(walk(tree.path))
         gone = deletions(tree) | {path for path in entries if not stat.S_ISDIR(entries[path].st_mode)}
@@ -85,7 +88,8 @@ def copy_trees(trees: Sequence[Tree], into: Path) -> dict[str, Signature]:
 def changes_in_copy(copy: Path, before: dict[str, Signature], into: Path, skipped: Collection[str]) -> Tree:
     seen = set()
     for path, status, parent in _walk_untrusted(copy, skipped):
-        seen.add(path)
+        if stat.S_IFMT(status.st_mode) in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
+            seen.add(path)
         if before.get(path) != _signature(status):
             _copy_entry(parent, status, into / path)
     return finish_changes(
@@ -93,17 +97,19 @@ def changes_in_copy(copy: Path, before: dict[str, Signature], into: Path, skippe
     )
 
 
-def changes_in_overlay(upper: Path, into: Path, skipped: Collection[str]) -> Tree:
-    """Overlayfs marks a deletion with a 0/0 device, and a folder made anew with an attribute."""
+def changes_in_overlay(upper: Path, trees: Sequence[Tree], into: Path, skipped: Collection[str]) -> Tree:
+    """Overlayfs marks a deletion with a device, and a folder made anew with an attribute."""
     deleted = set()
     for path, status, parent in _walk_untrusted(upper, skipped):
-        if stat.S_ISCHR(status.st_mode):
+        if stat.S_IFMT(status.st_mode) not in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
             deleted.add(path)
             continue
         if stat.S_ISDIR(status.st_mode) and _is_opaque(upper / path):
             deleted.add(path)
         _copy_entry(parent, status, into / path)
-    return finish_changes(into, deleted, skipped)
+    return finish_changes(
+        into, {path for path in deleted if any(holds(t.path, path) for t in trees)}, skipped
+    )
 
 
 def finish_changes(into: Path, deleted: Collection[str], mounted: Collection[str]) -> Tree:

@@ -1,0 +1,134 @@
+"""Choosing a backend, and what only one of them does."""
+
+import io
+import os
+import sys
+import tarfile
+import venv
+
+import pytest
+
+from envopt.core.errors import BadInput
+from envopt.sandbox import diagnosis, docker_engine, docker_files
+from envopt.sandbox.backends import choose_backend, open_sandbox
+from envopt.sandbox.base import Description, SandboxSettings, Tree
+from envopt.sandbox.bubblewrap_options import Abilities
+
+
+@pytest.fixture
+def denied_namespaces(monkeypatch, folder):
+    monkeypatch.setattr(
+        diagnosis, "abilities", lambda: Abilities(None, "setting up uid map: Permission denied")
+    )
+    settings = folder("sys", {"kernel/apparmor_restrict_unprivileged_userns": "1\n"})
+    monkeypatch.setattr(diagnosis, "KERNEL_SETTINGS", settings)
+
+
+@pytest.fixture
+def no_engine(monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix:///tmp/no-engine-{os.getpid()}")
+
+
+@pytest.mark.isolation
+def test_auto_prefers_bubblewrap():
+    assert choose_backend(SandboxSettings()) == "bubblewrap"
+
+
+@pytest.mark.docker
+def test_auto_falls_back_to_docker(denied_namespaces):
+    assert choose_backend(SandboxSettings()) == "docker"
+
+
+def test_auto_falls_back_to_a_copy(denied_namespaces, no_engine):
+    assert choose_backend(SandboxSettings()) == "copy"
+    with pytest.raises(BadInput, match="no container engine answers"):
+        choose_backend(SandboxSettings(image="mine"))
+
+
+@pytest.mark.isolation
+def test_the_diagnosis_names_cause_and_fix(denied_namespaces, no_engine):
+    bubblewrap, docker, copy = diagnosis.diagnose()
+    assert (bubblewrap.works, docker.works, copy.works) == (False, False, True)
+    assert "Ubuntu 24.04" in bubblewrap.detail and "sysctl" in bubblewrap.fix
+    with pytest.raises(BadInput, match="AppArmor"):
+        choose_backend(SandboxSettings(backend="bubblewrap"))
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"tools": ("/no/such/tool",)}, "does not exist"),
+        ({"tools": ("/",)}, "cannot be a tool"),
+        ({"allow_hosts": ("http://a/b",)}, "not a host"),
+        ({"backend": "copy", "image": "mine"}, "needs the docker sandbox"),
+    ],
+)
+def test_bad_settings(choices, message):
+    with pytest.raises(BadInput, match=message):
+        choose_backend(SandboxSettings(**choices))
+
+
+@pytest.mark.parametrize("backend", [pytest.param("bubblewrap", marks=pytest.mark.isolation), "copy"])
+async def test_python_is_envopts_own_unless_a_virtualenv_is_given(backend, run, tmp_path):
+    async with open_sandbox(Description(SandboxSettings(backend=backend))) as sandbox:
+        await run(sandbox, "python3 -c 'import envopt, openpyxl, pandas' && python -V && awk 'BEGIN {}'")
+    venv.create(tmp_path / "venv", symlinks=True)
+    async with open_sandbox(
+        Description(SandboxSettings(backend=backend, tools=(f"{tmp_path}/venv",)))
+    ) as sandbox:
+        prefixes = await run(
+            sandbox, "for p in python $ENVOPT_PYTHON; do $p -c 'import sys; print(sys.prefix)'; done"
+        )
+    assert prefixes.split() == [f"{tmp_path}/venv", sys.prefix]
+
+
+@pytest.mark.isolation
+async def test_devices(run):
+    async with open_sandbox(Description(SandboxSettings(), devices=("/dev/zero",))) as sandbox:
+        assert await run(sandbox, "head -c 2 /dev/zero") == "\0\0"
+    with pytest.raises(BadInput, match="no device"):
+        async with open_sandbox(Description(SandboxSettings(), devices=("/dev/absent",))):
+            pass
+
+
+@pytest.mark.docker
+def test_a_missing_image_is_bad_input():
+    with pytest.raises(BadInput, match="docker pull"):
+        choose_backend(SandboxSettings(image="localhost/absent"))
+
+
+@pytest.mark.docker
+async def test_the_default_image_is_built_on_first_use(monkeypatch, tmp_path, run):
+    """With a stand-in recipe: the real one needs a registry."""
+    recipe = f"FROM {os.environ['ENVOPT_TEST_DOCKER_IMAGE']}\nARG REQUIREMENTS\nENV LIBRARIES=$REQUIREMENTS\n"
+    (tmp_path / "Dockerfile").write_text(recipe)
+    monkeypatch.setattr(docker_engine, "DOCKERFILE", tmp_path / "Dockerfile")
+    async with open_sandbox(Description(SandboxSettings(backend="docker"))) as sandbox:
+        assert "pandas" in await run(
+            sandbox, "echo $LIBRARIES; PYTHONPATH=/opt/envopt python3 -c 'import envopt'"
+        )
+
+
+@pytest.mark.docker
+async def test_an_engine_that_refuses_overlays_gets_every_file(monkeypatch, folder, run):
+    create = docker_files.create_volume
+    monkeypatch.setattr(
+        docker_files, "create_volume", lambda api, o=None: create(api, o and o | {"o": "refused"})
+    )
+    settings = SandboxSettings(image=os.environ["ENVOPT_TEST_DOCKER_IMAGE"])
+    async with open_sandbox(Description(settings, (Tree(folder("base", {"a": "a"})),))) as sandbox:
+        assert await run(sandbox, "echo b >>a; cat a") == "ab\n"
+
+
+def test_an_archive_from_a_container_stays_in_its_folder(folder):
+    outside, into = folder("outside", {}), folder("into", {})
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        link = tarfile.TarInfo("link")
+        link.type, link.linkname = tarfile.SYMTYPE, str(outside)
+        archive.addfile(link)
+        for name in ("link/a", "link", "../outside/b", f"{outside}/c", "fine"):
+            archive.addfile(tarfile.TarInfo(name))
+    file.seek(0)
+    docker_files.receive(file, into)
+    assert sorted(os.listdir(into)) == ["fine", "link"] and not os.listdir(outside)
