@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from envopt.agents.external import external_answer, external_exec, external_next
+    from envopt.agents.desk_client import external_answer, external_exec, external_next
     from envopt.analysis.profile import profile
     from envopt.compiler.build import build, refresh
     from envopt.optimize.audit import audit
@@ -27,9 +27,9 @@ _HOMES = {
     "build": "compiler.build",
     "check_tasks": "tasks.files",
     "evaluate": "optimize.evaluate",
-    "external_answer": "agents.external",
-    "external_exec": "agents.external",
-    "external_next": "agents.external",
+    "external_answer": "agents.desk_client",
+    "external_exec": "agents.desk_client",
+    "external_next": "agents.desk_client",
     "grade": "research.grade",
     "init_problem": "research.scaffold",
     "optimize": "optimize.start",

@@ -46,7 +46,11 @@ def clean_environment(tmp_path_factory):
         for name in list(os.environ):
             if not name.startswith(KEPT_VARIABLES):
                 patch.delenv(name)
-        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        home = tmp_path_factory.mktemp("home")
+        patch.setenv("HOME", str(home))
+        patch.setenv(
+            "DOCKER_HOST", os.environ.get("ENVOPT_TEST_DOCKER_HOST", f"unix://{home}/no-engine.sock")
+        )
         yield
 
 

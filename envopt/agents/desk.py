@@ -1,0 +1,104 @@
+"""The desk: where the turns of `external` sessions wait, in the pipeline's process, for someone to claim them."""
+
+import asyncio
+import json
+import os
+import secrets
+import stat
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.files import digest
+from envopt.core.values import Json
+
+REQUEST_BYTES = 16 * 1024 * 1024
+
+
+def desk_name(run: Path) -> str:
+    """It opens every turn's id, so that an id alone leads back to its run."""
+    return digest(os.fsencode(run.resolve()))[:6]
+
+
+def desk_socket(name: str) -> Path:
+    """Under /tmp whatever $TMPDIR says, because the caller's environment is not the pipeline's."""
+    folder = Path(f"/tmp/envopt-desks-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o077:
+        raise EnvoptError(f"{folder} must be a folder that only you can open")
+    return folder / f"{name}.sock"
+
+
+@dataclass
+class Request:
+    command: str | None
+    """None for an answer."""
+    answer: str
+    output: asyncio.Future[str | None]
+    """None when the turn ended first."""
+
+
+@dataclass
+class OpenTurn:
+    id: str
+    prompt: str
+    claimed: asyncio.Event = field(default_factory=asyncio.Event)
+    requests: asyncio.Queue[Request] = field(default_factory=asyncio.Queue)
+
+
+class Desk:
+    def __init__(self, run: Path) -> None:
+        self.name = desk_name(run)
+        self._turns: dict[str, OpenTurn] = {}
+
+    def post(self, prompt: str) -> OpenTurn:
+        turn = OpenTurn(f"{self.name}-{secrets.token_hex(3)}", prompt)
+        self._turns[turn.id] = turn
+        return turn
+
+    def withdraw(self, turn: OpenTurn) -> None:
+        self._turns.pop(turn.id, None)
+        while not turn.requests.empty():
+            turn.requests.get_nowait().output.set_result(None)
+
+    @asynccontextmanager
+    async def serve(self) -> AsyncIterator[None]:
+        path = desk_socket(self.name)
+        server = await asyncio.start_unix_server(self._connection, path, limit=REQUEST_BYTES)
+        try:
+            yield
+        finally:
+            server.close()
+            path.unlink(missing_ok=True)
+
+    async def _connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError, asyncio.CancelledError):
+            try:
+                reply = await self._reply(json.loads(await reader.readline()))
+            except (BadInput, ValueError) as error:
+                reply = {"error": str(error)}
+            writer.write(json.dumps(reply).encode() + b"\n")
+            await writer.drain()
+        writer.close()
+
+    async def _reply(self, message: Json) -> Json:
+        if "id" not in message:
+            return self._claim()
+        ended = BadInput(f"the turn {message['id']} is over, or never was: claim one with `external next`")
+        if not (turn := self._turns.get(message["id"])):
+            raise ended
+        request = Request(message.get("command"), message.get("answer", ""), asyncio.Future())
+        turn.requests.put_nowait(request)
+        if (output := await request.output) is None:
+            raise ended
+        return {"output": output}
+
+    def _claim(self) -> Json:
+        for turn in self._turns.values():
+            if not turn.claimed.is_set():
+                turn.claimed.set()
+                return {"id": turn.id, "prompt": turn.prompt}
+        return {}

@@ -1,0 +1,164 @@
+"""A session: one agent's conversation in one sandbox, with its own gateway token and account."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from envopt.agents.agent import Agent
+from envopt.agents.harness import LimitReached, harness_of
+from envopt.agents.runtime import Runtime
+from envopt.agents.settings import Limits
+from envopt.budget.account import Account
+from envopt.core.errors import EnvoptError, Outage
+from envopt.core.text import decode
+from envopt.core.values import Cost, Json, Status, Value
+from envopt.gateway import client
+from envopt.gateway.ticket import Access, Handler, Route, Ticket
+from envopt.sandbox.backends import open_sandbox
+from envopt.sandbox.base import Mount, Sandbox, Tree
+from envopt.trajectory.atif import to_atif
+from envopt.trajectory.model import Trajectory
+from envopt.trajectory.reference import reference_cost
+
+CLIENT = "/opt/envopt/client.py"
+"""Where a session with routes finds gateway/client.py; also in $ENVOPT_CLIENT."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    agent: Agent
+    account: Account
+    limits: Limits = field(default_factory=Limits)
+    trees: tuple[Tree, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    guide: str = ""
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    handlers: Mapping[str, Handler] = field(default_factory=dict)
+    mcp: Mapping[str, str] = field(default_factory=dict)
+    """The MCP servers to give the harness: each one's name, and its path among `handlers`."""
+    sandbox: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of the sandbox's description, such as `devices` or `workdir`."""
+
+
+class Reply(Value):
+    status: Status
+    text: str = ""
+    detail: str = ""
+
+
+class Session:
+    def __init__(self, runtime: Runtime, plan: Plan, sandbox: Sandbox, ticket: Ticket) -> None:
+        self.runtime, self.plan, self.sandbox, self.ticket = runtime, plan, sandbox, ticket
+        self.task = self.brief = ""
+        self.env = {"ENVOPT_TOKEN": ticket.token, "ENVOPT_CLIENT": sandbox.path(CLIENT)}
+        """For the agent's commands. A layer's start-up code does not get the token."""
+        self.harness = harness_of(plan.agent)(self)
+
+    async def send(self, prompt: str, *, brief: str = "", timeout: float | None = None) -> Reply:
+        """Let the agent work until it answers or is stopped. Repeatable, also after being cancelled.
+
+        Raises EnvoptError for a fault that every retry would meet too, such as a wrong key.
+        """
+        if not self.task:
+            self.task, self.brief = prompt, brief
+        message = f"{prompt}\n\n{brief}" if brief else prompt
+        await self.runtime.unpaused.wait()
+        await self.harness.wait_until_ready(message)
+        reply = await self._work(message, self.plan.limits.seconds if timeout is None else timeout)
+        await self.ticket.settled()
+        failure = self.ticket.failure
+        if failure and failure.lasting:
+            raise EnvoptError(f"{self.plan.agent}: {failure.detail}")
+        if failure and (reply.status != "done" or self.ticket.stopped.is_set()):
+            return Reply(status=failure.status, detail=failure.detail)
+        return reply
+
+    def instructions(self) -> str:
+        """The workspace's own instructions and then the guide, for a harness that loads no such files."""
+        own = next(filter(None, map(self.read, ("AGENTS.md", "CLAUDE.md", "GEMINI.md"))), "")
+        return "\n\n".join(filter(None, (own.strip(), self.plan.guide.strip())))
+
+    def read(self, name: str) -> str:
+        """A text file of the workspace as the session began, or ""."""
+        for tree in reversed(self.plan.trees):
+            path = tree.path / name
+            if path.is_file() and path.resolve().is_relative_to(tree.path.resolve()):
+                return decode(path.read_bytes())
+            if name in tree.deleted:
+                break
+        return ""
+
+    def trajectory(self) -> Trajectory:
+        agent = self.plan.agent
+        found = self.harness.transcript() or self.ticket.trajectory(agent.harness, agent.version or "unknown")
+        return found.model_copy(
+            update={"task": self.task, "guide": self.plan.guide.strip(), "brief": self.brief}
+        )
+
+    def save_trajectory(self) -> str:
+        """Store it as ATIF, and return the blob."""
+        document: Json = to_atif(self.trajectory())
+        return self.runtime.run.blobs.put(json.dumps(document).encode())
+
+    def cost(self) -> Cost:
+        if self.harness.metered:
+            return Cost(amount=self.ticket.spent_usd, unit="usd")
+        return Cost(amount=reference_cost(self.trajectory(), self.runtime.counter), unit="reference")
+
+    async def _work(self, message: str, seconds: float) -> Reply:
+        work = asyncio.create_task(self.harness.send(message))
+        stopped = asyncio.create_task(self.ticket.stopped.wait())
+        try:
+            await asyncio.wait([work, stopped], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            work.cancel()
+            stopped.cancel()
+            await asyncio.gather(work, stopped, return_exceptions=True)
+        if work.cancelled():
+            return Reply(status="limit", detail=f"no answer after {seconds:g} seconds")
+        try:
+            return Reply(status="done", text=work.result())
+        except LimitReached as error:
+            return Reply(status="limit", detail=str(error))
+        except Outage as error:
+            return Reply(status="error", detail=str(error))
+
+
+@asynccontextmanager
+async def open_session(runtime: Runtime, plan: Plan) -> AsyncIterator[Session]:
+    """Raises Outage if the sandbox does not start."""
+    harness = harness_of(plan.agent)
+    routed = bool(plan.routes or plan.handlers)
+    description = runtime.describe(
+        trees=plan.trees,
+        mounts=(*plan.mounts, Mount(Path(client.__file__), CLIENT)) if routed else plan.mounts,
+        env=plan.env,
+        gateway=runtime.gateway.socket if routed or harness.inside else None,
+        **plan.sandbox,
+    )
+    description = harness.equip(description, plan.agent, runtime.settings)
+    async with AsyncExitStack() as stack:
+        sandbox = await stack.enter_async_context(open_sandbox(description))
+        ticket = runtime.gateway.admit(plan.account, _access(runtime, plan), plan.routes, plan.handlers)
+        await stack.enter_async_context(ticket)
+        session = Session(runtime, plan, sandbox, ticket)
+        stack.push_async_callback(session.harness.close)
+        yield session
+
+
+def _access(runtime: Runtime, plan: Plan) -> Access | None:
+    if not (plan.agent.provider and plan.agent.model):
+        return None
+    return Access(
+        provider=plan.agent.provider,
+        models=(plan.agent.model, *runtime.settings.allow_model),
+        max_output_tokens=runtime.settings.max_output_tokens,
+        max_turns=plan.limits.turns,
+        provider_tools=runtime.settings.provider_tools,
+    )

@@ -1,0 +1,74 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+out_option = click.option(
+    "--out", metavar="RUN", help="A new folder for the run.  [default: under ./envopt-runs]"
+)
+
+settings_options = together(
+    click.option("--budget", type=float, metavar="USD", help="The hard cap on spend. A paid agent needs it."),
+    click.option(
+        "--price",
+        multiple=True,
+        metavar="MODEL=IN,OUT[,CACHE_READ[,CACHE_WRITE]]",
+        help="A model's price in dollars a million tokens.",
+    ),
+    click.option("--jobs", type=int, help="Sessions at a time.  [default: 4]"),
+    click.option("--max-output-tokens", type=int, help="The most in one model reply.  [default: 8192]"),
+    click.option(
+        "--allow-model", multiple=True, help="Another model that a harness may call, as for subagents."
+    ),
+    click.option(
+        "--provider-tools", is_flag=True, help="Allow tools that run at the provider, such as search."
+    ),
+    click.option(
+        "--agent-home", metavar="DIR", help="A home folder with your agent's instructions and skills."
+    ),
+    click.option("--agent-command", metavar="COMMAND", help="The program that the `command` harness runs."),
+    click.option(
+        "--sandbox", type=click.Choice(["auto", "bubblewrap", "docker", "copy"]), help="[default: auto]"
+    ),
+    click.option(
+        "--tool", multiple=True, metavar="PATH", help="A program, folder or virtualenv for the agent."
+    ),
+    click.option("--image", help="The Docker image for sandboxes."),
+    click.option("--memory", type=int, metavar="MB", help="For each sandbox.  [default: 4096]"),
+    click.option("--allow-host", multiple=True, metavar="HOST", help="A host that sandboxes may reach."),
+    click.option("--allow-unisolated", is_flag=True, help="Let any agent run where there is no isolation."),
+)
+"""The fields of `agents.settings.Settings`."""
+
+selection_options = together(
+    click.option(
+        "--include", multiple=True, metavar="PATTERN", help="Take only these files of the workspace."
+    ),
+    click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files out."),
+)
+
+rollout_options = together(
+    click.option("--target", metavar="AGENT", help="The agent that does the tasks.  [default: probe]"),
+    click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="For each rollout.  [default: 1800]"),
+    click.option("--max-turns", type=int, help="Model calls in a rollout.  [default: 100]"),
+    click.option("--max-rollout-cost", type=float, metavar="USD", help="The cap on one rollout."),
+    click.option("--no-brief", "brief", flag_value=False, default=True, help="Hand over no brief."),
+    click.option("--seed", type=int, help="For the splits and batches.  [default: 0]"),
+    selection_options,
+)
+"""The further fields of `rollout.options.RolloutOptions`."""
