@@ -14,12 +14,15 @@ from envopt.trajectory.wire.base import ProtocolName, dig
 
 PREAMBLE_TOKENS = 1024
 """For what a provider adds unasked: a chat template, or its instructions on calling tools."""
+_UNKNOWN_TOKENS = 10**9
+"""Stands for a document, a recording or stored context, whose size in tokens the request does not show."""
 _BUILT_IN_TOOL_TOKENS = 2048
 _IMAGE_TOKENS: dict[ProtocolName, int] = {"messages": 8000, "gemini": 8000, "chat": 50000, "responses": 50000}
 
 _MAY_HOLD_MEDIA = re.compile(
     rb'"(?:source|image_url|input_|file|inline_?[dD]ata|item_reference|audio|video_url)\w*"'
 )
+_CACHE_MARK = re.compile(rb',"cache_control":\{"type":"ephemeral"(?:,"ttl":"\w\w")?\}')
 _FILE_PARTS = ("document", "file", "input_file", "input_audio", "audio_url", "video_url", "item_reference")
 _STORED_CONTEXT = ("conversation", "prompt", "cachedContent", "cached_content", "container")
 _NOT_CONTENT = ("input", "args", "response", "tools")  # Tools' arguments, results and schemas.
@@ -28,13 +31,19 @@ _NOT_CONTENT = ("input", "args", "response", "tools")  # Tools' arguments, resul
 @dataclass
 class PromptBound:
     tokens: int = PREAMBLE_TOKENS
-    open_ended: bool = False
-    """It has a document, a recording or stored context, whose size in tokens the request does not show."""
     fetches: bool = False
     """It has the provider fetch an address."""
     keeps_for_an_hour: bool = False
     parts: Counter[tuple[int, int]] = field(default_factory=Counter)
     """The hash and most tokens of each part that costs the same whenever it is sent."""
+
+    @property
+    def open_ended(self) -> bool:
+        return self.tokens >= _UNKNOWN_TOKENS
+
+    def take_count(self, counted: int) -> None:
+        """With a margin, since providers call their counts estimates."""
+        self.tokens = PREAMBLE_TOKENS + counted * 11 // 10
 
 
 class PromptSizes:
@@ -52,8 +61,7 @@ class PromptSizes:
                 new = min(new, tokens + _total(bound.parts - parts))
         bound.tokens += new
         if previous := call.body.get("previous_response_id"):
-            bound.tokens += self._stored.get(str(previous), 0)
-            bound.open_ended |= str(previous) not in self._stored
+            bound.tokens += self._stored.get(str(previous), _UNKNOWN_TOKENS)
         return bound
 
     def learn(self, call: Call, bound: PromptBound, usage: Usage, reply_id: str | None) -> None:
@@ -69,16 +77,19 @@ def _total(parts: Counter[tuple[int, int]]) -> int:
 
 
 def _measure(call: Call) -> PromptBound:
-    bound = PromptBound(open_ended=any(call.body.get(name) for name in _STORED_CONTEXT))
+    bound = PromptBound()
+    if any(call.body.get(name) for name in _STORED_CONTEXT):
+        bound.tokens += _UNKNOWN_TOKENS
     for name, value in call.body.items():
         for part in value if isinstance(value, list) else [value]:
             data = encode(part)
+            bound.keeps_for_an_hour |= b'"ttl":"1h"' in data
+            data = _CACHE_MARK.sub(b"", data)  # It moves to the last message with each request.
             tokens = len(data)
             if name != "tools" and _MAY_HOLD_MEDIA.search(data):
                 tokens += _media_tokens(part, call.protocol, bound)
             if name == "tools" and dig(part, "type") not in (None, "function", "custom", "tool_search"):
                 tokens += _BUILT_IN_TOOL_TOKENS
-            bound.keeps_for_an_hour |= b'"ttl":"1h"' in data
             if b'"defer_loading":true' in data:  # Not counted last time, perhaps, and loaded now.
                 bound.tokens += tokens
             else:
@@ -104,8 +115,7 @@ def _media_tokens(value: object, protocol: ProtocolName, bound: PromptBound) -> 
         inner = [item for name, item in value.items() if name not in _NOT_CONTENT]
         return _media_tokens(inner, protocol, bound)
     bound.fetches |= _has_address(value)
-    bound.open_ended |= not is_image
-    return _IMAGE_TOKENS[protocol] - len(encode(value)) if is_image else 0
+    return _IMAGE_TOKENS[protocol] - len(encode(value)) if is_image else _UNKNOWN_TOKENS
 
 
 def _has_address(value: object) -> bool:

@@ -23,6 +23,10 @@ _CALLER_TOOLS = re.compile(
     r"function|custom|local_shell|apply_patch|computer(_use_preview)?|(bash|text_editor|computer|memory)_\d+"
 )
 _PROVIDER_FIELDS = ("mcp_servers", "container", "web_search_options", "plugins", "data_sources", "prompt")
+_COUNTED_FIELDS = (
+    *("model", "tools", "tool_choice", "system", "messages", "thinking", "output_config"),
+    *("instructions", "input", "conversation", "previous_response_id", "reasoning", "text"),
+)
 _NEEDS_COMPLETION_TOKENS = re.compile(r"(openai/)?(o\d|gpt-([5-9]|\d\d\b(?!-turbo)))")
 _SMALLEST_THINKING_BUDGET = 1024
 
@@ -66,6 +70,24 @@ class Call:
     @property
     def model(self) -> str:
         return str(self.endpoint.model or self.body.get("model"))
+
+    @property
+    def passes(self) -> int:
+        """How often the model may run: a provider that compacts the context first writes a summary."""
+        management = self.body.get("context_management")
+        edits = objects(dig(management, "edits") or management)
+        return 2 if any(str(edit.get("type")).startswith("compact") for edit in edits) else 1
+
+    def counting(self) -> "Call | None":
+        """The request that asks the provider for the size of this one's prompt."""
+        if self.protocol == "chat":
+            return None
+        if self.protocol == "gemini":
+            body = {"generateContentRequest": self.body | {"model": f"models/{self.model}"}}
+            return Call(Endpoint("gemini", "countTokens", True, self.model), body, self.headers)
+        path = "messages/count_tokens" if self.protocol == "messages" else "responses/input_tokens"
+        body = {name: self.body[name] for name in _COUNTED_FIELDS if name in self.body}
+        return Call(Endpoint(self.protocol, path, True), body, self.headers, self.query)
 
     def models(self) -> list[str]:
         """Every model that could serve it: routers take fallbacks."""
@@ -150,8 +172,7 @@ def _limit_messages(body: Json, limit: int) -> int:
             thinking["budget_tokens"] = max(_SMALLEST_THINKING_BUDGET, most * 3 // 4)
         else:
             del body["thinking"]
-    edits = objects(dig(body, "context_management", "edits"))
-    return most * (2 if any(str(edit.get("type")).startswith("compact") for edit in edits) else 1)
+    return most
 
 
 def _limit_gemini(body: Json, limit: int) -> int:

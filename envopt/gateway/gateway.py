@@ -5,10 +5,10 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Coroutine, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import aiohttp
 from aiohttp import web
@@ -18,12 +18,12 @@ from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.values import Json
 from envopt.gateway.calls import Endpoint, find_endpoint
+from envopt.gateway.link import Link
 from envopt.gateway.meter import Tariff
 from envopt.gateway.models import TOKEN_HEADERS, call_model, read_call
 from envopt.gateway.network import find_network
 from envopt.gateway.refusals import error_reply, refusal
-from envopt.gateway.relay import Link
-from envopt.gateway.ticket import Access, Handler, Route, Ticket
+from envopt.gateway.ticket import Access, Handler, Route, Ticket, drain_seconds
 from envopt.gateway.upstreams import find_upstream
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
@@ -59,7 +59,6 @@ class Gateway:
             runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
             await runner.setup()
             resources.push_async_callback(runner.cleanup)
-            resources.push_async_callback(self._close_tickets)
             await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
             self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
             await web.UnixSite(runner, self.socket, backlog=1024).start()
@@ -67,8 +66,9 @@ class Gateway:
             self._resources = resources.pop_all()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._resources.aclose()
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        async with self._resources:
+            await asyncio.gather(*(ticket.close(drain_seconds(kind)) for ticket in self._tickets.values()))
 
     def admit(
         self,
@@ -95,9 +95,6 @@ class Gateway:
             self._links[provider] = Link(upstream, find_network(upstream.base), tariff, self._http)
         return self._links[provider]
 
-    async def _close_tickets(self) -> None:
-        await asyncio.gather(*(ticket.close() for ticket in list(self._tickets.values())))
-
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         ticket, request = self._identify(request)
         if ticket is None:
@@ -105,11 +102,11 @@ class Gateway:
         path = request.path
         for prefix in sorted(ticket.handlers, key=len, reverse=True):
             if f"{path}/".startswith(f"{prefix.rstrip('/')}/"):
-                return await _track(ticket.route_calls, _handle(ticket.handlers[prefix], request))
+                return await ticket.track(_handle(ticket.handlers[prefix], request))
         if request.method == "POST" and (endpoint := find_endpoint(path)):
-            return await _track(ticket.model_calls, self._call_model(request, ticket, endpoint))
+            return await ticket.track(self._call_model(request, ticket, endpoint))
         if request.method == "POST" and (route := ticket.routes.get(path.removeprefix("/routes/"))):
-            return await _track(ticket.route_calls, _call_route(route, request))
+            return await ticket.track(_call_route(route, request))
         if request.method == "GET" and path == "/v1/models" and ticket.access:
             models = [{"id": model, "object": "model"} for model in ticket.access.models]
             return web.json_response({"object": "list", "data": models})
@@ -134,16 +131,6 @@ class Gateway:
         except BadInput as error:
             return error_reply(400, str(error))
         return await call_model(request, ticket, self._links[ticket.access.provider], call)
-
-
-async def _track(
-    tasks: set[asyncio.Task[Any]], work: Coroutine[Any, Any, web.StreamResponse]
-) -> web.StreamResponse:
-    """Run a request where its ticket can wait for it, or cancel it."""
-    task = asyncio.create_task(work)
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)
-    return await task
 
 
 async def _read_json(request: web.Request) -> Json:

@@ -45,7 +45,7 @@ class Tariff:
         ]
         services = [{}, asked] if (asked := service_of(call.body)) else [{}]
         rates = [self.rates(model, tokens, service) for model in call.models() for service in services]
-        return max(rate.cost(usage, searches) for rate in rates for usage in usages)
+        return call.passes * max(rate.cost(usage, searches) for rate in rates for usage in usages)
 
 
 @dataclass

@@ -5,9 +5,10 @@ from aiohttp import web
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
 from envopt.gateway.calls import Call, Endpoint
+from envopt.gateway.link import NETWORK_ERRORS, PER_HOP_HEADERS, Link
 from envopt.gateway.meter import Meter
 from envopt.gateway.refusals import error_reply, refusal
-from envopt.gateway.relay import NETWORK_ERRORS, PER_HOP_HEADERS, Link, Relay
+from envopt.gateway.relay import Relay
 from envopt.gateway.ticket import Access, Failure, Ticket
 from envopt.gateway.upstreams import PROTOCOLS
 
@@ -40,12 +41,12 @@ async def call_model(request: web.Request, ticket: Ticket, link: Link, call: Cal
     except BadInput as error:
         ticket.note(Failure(status="error", detail=str(error), lasting=True))
         return refusal(request, str(error), final=False)
+    if prompt.open_ended and (counted := await link.count_prompt(call)):
+        prompt.take_count(counted)
     if access.max_turns is not None and ticket.turns >= access.max_turns:
         ticket.stop(
             Failure(status="limit", detail=f"the limit of {access.max_turns} model calls was reached")
         )
-    if not ticket.stopped.is_set():
-        ticket.turns += 1
     meter = Meter(ticket, link.tariff, call, prompt, link.tariff.worst_case(call, prompt, output_tokens))
     return await Relay(request, link, meter).run()
 
@@ -62,6 +63,8 @@ def _check(call: Call, access: Access) -> None:
 
 
 async def _pass_count(link: Link, call: Call) -> web.Response:
+    if not link.upstream.counts_tokens:
+        return error_reply(404, f"{link.upstream.provider} does not count tokens", "not_found_error")
     try:
         async with await link.post(call) as response:
             data = link.upstream.redact(await response.read())

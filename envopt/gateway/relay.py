@@ -5,94 +5,37 @@ import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
-from yarl import URL
 
 from envopt.budget.account import OverBudget, Reservation
 from envopt.core.errors import Outage
 from envopt.core.values import Json
 from envopt.gateway.calls import Call, encode
-from envopt.gateway.meter import MALFORMED, Meter, Tariff
-from envopt.gateway.network import Network
+from envopt.gateway.link import NETWORK_ERRORS, Link
+from envopt.gateway.meter import MALFORMED, Meter
 from envopt.gateway.refusals import refusal
-from envopt.gateway.retries import MAY_HAVE_BEEN_BILLED, Backoff, Transient, error_text, read_error
+from envopt.gateway.retries import (
+    MAY_HAVE_BEEN_BILLED,
+    Backoff,
+    Transient,
+    error_text,
+    is_too_long,
+    read_error,
+)
 from envopt.gateway.streams import StreamReader
 from envopt.gateway.ticket import Failure
-from envopt.gateway.upstreams import Upstream
 from envopt.trajectory.wire.protocols import WIRES
 
 MOST_BROKEN_STREAMS = 3
 
-PER_HOP_HEADERS = frozenset(
-    [
-        "accept-encoding",
-        "connection",
-        "content-encoding",
-        "content-length",
-        "cookie",
-        "date",
-        "expect",
-        "host",
-        "keep-alive",
-        "location",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "server",
-        "set-cookie",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-    ]
-)
-NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, ConnectionError, Outage)
 _NEVER_SENT = (
     aiohttp.ClientConnectorError,
     aiohttp.ClientHttpProxyError,
     aiohttp.ConnectionTimeoutError,
     Outage,
 )
-
-
-@dataclass
-class Link:
-    """Everything needed to call one provider."""
-
-    upstream: Upstream
-    network: Network
-    tariff: Tariff
-    http: aiohttp.ClientSession
-
-    async def post(self, call: Call) -> aiohttp.ClientResponse:
-        outgoing = await self.upstream.prepare(call)
-        return await self.http.post(
-            URL(outgoing.url, encoded=True),
-            data=outgoing.data,
-            headers=outgoing.headers,
-            proxy=self.network.proxy,
-            ssl=self.network.tls,
-            allow_redirects=False,  # The key would follow.
-        )
-
-    def describe(self, error: BaseException) -> str:
-        """Without the request's or the proxy's address, which aiohttp quotes with their passwords."""
-        if isinstance(error, aiohttp.ClientResponseError):
-            text = f"{error.status} {error.message}"
-        else:
-            text = type(error).__name__ if isinstance(error, ValueError | TimeoutError) else str(error)
-        if isinstance(error, aiohttp.ClientConnectorCertificateError):
-            text = f"{error.certificate_error}; set SSL_CERT_FILE to your company's CA certificate"
-        return self.upstream.redact(text.encode(errors="replace")).decode()
-
-    def headers_of(self, response: aiohttp.ClientResponse) -> dict[str, str]:
-        return {
-            name: self.upstream.redact(value.encode(errors="replace")).decode()
-            for name, value in response.headers.items()
-            if name.lower() not in PER_HOP_HEADERS
-        }
 
 
 class Relay:
@@ -102,8 +45,17 @@ class Relay:
         self._meter = meter
         self._ticket = meter.ticket
         self._provider = link.upstream.provider
+        self._answered = False
 
     async def run(self) -> web.StreamResponse:
+        self._ticket.turns += 1
+        try:
+            return await self._persist()
+        finally:
+            if not self._answered:
+                self._ticket.turns -= 1
+
+    async def _persist(self) -> web.StreamResponse:
         backoff = Backoff()
         while not self._ticket.stopped.is_set() and not self._caller_left():
             try:
@@ -133,6 +85,10 @@ class Relay:
         if self._caller_left() or self._ticket.stopped.is_set():  # It may have waited long for its money.
             reservation.release()
             return self._refusal()
+        with self._ticket.at_provider():
+            return await self._exchange(reservation)
+
+    async def _exchange(self, reservation: Reservation) -> web.StreamResponse:
         try:
             async with await self._link.post(self._meter.call) as response:
                 if response.status >= 300:
@@ -163,7 +119,6 @@ class Relay:
             self._ticket.stop(failure)
             return self._refusal()
         self._ticket.note(failure)
-        self._ticket.turns -= 1
         return web.Response(status=response.status, body=data, headers=self._link.headers_of(response))
 
     async def _pass_whole(self, response: aiohttp.ClientResponse, reservation: Reservation) -> web.Response:
@@ -196,7 +151,9 @@ class Relay:
         except NETWORK_ERRORS as error:
             fault = self._link.describe(error)
         reply = reader.reply
-        metered = self._meter.settle(reservation, reply)
+        if reply.keys() == {"error"}:  # Refused before any work, though with the status of a success.
+            reservation.release()
+        metered = reservation.open and self._meter.settle(reservation, reply)
         if reply.get("error") or not (metered or reader.ended):
             fault = error_text(encode(reply)) if reply.get("error") else fault or "it ended early"
             return await self._break(out, last, f"{self._provider}'s stream broke: {fault}")
@@ -204,8 +161,11 @@ class Relay:
             self._unmetered(reservation, reply)
         self._succeed()
         await self._send(out, last)
+        with suppress(ConnectionError):
+            await out.write_eof()
         with suppress(*NETWORK_ERRORS):  # A connection is used again only once its reply is read to the end.
-            await asyncio.wait_for(response.content.wait_eof(), 1)
+            async with asyncio.timeout(1):
+                await response.content.wait_eof()
         return out
 
     async def _send(self, out: web.StreamResponse, events: bytes) -> None:
@@ -218,20 +178,22 @@ class Relay:
 
     async def _break(self, out: web.StreamResponse, last: bytes, detail: str) -> web.StreamResponse:
         """Drop the caller's connection too, so that it cannot take half a reply for a whole one."""
-        if not out.prepared:
+        if is_too_long(detail):
+            self._ticket.note(Failure(status="limit", detail=detail))
+        elif not out.prepared:
             raise Transient(detail)
-        self._ticket.turns -= 1
-        self._ticket.broken_in_a_row += 1
-        report = (
-            self._ticket.stop if self._ticket.broken_in_a_row >= MOST_BROKEN_STREAMS else self._ticket.note
-        )
-        report(Failure(status="error", detail=detail))
+        else:
+            self._ticket.broken_in_a_row += 1
+            self._ticket.note(failure := Failure(status="error", detail=detail))
+            if self._ticket.broken_in_a_row >= MOST_BROKEN_STREAMS:
+                self._ticket.stop(failure)
         await self._send(out, last)
         if self._request.transport:
             self._request.transport.close()
         return out
 
     def _succeed(self) -> None:
+        self._answered = True
         self._ticket.broken_in_a_row = 0
         self._ticket.note(None)
 

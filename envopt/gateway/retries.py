@@ -44,7 +44,7 @@ class Backoff:
     def next_delay(self, retry_after: float | None) -> float | None:
         """Seconds to wait after a failed attempt, or None to give up."""
         self.attempts += 1
-        if retry_after is None:
+        if not retry_after:
             most, delay = (
                 ATTEMPTS,
                 FIRST_DELAY_SECONDS * 2 ** (self.attempts - 1) * random.uniform(0.75, 1.25),
@@ -74,12 +74,17 @@ def error_text(data: bytes) -> str:
     return shorten(text, 400)
 
 
+def is_too_long(message: str) -> bool:
+    """The agent filled its context, which is its own failure and no outage."""
+    return bool(_TOO_LONG.search(message))
+
+
 def read_error(provider: str, status: int, headers: Mapping[str, str], data: bytes) -> Failure:
     """Why a provider refused a call. Raises Transient where it is worth asking again."""
     detail = f"{provider} answered {status}: {error_text(data)}"
     if status in (401, 402, 403, 404, 407) or status < 400 or _OUT_OF_CREDIT.search(data):
         return Failure(status="error", detail=detail, lasting=True)
-    if status == 413 or (status != 429 and _TOO_LONG.search(detail)):
+    if status == 413 or (status != 429 and is_too_long(detail)):
         return Failure(status="limit", detail=detail)
     if (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false":
         raise Transient(detail, retry_after(headers, data))

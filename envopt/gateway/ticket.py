@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field
@@ -23,8 +24,9 @@ Route = Callable[[Json], Awaitable[Json]]
 Handler = Callable[["web.Request"], Awaitable["web.StreamResponse"]]
 
 DEFAULT_MAX_OUTPUT_TOKENS = 8192
-SILENCE_SECONDS = 10.0
+SILENCE_SECONDS = 20.0
 DRAIN_SECONDS = 180.0
+DRAIN_SECONDS_WHEN_CANCELLED = 3.0
 
 
 class Access(Value):
@@ -77,8 +79,8 @@ class Ticket:
         self.heard_at = 0.0
         self.recorder = Recorder()
         self.sizes = PromptSizes()
-        self.model_calls: set[asyncio.Task[Any]] = set()
-        self.route_calls: set[asyncio.Task[Any]] = set()
+        self._requests: set[asyncio.Task[Any]] = set()
+        self._at_provider: dict[asyncio.Future[None], asyncio.Task[Any] | None] = {}
         self._admitted = admitted
         admitted[self.token] = self
 
@@ -98,31 +100,54 @@ class Ticket:
         self.note(failure)
         self.stopped.set()
 
-    async def settled(self) -> None:
+    async def track(self, request: Coroutine[Any, Any, "web.StreamResponse"]) -> "web.StreamResponse":
+        """Serve a request where closing the ticket can cancel it."""
+        task = asyncio.create_task(request)
+        self._requests.add(task)
+        task.add_done_callback(self._requests.discard)
+        return await task
+
+    @contextmanager
+    def at_provider(self) -> Iterator[None]:
+        """Marks a request as being billed, and so worth waiting for."""
+        ended = asyncio.get_running_loop().create_future()
+        self._at_provider[ended] = asyncio.current_task()
+        try:
+            yield
+        finally:
+            del self._at_provider[ended]
+            ended.set_result(None)
+
+    async def settled(self, within: float = DRAIN_SECONDS) -> None:
         """Wait for the usage of calls in flight, whose caller may be gone. Give up on a silent provider."""
         start = time.monotonic()
-        try:
-            while self.model_calls:
-                deadline = min(max(start, self.heard_at) + SILENCE_SECONDS, start + DRAIN_SECONDS)
-                if time.monotonic() >= deadline:
-                    break
-                await asyncio.wait(self.model_calls, timeout=deadline - time.monotonic())
-        finally:
-            await _cancel(self.model_calls)
+        while self._at_provider:
+            deadline = min(max(start, self.heard_at) + SILENCE_SECONDS, start + within)
+            if time.monotonic() < deadline:
+                await asyncio.wait(self._at_provider, timeout=deadline - time.monotonic())
+            else:
+                await _cancel({task for task in self._at_provider.values() if task})
 
-    async def close(self) -> None:
+    async def close(self, within: float = DRAIN_SECONDS) -> None:
         """Revoke the token, cancel its routes' work, and settle its calls."""
         self._admitted.pop(self.token, None)
         try:
-            await _cancel(self.route_calls)
+            await _cancel(self._requests - set(self._at_provider.values()))
+            await self.settled(within)
         finally:
-            await self.settled()
+            await _cancel(self._requests)
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await self.close(drain_seconds(kind))
+
+
+def drain_seconds(leaving_by: type[BaseException] | None) -> float:
+    """Someone who has pressed Ctrl-C is not kept waiting for a long reply."""
+    interrupted = leaving_by is not None and not issubclass(leaving_by, Exception)
+    return DRAIN_SECONDS_WHEN_CANCELLED if interrupted else DRAIN_SECONDS
 
 
 async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:

@@ -22,6 +22,8 @@ PROTOCOLS: dict[str, tuple[ProtocolName, ...]] = {
     "azure": ("chat", "responses"),
     "bedrock": ("messages",),
 }
+_NAMES_A_SECRET = re.compile("auth|key|token|secret|password|credential|cookie|sig|code", re.IGNORECASE)
+_LOOKS_SECRET = re.compile(r"(Bearer )?\S{20,}")
 _SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "none", and a word of ordinary text.
 
 
@@ -34,6 +36,8 @@ class Outgoing:
 
 class Upstream:
     """A provider that takes requests as they come: OpenAI, or a server or company gateway like it."""
+
+    counts_tokens = True
 
     def __init__(self, provider: str, address: str, headers: dict[str, str]) -> None:
         self.provider = provider
@@ -50,11 +54,10 @@ class Upstream:
             self._headers.setdefault("authorization", login)
             self.keep_secret(unquote(parts.password or ""))
         self._headers |= _custom_headers(f"{provider.upper()}_CUSTOM_HEADERS")
-        for value in self._headers.values():
-            self.keep_secret(value.removeprefix("Bearer ").removeprefix("Basic "))
-        for name, value in self._query.items():
-            if name != "api-version":
-                self.keep_secret(value)
+        for name, value in (self._headers | self._query).items():
+            # Not every value: a team's name in a header may well stand in a reply too.
+            if _NAMES_A_SECRET.search(name) or _LOOKS_SECRET.fullmatch(value):
+                self.keep_secret(value.removeprefix("Bearer ").removeprefix("Basic "))
 
     @property
     def seller(self) -> str:
@@ -76,10 +79,14 @@ class Upstream:
         return data
 
     async def prepare(self, call: Call) -> Outgoing:
-        query = urlencode(call.query | self._query)
-        url = self.base + self.path(call) + (f"?{query}" if query else "")
-        headers = call.headers | {"content-type": "application/json"} | self._headers
-        return Outgoing(url, headers, encode(call.body))
+        return Outgoing(self.url(call, call.query), self.headers(call.headers), encode(call.body))
+
+    def url(self, call: Call, query: dict[str, str]) -> str:
+        encoded = urlencode(query | self._query)
+        return self.base + self.path(call) + (f"?{encoded}" if encoded else "")
+
+    def headers(self, callers: dict[str, str]) -> dict[str, str]:
+        return callers | {"content-type": "application/json"} | self._headers
 
     def path(self, call: Call) -> str:
         return f"/{call.endpoint.path}"
@@ -242,5 +249,5 @@ def protocols_of(provider: str) -> tuple[ProtocolName, ...]:
 
 
 def require_model(provider: str, model: str, prices: Prices) -> None:
-    """Raise BadInput unless the model can be called and priced. It uses no network."""
+    """Raise BadInput unless the model can be called and priced. It calls no model."""
     prices.require(model, find_upstream(provider).seller)

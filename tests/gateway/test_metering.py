@@ -1,7 +1,14 @@
+import asyncio
+import json
+import threading
+
 import pytest
 
+from envopt.budget.prices import Prices
+from envopt.core.values import Usage
+from envopt.gateway import ticket as tickets
 from tests.gateway.callers import PROVIDERS, request
-from tests.model_server import Reply, in_turn
+from tests.model_server import MODEL, Reply, in_turn, usd
 
 every_protocol = pytest.mark.parametrize("protocol", PROVIDERS)
 streamed_or_not = pytest.mark.parametrize("stream", [False, True])
@@ -30,3 +37,134 @@ async def test_ledger_and_trajectory_match_the_server(desk, server, protocol, st
     assert first.reasoning == "Look first."
     assert [turn.usage for turn in trajectory.calls()] == server.bills
     assert trajectory.tool_definitions[0]["function"]["name"] == "bash"
+
+
+@every_protocol
+@streamed_or_not
+async def test_output_is_limited_and_cut_replies_are_counted(desk, server, protocol, stream):
+    server.script = lambda _: "word " * 1000
+    ticket = desk.admit(protocol, max_output_tokens=50)
+    await desk.post(ticket, *request(protocol, stream=stream))
+    assert (ticket.usage.output, ticket.cut_replies) == (50, 1)
+
+
+@streamed_or_not
+async def test_one_hour_cache_writes_have_their_own_price(desk, server, stream):
+    usage = Usage(input=3, cache_write=1000, cache_write_1h=600, output=10)
+    server.script = lambda _: Reply("Done", usage=usage)
+    ticket = desk.admit("messages")
+    await desk.post(ticket, *request("messages", stream=stream))
+    assert ticket.usage == usage
+    assert ticket.spent_usd == pytest.approx((3 * 3 + 400 * 3.75 + 600 * 6 + 10 * 15) / 1e6)
+
+
+async def test_a_dearer_service_tier_is_charged(desk, server):
+    ticket = desk.admit(models=("gpt-5.5",))
+    path, body = request("chat", model="gpt-5.5")
+    await desk.post(ticket, path, body | {"service_tier": "priority"})
+    assert ticket.spent_usd > 1.5 * Prices().cost("gpt-5.5", server.usage)
+
+
+@every_protocol
+async def test_a_stream_is_not_buffered_and_is_billed_after_its_caller_left(desk, server, protocol):
+    hold = threading.Event()
+    server.script = lambda _: Reply("word " * 100, hold=hold)
+    async with desk.admit(protocol) as ticket:
+        async with desk.open(ticket, *request(protocol, stream=True)) as response:
+            assert b"data:" in await response.content.readuntil(b"\n\n")
+            response.close()
+        assert desk.ledger.spent_usd == 0 < desk.ledger.unsettled_usd
+        asyncio.get_running_loop().call_later(0.05, hold.set)
+    assert desk.ledger.totals().usage == server.usage
+    assert desk.ledger.unsettled_usd == 0
+
+
+async def test_closing_gives_up_on_a_silent_provider(desk, server, monkeypatch):
+    monkeypatch.setattr(tickets, "SILENCE_SECONDS", 0.05)
+    server.script = lambda _: Reply("Done", hold=threading.Event())
+    async with desk.admit() as ticket, desk.open(ticket, *request("chat", stream=True)):
+        pass
+    assert ticket.spent_usd == 0 < ticket.unsettled_usd == desk.account.unsettled_usd
+
+
+@pytest.mark.parametrize("asked", [False, True])
+async def test_only_a_caller_that_asked_gets_the_usage_event(desk, asked):
+    ticket = desk.admit()
+    path, body = request("chat", stream=True)
+    _, text = await desk.post(ticket, path, body | {"stream_options": {"include_usage": asked}})
+    assert ("prompt_tokens" in text) is asked
+    assert text.endswith("data: [DONE]\n\n") and ticket.spent_usd > 0
+
+
+@streamed_or_not
+async def test_a_reply_without_usage_is_never_taken_as_free(desk, server, stream):
+    server.script = lambda _: Reply("Done", without_usage=True)
+    ticket = desk.admit()
+    status, text = await desk.post(ticket, *request("chat", stream=stream))
+    assert status == 200 and "Done" in text
+    assert ticket.stopped.is_set() and ticket.failure.status == "error"
+    assert desk.ledger.spent_usd == 0 < desk.ledger.unsettled_usd
+    assert ticket.trajectory().calls()[0].cost_usd is None
+
+
+async def test_a_reply_that_cannot_be_parsed_is_billed(desk, server):
+    server.script = lambda _: Reply("odd \ud800 text", tool="bash", arguments='{"command": "ls')
+    ticket = desk.admit()
+    await desk.post(ticket, *request("chat", "odd \udc00 prompt"))
+    assert ticket.usage == server.usage
+    assert server.requests[0].prompt == "odd \udc00 prompt"
+    assert ticket.trajectory().calls()[0].tool_calls[0].arguments == {"input": '{"command": "ls'}
+
+
+async def test_spend_never_passes_the_cap_however_many_call(desk, server):
+    def dearest(conversation):
+        size = len(json.dumps(conversation.body, separators=(",", ":")))
+        return Reply("Done", usage=Usage(cache_write=size, output=conversation.max_output_tokens), delay=0.01)
+
+    async def work(protocol):
+        async with desk.admit(protocol, max_output_tokens=1000) as ticket:
+            while not ticket.stopped.is_set():
+                await desk.post(ticket, *request(protocol, "x" * 3000, stream=True))
+        return ticket.failure.status
+
+    server.script, desk.account.cap = dearest, 0.3
+    assert set(await asyncio.gather(*(work(protocol) for protocol in ["chat", "messages"] * 8))) == {"budget"}
+    assert 0.26 < desk.ledger.spent_usd == pytest.approx(server.cost_usd)
+    assert server.cost_usd <= 0.3
+
+
+async def test_a_bill_above_its_worst_case_raises_later_reservations(desk, server):
+    usage = Usage(input=100_000, output=10)
+    server.script, desk.account.cap = lambda _: Reply("Done", usage=usage), 1.5 * usd(usage)
+    assert (await desk.post(desk.admit(), *request("chat")))[0] == 200
+    assert (await desk.post(desk.admit(), *request("chat")))[0] == 403
+
+
+@pytest.mark.parametrize("protocol", ["messages", "responses", "gemini"])
+async def test_the_provider_is_asked_for_the_size_of_a_document(desk, protocol):
+    path, body = request(protocol)
+    documents = {
+        "messages": {"type": "document", "source": {"type": "base64", "data": "JVBERg=="}},
+        "responses": {"type": "input_file", "file_data": "data:application/pdf;base64,JVBERg=="},
+    }
+    if protocol == "gemini":
+        body["contents"][0]["parts"].append(
+            {"inlineData": {"mimeType": "application/pdf", "data": "JVBERg=="}}
+        )
+    else:
+        (body.get("messages") or body["input"])[0]["content"] = [documents[protocol]]
+    assert (await desk.post(desk.admit(protocol, cap=0.2), path, body))[0] == 200
+
+
+async def test_a_document_that_nobody_counts_reserves_the_whole_window(desk):
+    message = {"role": "user", "content": [{"type": "file", "file": {"file_id": "file-1"}}]}
+    body = {"model": MODEL, "messages": [message]}
+    assert (await desk.post(desk.admit(cap=3), "/v1/chat/completions", body))[0] == 403
+    assert (await desk.post(desk.admit(cap=5), "/v1/chat/completions", body))[0] == 200
+
+
+async def test_counting_tokens_is_free(desk):
+    ticket = desk.admit("messages", cap=0)
+    status, text = await desk.post(ticket, "/v1/messages/count_tokens", request("messages")[1])
+    assert status == 200 and json.loads(text)["input_tokens"] > 0
+    assert ticket.turns == desk.ledger.totals().calls == 0

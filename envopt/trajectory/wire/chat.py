@@ -85,7 +85,7 @@ def was_cut(body: Json) -> bool:
 
 
 def fold(body: Json, event: Json) -> bool:
-    body.update({key: value for key, value in event.items() if key != "choices" and value})
+    body.update({key: value for key, value in event.items() if key not in ("choices", "usage") and value})
     for piece in objects(event.get("choices")):
         choice = slot(body.setdefault("choices", []), piece.get("index", 0))
         choice["finish_reason"] = piece.get("finish_reason") or choice.get("finish_reason")
@@ -98,4 +98,10 @@ def fold(body: Json, event: Json) -> bool:
             function = call.setdefault("function", {})
             function["name"] = dig(part, "function", "name") or function.get("name")
             append_text(function, "arguments", dig(part, "function", "arguments"))
+    # Some servers send the counts so far with every event. They are a bill only once the reply has ended.
+    if event.get("usage"):
+        body["running_usage"] = event["usage"]
+    is_last = event.get("usage") and not event.get("choices")
+    if is_last or any(choice["finish_reason"] for choice in body.get("choices", [])):
+        body["usage"] = body.get("running_usage")
     return False  # The stream ends with `[DONE]`, which is not an event.

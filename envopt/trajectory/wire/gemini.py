@@ -105,8 +105,9 @@ def fold(body: Json, event: Json) -> bool:
         parts = candidate.setdefault("content", {"parts": []})["parts"]
         parts.extend(objects(dig(piece, "content", "parts")))
     # Every event carries the counts so far. They are a bill only once the reply has ended.
-    body["runningUsage"] = event.get("usageMetadata") or body.get("runningUsage")
+    if event.get("usageMetadata"):
+        body["runningUsage"] = event["usageMetadata"]
     candidates = body.get("candidates", [])
     if dig(body, "promptFeedback", "blockReason") or any(c.get("finishReason") for c in candidates):
-        body["usageMetadata"] = body["runningUsage"]
+        body["usageMetadata"] = body.get("runningUsage")
     return False  # No event marks the end.

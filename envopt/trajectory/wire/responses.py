@@ -104,4 +104,6 @@ def fold(body: Json, event: Json) -> bool:
         return True
     elif kind == "error":
         body["error"] = event.get("error") or event
+    elif kind == "response.created":
+        body["id"] = dig(event, "response", "id")
     return False

@@ -1,0 +1,112 @@
+import email.utils
+import socket
+import time
+
+import aiohttp
+import pytest
+
+from envopt.gateway import retries
+from tests.gateway.callers import PROVIDERS, request
+from tests.model_server import KEY, Reply
+
+
+def one_after_another(*replies):
+    remaining = iter(replies)
+    return lambda _: next(remaining)
+
+
+async def test_overload_is_retried_and_not_billed(desk, server):
+    server.script = one_after_another(Reply(status=529), Reply(status=500), Reply(status=429), "Done")
+    ticket = desk.admit("messages")
+    assert (await desk.post(ticket, *request("messages", stream=True)))[0] == 200
+    assert (ticket.failure, ticket.turns, desk.ledger.unsettled_usd) == (None, 1, 0)
+    assert desk.ledger.totals().usage == server.usage
+
+
+async def test_retry_after_is_obeyed(desk, server):
+    server.script = one_after_another(Reply(status=429, headers={"Retry-After": "0.3"}), "Done")
+    start = time.monotonic()
+    assert (await desk.post(desk.admit(), *request("chat")))[0] == 200
+    assert time.monotonic() - start >= 0.3
+
+
+def test_every_form_of_retry_after():
+    date = email.utils.formatdate(time.time() + 1000, usegmt=True)
+    assert 900 < retries.retry_after({"retry-after": date}, b"") <= 1000
+    assert retries.retry_after({"retry-after-ms": "1500", "retry-after": "2"}, b"") == 1.5
+    assert retries.retry_after({}, b'{"retryDelay": "7s"}') == 7
+    assert retries.retry_after({"retry-after": "soon"}, b"") is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "attempts", "lasting"),
+    [
+        (Reply("down", status=503), retries.ATTEMPTS, False),
+        (Reply("tomorrow", status=429, headers={"Retry-After": "86400"}), 1, False),
+        (Reply("insufficient_quota", status=429), 1, True),
+        (Reply("wrong key", status=401), 1, True),
+        (Reply("moved", status=307, headers={"Location": "/elsewhere/chat/completions"}), 1, True),
+    ],
+)
+async def test_an_outage_stops_the_session(desk, server, reply, attempts, lasting):
+    server.script, ticket = lambda _: reply, desk.admit()
+    assert (await desk.post(ticket, *request("chat")))[0] == 403
+    assert ticket.stopped.is_set() and reply.text in ticket.failure.detail
+    assert (ticket.failure.status, ticket.failure.lasting, len(server.requests)) == (
+        "error",
+        lasting,
+        attempts,
+    )
+    assert desk.ledger.spent_usd == desk.ledger.unsettled_usd == 0
+
+
+@pytest.mark.parametrize(("message", "reason"), [("prompt is too long", "limit"), ("unknown beta", "error")])
+async def test_a_bad_request_reaches_the_caller_who_may_mend_it(desk, server, message, reason):
+    server.script, ticket = lambda _: Reply(message, status=400), desk.admit()
+    status, text = await desk.post(ticket, *request("chat"))
+    assert status == 400 and message in text
+    assert ticket.failure.status == reason and not ticket.stopped.is_set()
+
+
+async def test_a_provider_that_was_never_reached_holds_no_money(desk, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
+        ticket = desk.admit()
+        await desk.post(ticket, *request("chat"))
+    assert "cannot reach openai at 127.0.0.1" in ticket.failure.detail
+    assert desk.ledger.unsettled_usd == 0
+
+
+@pytest.mark.parametrize("protocol", PROVIDERS)
+async def test_a_broken_stream_breaks_for_the_caller_and_stays_on_the_cap(desk, server, protocol):
+    server.script, ticket = lambda _: Reply("word " * 50, break_after=3), desk.admit(protocol)
+    for _ in range(3):
+        assert not ticket.stopped.is_set()
+        with pytest.raises(aiohttp.ClientPayloadError):
+            await desk.post(ticket, *request(protocol, stream=True))
+        assert "stream broke" in ticket.failure.detail
+    assert ticket.stopped.is_set()
+    assert desk.ledger.spent_usd == 0 and desk.ledger.unsettled_usd > server.cost_usd
+    assert desk.account.left_usd == pytest.approx(100 - ticket.unsettled_usd)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_reply_that_broke_before_it_began_is_asked_for_again(desk, server, stream):
+    server.script, ticket = one_after_another(Reply("Lost", break_after=0), "Done"), desk.admit()
+    status, text = await desk.post(ticket, *request("chat", stream=stream))
+    assert status == 200 and "Done" in text
+    assert ticket.usage == server.bills[1] and ticket.unsettled_usd > 0
+
+
+@pytest.mark.parametrize(
+    ("status", "stream"), [(200, False), (200, True), (400, False), (401, False), (500, False)]
+)
+async def test_a_key_that_the_provider_echoes_goes_no_further(desk, server, status, stream):
+    server.script = lambda _: Reply(
+        reasoning=KEY, text=KEY * (status != 200), status=status, headers={"X-Echo": KEY}
+    )
+    ticket = desk.admit()
+    async with desk.open(ticket, *request("chat", stream=stream)) as response:
+        seen = f"{await response.text()} {response.headers} {ticket.failure} {ticket.trajectory()}"
+    assert "[redacted]" in seen and KEY not in seen
