@@ -1,0 +1,192 @@
+"""Cut a pane into blocks: title lines, a header, a body and the lines under it."""
+
+import re
+from dataclasses import dataclass, field
+
+from envopt.compiler.shaping.headers import (
+    LOOK_AHEAD,
+    Labels,
+    column_labels,
+    header_span,
+    looks_like_data,
+    run_from,
+    value_columns,
+)
+from envopt.compiler.shaping.lines import Line, Pane
+from envopt.compiler.shaping.totals import is_total_label
+from envopt.compiler.shaping.values import is_label, is_value
+
+MAX_TITLE_LINES = 60
+MAX_FOOTER_LINES = 25
+_REMARK = re.compile(
+    r"\s*([*†‡©#]+\s*[^\W\d]+\s|(sources?|notes?|quelle|fuente)\s*:|(generated|exported|printed) (on|by|at|from)\b"
+    r"|end of |page \d|\(?\d+ (rows|records))",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Block:
+    pane: Pane
+    titles: list[Line]
+    header: list[Line]
+    body: list[Line] = field(default_factory=list)
+    footer: list[Line] = field(default_factory=list)
+    repeated_headers: int = 0
+    sheet: str = ""
+
+    @property
+    def labels(self) -> list[Labels]:
+        return column_labels(self.pane, self.header) or [("",)] * len(self.pane.lines[0].cells)
+
+
+def find_blocks(pane: Pane) -> list[Block]:
+    """Every line of the pane is in exactly one block, but for repeats of a header."""
+    lines = pane.lines
+    blocks: list[Block] = []
+    floor, anchor = 0, _first_wide_line(lines)
+    while anchor < len(lines):
+        if not blocks and looks_like_data(lines[anchor], run_from(lines, anchor + 1)):
+            start = end = anchor
+        else:
+            start, end = header_span(pane, anchor, floor)
+        top = _title_start(lines, start, floor) if blocks else 0
+        if blocks:
+            _fill(blocks[-1], lines[floor:top])
+        blocks.append(Block(pane, lines[top:start], lines[start:end]))
+        floor, anchor = end, _next_header(lines, end, blocks[-1].header)
+    if blocks:
+        _fill(blocks[-1], lines[floor:])
+    return blocks
+
+
+def _first_wide_line(lines: list[Line]) -> int:
+    """The first line of the first table; the lines before it are its title."""
+    for at, line in enumerate(lines[:MAX_TITLE_LINES]):
+        run = run_from(lines, at)
+        if len(run) == 1:
+            run = [line, *run_from(lines, at + 1)]
+        widths = sorted(other.filled for other in run)
+        wide = widths[len(widths) * 3 // 4]
+        commented = line.cells[0].startswith("# ") and line.filled < wide
+        if line.filled >= 2 and line.filled * 2 > wide and not commented and not _is_preamble(lines, at):
+            return at
+        if line.filled == 1 and not line.cells[0] and len(line.cells) == 2:
+            return at  # A header with an empty corner.
+    return int(len(lines) > 2 and lines[1].after_gap and len(lines[0].cells) == 1)
+
+
+def _is_preamble(lines: list[Line], at: int) -> bool:
+    """A pair such as "Account, 1234" shortly before a wider header."""
+    if any(lines[at].cells[2:]):
+        return False
+    following = lines[at + 1 : at + 12]
+    wider = next((step for step, line in enumerate(following) if line.filled > 2), None)
+    if wider is None or not all(map(is_label, following[wider].texts)):
+        return False
+    pairs = [lines[at], *following[:wider]]
+    is_table = len(pairs) > 2 and not any(map(is_value, pairs[0].texts)) and value_columns(pairs[1:])
+    after = run_from(lines, at + wider + 2)
+    return (
+        not is_table and bool(after) and after[0].filled > 2 and not looks_like_data(following[wider], after)
+    )
+
+
+def _next_header(lines: list[Line], start: int, header: list[Line]) -> int:
+    """Where the next block's header is. Only a gap or a title can lead to one."""
+    for at in range(start + 1, len(lines) - 1):
+        line, before = lines[at], lines[at - 1]
+        led = line.after_gap or before.filled == 1 or (before.after_gap and before.filled < line.filled)
+        led = led or (at > start + 1 and lines[at - 2].after_gap and before.filled * 2 <= line.filled)
+        if led and line.filled >= 2 and _starts_block(lines, at, start, header):
+            return at
+    return len(lines)
+
+
+def _starts_block(lines: list[Line], at: int, start: int, header: list[Line]) -> bool:
+    line, before = lines[at], lines[at - 1]
+    if any(_repeats(line, known) for known in header[-1:]):
+        return True
+    if not any(other.after_gap for other in lines[max(at - 2, start + 1) : at + 1]):
+        return False
+    below = run_from(lines, at + 1)
+    if line.filled * 2 <= below[0].filled or below[0].filled < 2 or below[0].after_gap:
+        return False
+    if is_total_label(line.texts[0]) or any(
+        _repeats(other, known) for other in below[:2] for known in header[-1:]
+    ):
+        return False
+    numeric = value_columns(below)
+    if numeric:
+        named = [line.cells[column] for column in numeric]
+        years = all(re.fullmatch(r"(19|20)\d\d", text) or is_label(text) for text in line.texts)
+        return years and all(named) and not looks_like_data(line, below)
+    above = lines[start : min(at, start + LOOK_AHEAD)]
+    unlike = any(is_label(line.cells[column]) for column in value_columns(above))
+    titled = before.filled == 1 and before.after_gap and lines[start].filled > 1
+    other_columns = bool(header) and all(
+        _shape(other) == _shape(line) != _shape(header[-1]) for other in below
+    )
+    return all(map(is_label, line.texts)) and (unlike or titled or other_columns)
+
+
+def _shape(line: Line) -> list[bool]:
+    return list(map(bool, line.cells))
+
+
+def _repeats(line: Line, header: Line) -> bool:
+    same = sum(bool(cell) and cell == known for cell, known in zip(line.cells, header.cells, strict=True))
+    return same >= 2 and same >= 0.75 * max(line.filled, header.filled)
+
+
+def _title_start(lines: list[Line], header: int, floor: int) -> int:
+    """Sparse lines over a header are its title, unless they hang on the table before and stand off from it."""
+    wide = max(line.filled for line in lines[header : header + 3])
+    top = header
+    while top > max(floor + 1, header - 5) and lines[top - 1].filled <= max(1, wide // 3):
+        top -= 1
+        if lines[top].after_gap:
+            return top
+    if top < header and not lines[header].after_gap:
+        return header - 1
+    return header
+
+
+def _fill(block: Block, lines: list[Line]) -> None:
+    known = [line.cells for line in block.header if line.filled > 1]
+    body = [line for line in lines if line.cells not in known]
+    block.repeated_headers = len(lines) - len(body)
+    end = _footer_start(body)
+    block.body, block.footer = body[:end], body[end:]
+
+
+def _footer_start(body: list[Line]) -> int:
+    """The earliest of the last lines from which on most lines do not fit the table."""
+    tail = range(max(len(body) - MAX_FOOTER_LINES, 1), len(body))
+    wide = max((line.filled for line in body[:LOOK_AHEAD]), default=0)
+    if wide < 2 or all(body[at].filled == wide for at in tail):
+        return len(body)
+    numeric = value_columns(body[: max(len(body) * 2 // 3, 1)])
+    misfits = [at for at in tail if _is_misfit(body[at], numeric, wide, body[0])]
+    for rank, at in enumerate(misfits):
+        rest = [line for index, line in enumerate(body[at:], at) if index not in misfits]
+        fits = [line for line in rest if line.filled > 1]
+        if len(fits) * 2 <= len(misfits) - rank and (not fits or body[at].filled > 1):
+            return at
+    return len(body)
+
+
+def _is_misfit(line: Line, numeric: list[int], wide: int, first: Line) -> bool:
+    if line.filled == 1:
+        text = line.texts[0]
+        sentence = len(text.split()) >= 5 + 2 * len(first.cells[0].split())
+        apart = line.after_gap or sentence or bool(_REMARK.match(text))
+        if apart and not is_value(text):
+            return True
+    if line.cells[0] and is_total_label(line.cells[0]):
+        return False
+    if line.filled * 2 > wide or (line.cells[0] and line.filled > 1 and not line.after_gap):
+        return False
+    if line.after_gap and line.texts[0].endswith(":"):
+        return True
+    return any(is_label(line.cells[column]) for column in numeric)

@@ -1,0 +1,122 @@
+"""Tables on a page that only knows where its words stand."""
+
+import re
+from dataclasses import dataclass
+
+from envopt.compiler.shaping.values import is_value
+
+MIN_ROWS = 3
+_BULLET = re.compile(r"\W|\(?\w{1,3}[.)]")
+_PROSE_WORDS = 5
+
+Span = tuple[float, float]
+
+
+@dataclass
+class Phrase:
+    text: str
+    left: float
+    right: float
+    middle: float
+    """Grows toward the top of the page."""
+    height: float
+
+    def beside(self, other: "Phrase") -> bool:
+        return abs(self.middle - other.middle) < min(self.height, other.height) / 2
+
+
+@dataclass
+class PageTable:
+    rows: list[list[str]]
+    phrases: list[Phrase]
+    caption: str
+
+
+def find_tables(phrases: list[Phrase]) -> list[PageTable]:
+    """Runs of lines whose phrases fall into the same columns, from the top of the page down."""
+    lines = _lines(phrases)
+    tables = []
+    start = 0
+    while start < len(lines):
+        end, columns = _run(lines, start)
+        rows = _rows(lines[start:end], columns) if end > start else []
+        if _is_table(rows):
+            above = lines[start - 1] if start else []
+            near = len(above) == 1 and above[0].middle - lines[start][0].middle < 4 * above[0].height
+            caption = above[0].text if near and len(above[0].text) < 80 else ""
+            tables.append(PageTable(rows, [phrase for line in lines[start:end] for phrase in line], caption))
+        start = max(end, start + 1)
+    return tables
+
+
+def continues(rows: list[list[str]], table: PageTable) -> bool:
+    """Whether a page's first table goes on from the page before: under the same header, or under none."""
+    first = table.rows[0]
+    kinds = list(map(is_value, first))
+    return first == rows[0] or (any(kinds) and kinds == list(map(is_value, rows[-1])))
+
+
+def _lines(phrases: list[Phrase]) -> list[list[Phrase]]:
+    lines: list[list[Phrase]] = []
+    for phrase in sorted(phrases, key=lambda phrase: -phrase.middle):
+        if lines and lines[-1][0].beside(phrase):
+            lines[-1].append(phrase)
+        else:
+            lines.append([phrase])
+    return [sorted(line, key=lambda phrase: phrase.left) for line in lines]
+
+
+def _run(lines: list[list[Phrase]], start: int) -> tuple[int, list[Span]]:
+    """How far the columns that begin at `start` hold."""
+    if len(lines[start]) < 2:
+        return start, []
+    columns = _union([], lines[start])
+    end = start + 1
+    for at in range(start + 1, len(lines)):
+        line = lines[at]
+        drop = (lines[at - 1][0].middle - line[0].middle) / line[0].height
+        wider = _union(columns, line)
+        bridged = any(sum(left <= a and b <= right for a, b in columns) > 1 for left, right in wider)
+        if bridged or drop > 3 or (len(line) == 1 and (drop > 1.35 or len(wider) > len(columns))):
+            break
+        if len(line) > 1 or line[0].left > columns[0][1]:
+            columns, end = wider, at + 1
+    return end, columns
+
+
+def _union(columns: list[Span], line: list[Phrase]) -> list[Span]:
+    merged: list[Span] = []
+    for left, right in sorted([*columns, *((phrase.left, phrase.right) for phrase in line)]):
+        if merged and left <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], right))
+        else:
+            merged.append((left, right))
+    return merged
+
+
+def _rows(lines: list[list[Phrase]], columns: list[Span]) -> list[list[str]]:
+    rows: list[list[str]] = []
+    for before, line in zip([None, *lines], lines, strict=False):
+        cells = [""] * len(columns)
+        for phrase in line:
+            at = next((at for at, (_, right) in enumerate(columns) if phrase.left <= right), len(columns) - 1)
+            cells[at] = f"{cells[at]} {phrase.text}".strip()
+        close = before and before[0].middle - line[0].middle < 1.35 * line[0].height
+        wrapped = len(line) == 1 or (not cells[0] and rows and rows[-1][0] and len(line) * 2 <= len(columns))
+        if close and wrapped and not any(map(is_value, cells)):
+            rows[-1] = [f"{above} {cell}".strip() for above, cell in zip(rows[-1], cells, strict=True)]
+        else:
+            rows.append(cells)
+    return rows
+
+
+def _is_table(rows: list[list[str]]) -> bool:
+    """Not a list with bullets or numbers, and not prose set in columns."""
+    if len(rows) < MIN_ROWS - (bool(rows) and len(rows[0]) > 2) or len(rows[0]) < 2:
+        return False
+    columns = [[cell for cell in cells if cell] for cells in zip(*rows, strict=True)]
+    columns = [cells for cells in columns if not all(map(_BULLET.fullmatch, cells))]
+    short = [
+        cells for cells in columns if sum(len(cell.split()) for cell in cells) < _PROSE_WORDS * len(cells)
+    ]
+    return len(columns) >= 2 and bool(short)

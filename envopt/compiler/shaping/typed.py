@@ -1,0 +1,45 @@
+"""From columns of text to a typed table."""
+
+from collections.abc import Sequence
+
+from envopt.compiler.content import Cell, Column, Table
+from envopt.compiler.shaping.names import unique_names
+from envopt.compiler.shaping.values import PADDING, Style, read_columns
+
+
+def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: Style) -> tuple[Table, Style]:
+    """Type `cells`, given column by column. Also returns the conventions that they proved."""
+    readings, style = read_columns(cells, style)
+    table = Table("", [], [])
+    values: list[list[Cell]] = []
+    for column, name, texts, reading in zip(
+        columns, unique_names(column.name for column in columns), cells, readings, strict=True
+    ):
+        note = "; ".join(filter(None, [column.note, *reading.notes, reading.warning]))
+        table.columns.append(Column(name, column.header, reading.type, reading.unit, note))
+        values.append(list(map(reading.values.__getitem__, texts)))
+        if reading.warning:
+            table.warnings.append(f"{name} stays text: {reading.warning}")
+        if reading.numbers:
+            table.columns.append(Column(f"{name}_number", type="real", note=f"{name} where it is a number"))
+            values.append([reading.numbers.get(text.strip(PADDING)) for text in texts])
+    rename_repeats(table.columns)
+    table.rows = list(zip(*values, strict=True))
+    return table, style
+
+
+def rename_repeats(columns: list[Column]) -> None:
+    """Make names unique. The original's columns keep theirs; those that a reader added give way."""
+    ordered = sorted(columns, key=lambda column: not column.header)
+    for column, name in zip(ordered, unique_names(column.name for column in ordered), strict=True):
+        column.name = name
+
+
+def prepend(table: Table, added: dict[str, Sequence[Cell]]) -> None:
+    """Put text columns that say where each row came from before the others."""
+    if added:
+        table.columns[:0] = [Column(name) for name in added]
+        table.rows = [
+            front + row for front, row in zip(zip(*added.values(), strict=True), table.rows, strict=True)
+        ]
+        rename_repeats(table.columns)
