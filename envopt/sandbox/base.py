@@ -19,6 +19,9 @@ Backend = Literal["auto", "bubblewrap", "docker", "copy"]
 KILLED = 137
 """The exit code of a command that was ended from outside, as a shell reports it."""
 
+START_SECONDS = 60
+"""A sandbox that takes longer to start a command is broken."""
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -112,7 +115,7 @@ class Process(Protocol):
     def stderr(self) -> asyncio.StreamReader: ...
 
     async def wait(self) -> int:
-        """The exit code; 128 and the signal's number if a signal ended it."""
+        """The exit code; 128 and the signal's number if a signal ended it. Outage if the sandbox broke."""
 
     def kill(self) -> None:
         """End the command and everything that it started."""
@@ -137,8 +140,8 @@ class Sandbox(ABC):
     async def changes(self, into: Path) -> Tree:
         """Copy what was written in the workdir to `into`, and list what was deleted.
 
-        Only folders, regular files and symbolic links are copied. Links are never followed, and
-        may point anywhere, so a caller on the host must not follow them either.
+        Only folders, regular files (but not huge sparse ones) and symbolic links are copied. Links are
+        never followed, and may point anywhere, so a caller on the host must not follow them either.
         """
 
     def path(self, target: str) -> str:

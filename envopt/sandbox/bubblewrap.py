@@ -11,13 +11,15 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from envopt.core.errors import Outage
 from envopt.sandbox import limits
-from envopt.sandbox.base import KILLED, Description, Process, Sandbox, Tree
+from envopt.sandbox.base import KILLED, START_SECONDS, Description, Process, Sandbox, Tree
 from envopt.sandbox.bubblewrap_options import CONTROL, View, abilities, all_tools, command_line
 from envopt.sandbox.process import Pipes, Running, kill_marked, launch_script, new_mark, uninterrupted
 from envopt.sandbox.scratch import discard, new_scratch
@@ -41,7 +43,10 @@ while read -r n; do
   }} &
 done
 """
-START_SECONDS = 60
+MOST_UNCLEARED = 32
+
+_janitor = ThreadPoolExecutor(2, "sandbox-janitor")
+_uncleared = threading.Semaphore(MOST_UNCLEARED)
 
 
 class BubblewrapSandbox(Sandbox):
@@ -59,6 +64,8 @@ class BubblewrapSandbox(Sandbox):
         self._cgroup = limits.make_cgroup(scratch.name, description.settings)
         self._bwrap: subprocess.Popen[bytes] | None = None
         self._first_pid: int | None = None
+        self._mounts: int | None = None
+        self._stopped = False
         self._watching: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
@@ -80,7 +87,7 @@ class BubblewrapSandbox(Sandbox):
             # Started from the event loop's thread: --die-with-parent watches the thread, not the process.
             self._bwrap = subprocess.Popen(
                 [*command, "--info-fd", str(report), "bash", "--norc", "-c", FIRST_PROCESS],
-                stdin=self._far_end,
+                stdin=self._far_end.fileno(),
                 stdout=says,
                 stderr=says,
                 pass_fds=[report],
@@ -99,11 +106,19 @@ class BubblewrapSandbox(Sandbox):
             raise Outage(f"The sandbox did not start: {reason}") from None
         self._first_pid = json.loads(text[text.index("{") : text.rindex("}") + 1])["child-pid"]
         assert self._first_pid
+        self._mounts = os.open(f"/proc/{self._first_pid}/ns/mnt", os.O_RDONLY)
         self._watching = asyncio.create_task(
             limits.enforce_limits(self._first_pid, self.description.settings)
         )
 
     async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
+        # A command can be killed as it starts, when others have brought the sandbox to a limit.
+        for _ in range(3):
+            if process := await self._try_spawn(command, env):
+                return process
+        raise Outage("The sandbox could not start a command: each try was killed")
+
+    async def _try_spawn(self, command: str, env: Mapping[str, str] | None) -> Process | None:
         number, mark = next(self._numbers), new_mark()
         stem = f"{self._scratch}/control/{number}"
         first = f"{limits.process_limit(self.description.settings)} 2>/dev/null; echo started >&3; exec 3>&-"
@@ -119,7 +134,8 @@ class BubblewrapSandbox(Sandbox):
             try:
                 self._requests.send(f"{number}\n".encode())
                 async with asyncio.timeout(START_SECONDS):
-                    await status.readline()
+                    if await status.readline() != b"started\n":
+                        return None
                 stdin = await self._pipes.writer(os.open(f"{stem}.in", os.O_WRONLY))
             finally:
                 os.close(held)
@@ -131,9 +147,21 @@ class BubblewrapSandbox(Sandbox):
             Path(f"{stem}.sh").unlink()
             kill_marked(mark)
             raise
+        # A later command must not read an earlier one, such as a task's setup.
+        os.unlink(f"{stem}.sh")
         return Running(
-            stdin, stdout, stderr, asyncio.create_task(_exit_code(status)), lambda: kill_marked(mark)
+            stdin, stdout, stderr, asyncio.create_task(self._exit_code(status)), lambda: kill_marked(mark)
         )
+
+    async def _exit_code(self, status: asyncio.StreamReader) -> int:
+        """No code comes if the process that waits for the command was killed too."""
+        line = (await status.readline()).strip()
+        if line.isdigit():
+            return int(line)
+        with suppress(BlockingIOError):
+            if not self._stopped and not self._requests.recv(1, socket.MSG_DONTWAIT):
+                raise Outage("The sandbox was stopped from outside")
+        return KILLED
 
     async def changes(self, into: Path) -> Tree:
         upper = self._scratch / "upper"
@@ -147,6 +175,7 @@ class BubblewrapSandbox(Sandbox):
             raise Outage(f"Could not copy the sandbox's changes: {error}") from error
 
     def stop(self) -> None:
+        self._stopped = True
         if self._watching:
             self._watching.cancel()
         if self._bwrap and self._bwrap.poll() is None:
@@ -156,10 +185,20 @@ class BubblewrapSandbox(Sandbox):
         self._far_end.close()
         self._pipes.close()
 
-    def clear(self) -> None:
-        """Blocks until every process has gone."""
+    def finish(self) -> None:
+        """Blocks until every process has gone.
+
+        Unmounting an overlay flushes the whole filesystem under it, which can take far longer than a
+        rollout. The open handle on the mounts puts that off until the janitor's turn.
+        """
         if self._bwrap:
             self._bwrap.wait()
+        _uncleared.acquire()
+        _janitor.submit(self._clear).add_done_callback(lambda _: _uncleared.release())
+
+    def _clear(self) -> None:
+        if self._mounts is not None:
+            os.close(self._mounts)
         if self._cgroup:
             limits.remove_cgroup(self._cgroup)
         discard(self._scratch)
@@ -177,15 +216,9 @@ async def open_bubblewrap(description: Description) -> AsyncIterator[Sandbox]:
         yield sandbox
     finally:
         sandbox.stop()
-        await uninterrupted(sandbox.clear)
+        await uninterrupted(sandbox.finish)
 
 
 def _open_fifo(path: str, flags: int) -> int:
     os.mkfifo(path, 0o600)
     return os.open(path, flags | os.O_NONBLOCK)
-
-
-async def _exit_code(status: asyncio.StreamReader) -> int:
-    """No code comes if the process that waits for the command was killed too."""
-    line = (await status.readline()).strip()
-    return int(line) if line.isdigit() else KILLED

@@ -13,12 +13,12 @@ import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any
 
 from envopt.core.errors import Outage
 from envopt.sandbox import docker_files as files
-from envopt.sandbox.base import KILLED, Description, Process, Sandbox, Tree
+from envopt.sandbox.base import KILLED, START_SECONDS, Description, Process, Sandbox, Tree
 from envopt.sandbox.docker_engine import (
     Image,
     connect,
@@ -36,8 +36,9 @@ from envopt.sandbox.trees import Listing, finish_changes, is_within, merge, moun
 
 # Kills the processes that bear each mark it is sent. It never forks, so it works at the process limit.
 FIRST_PROCESS = """
-exec >/dev/null 2>&1
+exec 2>/dev/null
 while read -r mark; do
+  [[ $mark == ping ]] && echo && continue
   [[ $mark == all ]] && kill -KILL -1
   killed=" " found=yes
   while [[ $found ]]; do
@@ -55,10 +56,10 @@ EACH_COMMAND = """
 IFS= read -r -d '' script
 exec 3> >(cat; exec cat >/dev/null); out=$!
 exec 4> >(exec 3>&-; cat >&2; exec cat >/dev/null); err=$!
-exec 2>/dev/null
+exec 2>/dev/null 5>&1
 set -m
 (eval "$script") <&0 >&3 2>&4 3>&- 4>&- &
-exec 3>&- 4>&- <&-
+exec 3>&- 4>&- 5>&- <&-
 wait $!
 code=$?
 for try in {1..100}; do kill -0 $out || kill -0 $err || break; sleep 0.005; done
@@ -72,6 +73,8 @@ class DockerSandbox(Sandbox):
         super().__init__(description)
         self.cleanup = ExitStack()
         self.pipes = Pipes()
+        self.closing = False
+        self._pinging = Lock()
         self._container = ""
         self._listing: Listing = {}
         self._mounted: set[str] = set()
@@ -114,14 +117,20 @@ class DockerSandbox(Sandbox):
 
     async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
         mark = new_mark()
-        script = launch_script(command, mark, [self.env, self.description.env, env or {}], "echo started")
+        first = "echo started >&5; exec 5>&-"
+        script = launch_script(command, mark, [self.env, self.description.env, env or {}], first)
         for _ in range(2):
             process = await self._execute(mark)
+            process.stdin.write(script + b"\0")
+            answer = asyncio.create_task(process.stdout.readline())
             try:
-                process.stdin.write(script + b"\0")
-                said = (await process.stdout.readline()).decode(errors="replace")
+                said = (await asyncio.wait_for(asyncio.shield(answer), START_SECONDS)).decode(
+                    errors="replace"
+                )
+            except TimeoutError:
+                said = "it does not answer"
             except asyncio.CancelledError:
-                asyncio.ensure_future(process.stdout.readline()).add_done_callback(lambda _: self._kill(mark))
+                answer.add_done_callback(lambda _: self._kill(mark))
                 raise
             if said == STARTED:
                 return process
@@ -225,15 +234,32 @@ class DockerSandbox(Sandbox):
 
         def finish() -> int:
             _pour_output(connection, stdout, stderr)
-            with suppress(Outage), engine_errors():
-                code: int | None = self._api.exec_inspect(execution)["ExitCode"]
-                return KILLED if code is None else code
-            return KILLED
+            return self._exit_code(execution)
 
         Thread(target=_pour_input, args=(stdin, connection), daemon=True).start()
         exit_code = in_own_thread(finish)
         streams = await self.pipes.streams(to_stdin, from_stdout, from_stderr)
         return Running(*streams, exit_code, lambda: self._kill(mark))
+
+    def _exit_code(self, execution: str) -> int:
+        try:
+            with engine_errors():
+                code: int | None = self._api.exec_inspect(execution)["ExitCode"]
+                if code != 0 and not self._answers():
+                    raise Outage("The sandbox was stopped from outside")
+                return KILLED if code is None else code
+        except Outage:
+            if self.closing:
+                return KILLED
+            raise
+
+    def _answers(self) -> bool:
+        """The engine's own word on whether a container runs comes late."""
+        from docker.utils.socket import frames_iter
+
+        with self._pinging:
+            self._lifeline.sendall(b"ping\n")
+            return next(frames_iter(self._lifeline, tty=False), None) is not None
 
     def _kill(self, mark: int | str) -> None:
         with suppress(OSError):
@@ -252,6 +278,7 @@ async def open_docker(description: Description) -> AsyncIterator[Sandbox]:
         await sandbox.finish_start(await uninterrupted(sandbox.start))
         yield sandbox
     finally:
+        sandbox.closing = True
         sandbox.pipes.close()
         await uninterrupted(clear)
 

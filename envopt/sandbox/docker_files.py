@@ -23,14 +23,14 @@ from envopt.core.errors import Outage
 from envopt.core.files import digest_json
 from envopt.sandbox.docker_engine import container_user, engine_errors, labels, remove_container
 from envopt.sandbox.scratch import own_folder
-from envopt.sandbox.trees import DEEPEST, Listing, is_within
+from envopt.sandbox.trees import DEEPEST, LARGEST_HOLE, Listing, is_within
 
 KEPT_TREES = 4
 """How many volumes of trees that no sandbox is using are kept for the next."""
 
 LIST_FILES = r"""
 find . -xdev ! -type l ! -readable -exec chmod u+rX {} \; 2>/dev/null
-find . -xdev -mindepth 1 -printf '%y %s %T@ %C@ %P\0' 2>/dev/null
+find . -xdev -mindepth 1 -printf '%y %s %b %T@ %C@ %P\0' 2>/dev/null
 echo -n end
 """
 SEND_FILES = "tar -c --hard-dereference --ignore-failed-read --no-recursion --null -T -"
@@ -87,10 +87,12 @@ def compare(
     """The written and the deleted paths, from what LIST_FILES printed."""
     written, seen = set(), set()
     for line in found.split(b"\0")[:-1]:
-        kind, size, modified, changed, path = os.fsdecode(line).split(" ", 4)
+        kind, size, blocks, modified, changed, path = os.fsdecode(line).split(" ", 5)
         if kind not in "dfl" or path.count("/") > DEEPEST or is_within(path, skipped):
             continue
         seen.add(path)
+        if int(size) - 512 * int(blocks) >= LARGEST_HOLE:
+            continue
         old = before[path][1] if path in before else None
         if old is None or (kind == "d") != stat.S_ISDIR(old.st_mode):
             written.add(path)

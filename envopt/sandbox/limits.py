@@ -15,7 +15,7 @@ from envopt.sandbox.base import SandboxSettings
 from envopt.sandbox.process import kill_matching
 from envopt.sandbox.scratch import is_alive, own_folder
 
-INTERVAL_SECONDS = 0.1
+INTERVAL_SECONDS = 0.25
 HEADROOM = 16
 """For the processes that run commands and carry the gateway link."""
 

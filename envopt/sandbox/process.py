@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from envopt.core.errors import BadInput
+from envopt.core.errors import BadInput, Outage
 
 LONGEST_ARGUMENT = 100_000
 """Linux refuses an argument of more than 128 KiB, so a longer command goes through a file."""
@@ -80,7 +80,7 @@ class Pipes:
 def launch_script(
     command: str, mark: int, environments: Sequence[Mapping[str, str]], first: str = ":"
 ) -> bytes:
-    """Bash that marks its process, runs `first`, sets the variables (a later one wins) and becomes the command."""
+    """Bash that takes the mark, runs `first`, sets the variables (the last wins) and becomes the command."""
     env = {name: value for environment in environments for name, value in environment.items()}
     for name in env:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -112,9 +112,11 @@ def in_own_thread(wait: Callable[[], int]) -> asyncio.Future[int]:
     future: asyncio.Future[int] = loop.create_future()
 
     def run() -> None:
-        code = wait()
         with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(future.set_result, code)
+            try:
+                loop.call_soon_threadsafe(future.set_result, wait())
+            except Outage as error:
+                loop.call_soon_threadsafe(future.set_exception, error)
 
     threading.Thread(target=run, daemon=True).start()
     return future

@@ -8,6 +8,7 @@ import atexit
 import fcntl
 import functools
 import os
+import subprocess
 import tempfile
 import threading
 import uuid
@@ -35,8 +36,15 @@ def new_scratch() -> Path:
 
 def discard(folder: Path) -> None:
     """What cannot be removed now is tried again at the next start."""
-    with suppress(OSError, RecursionError):
+    try:
         remove_tree(folder)
+    except (OSError, RecursionError):
+        # An agent can nest folders deeper than Python can follow.
+        with suppress(OSError):
+            script = 'chmod -R u+rwX "$0"; rm -rf "$0"'
+            subprocess.run(
+                ["/bin/sh", "-c", script, folder], stderr=subprocess.DEVNULL, env={"PATH": os.defpath}
+            )
 
 
 def is_alive(owner: str) -> bool:
@@ -59,7 +67,7 @@ def _claim(pid: int) -> Path:
         fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
     for other in abandoned:
         discard(other)
-    atexit.register(lambda: os.getpid() == pid and discard(folder))
+    atexit.register(lambda: discard(folder) if os.getpid() == pid else None)  # Not in a forked child.
     return folder
 
 

@@ -61,7 +61,13 @@ def users_tools(names: Iterable[str]) -> Tools:
 def own_python() -> Tools:
     """The environment that envopt runs in. Of a checkout, only the package's folder is given."""
     python = Path(sys.executable)
-    paths = [Path(sys.prefix), Path(sys.base_prefix), PACKAGE, *_site_folders(), *_interpreter_paths(python)]
+    paths = [
+        *_environment_parts(),
+        Path(sys.base_prefix),
+        PACKAGE,
+        *_site_folders(),
+        *_interpreter_paths(python),
+    ]
     return Tools(tuple(path for path in paths if path.exists() and path != Path("/")), (python.parent,))
 
 
@@ -87,7 +93,7 @@ def python_env() -> dict[str, str]:
 def mount_plan(
     description: Description, tools: Tools, given: Sequence[Mount]
 ) -> tuple[list[Mount], dict[str, bool]]:
-    """Every mount, where `given` are those for the tools; and the places to mask, with whether each is a folder.
+    """Every mount (`given` are the tools'), and the places to mask, with whether each is a folder.
 
     A tool or mount that lies inside a hidden folder was asked for by name, so it is mounted over the mask.
     """
@@ -115,6 +121,14 @@ def _masks(description: Description, tools: Sequence[Mount]) -> dict[str, bool]:
         for place, folder in places.items()
         if not any(place.startswith(p + "/") for p in places)
     }
+
+
+def _environment_parts() -> list[Path]:
+    """A virtualenv can be made in a project's own folder, whose other files must stay out."""
+    prefix = Path(sys.prefix)
+    parts = {"bin", "etc", "include", "lib", "lib64", "share", "pyvenv.cfg"}
+    others = set(os.listdir(prefix)) - parts - {".gitignore", ".lock", "CACHEDIR.TAG"}
+    return [prefix / part for part in parts] if others and sys.prefix != sys.base_prefix else [prefix]
 
 
 def _site_folders() -> list[Path]:

@@ -13,6 +13,9 @@ from envopt.sandbox.base import Description, Tree
 DEEPEST = 64
 """Folders nested deeper than this are not looked into."""
 
+LARGEST_HOLE = 1 << 30
+"""A sparse file costs an agent nothing to make, and its copy could fill the disk."""
+
 Signature = tuple[int, ...]
 
 Listing = dict[str, tuple[Path, os.stat_result]]
@@ -178,7 +181,8 @@ def _copy_entry(parent: int, status: os.stat_result, to: Path) -> None:
         to.symlink_to(os.readlink(to.name, dir_fd=parent))
     elif stat.S_ISREG(status.st_mode) and (descriptor := _open_untrusted(to.name, parent)) is not None:
         try:
-            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            opened = os.fstat(descriptor)
+            if stat.S_ISREG(opened.st_mode) and opened.st_size - 512 * opened.st_blocks < LARGEST_HOLE:
                 with open(descriptor, "rb", closefd=False) as source, to.open("xb") as copy:
                     shutil.copyfileobj(source, copy)
                 to.chmod(0o755 if status.st_mode & 0o100 else 0o644)

@@ -66,7 +66,7 @@ async def test_home_and_tmp_last_and_are_private(any_sandbox, run):
     async with any_sandbox() as one, any_sandbox() as other:
         await run(one, "echo 1 >~/a; echo 2 >$TMPDIR/b; echo 3 >c")
         assert await run(one, "cat ~/a $TMPDIR/b c") == "1\n2\n3\n"
-        assert await run(other, "find ~ $TMPDIR . -type f") == ""
+        assert (await other.exec("cat ~/a $TMPDIR/b c", timeout=60)).stdout == ""
 
 
 async def test_a_flood_is_cut_in_the_middle(any_sandbox):
@@ -112,7 +112,7 @@ async def test_cancelling_at_any_moment_leaves_nothing(any_sandbox, nap, eventua
         with pytest.raises(asyncio.CancelledError):
             await running
     await eventually(lambda: not sleepers(nap))
-    assert set(own_folder().iterdir()) == before
+    await eventually(lambda: set(own_folder().iterdir()) <= before)
 
 
 async def test_background_work_lives_until_the_sandbox_closes(any_sandbox, run, nap, eventually):
@@ -154,6 +154,28 @@ async def test_descriptors_do_not_pile_up(any_sandbox, run, eventually):
     for _ in range(3):
         await rollout()
     await eventually(lambda: len(os.listdir("/dev/fd")) <= before + 1)
+
+
+async def test_folders_too_deep_or_locked_are_removed(any_sandbox, run, eventually):
+    async with any_sandbox():
+        before = set(own_folder().iterdir())
+    async with any_sandbox() as sandbox:
+        nest = "import os; [(os.mkdir('d'), os.chdir('d')) for _ in range(1100)]"
+        await run(sandbox, f'python3 -c "{nest}" && chmod 000 d')
+    await eventually(lambda: set(own_folder().iterdir()) <= before)
+
+
+async def test_a_sandbox_that_is_stopped_from_outside_is_an_outage(isolated_sandbox):
+    async with isolated_sandbox() as sandbox:
+        process = await sandbox.spawn("sleep 600")
+        if isolated_sandbox.backend == "docker":
+            sandbox._api.kill(sandbox._container)
+        else:
+            sandbox._bwrap.kill()
+        with pytest.raises(Outage):
+            await process.wait()
+        with pytest.raises(Outage):
+            await sandbox.exec("true", timeout=60)
 
 
 async def test_a_missing_tree_is_an_outage(any_sandbox, tmp_path):

@@ -63,7 +63,7 @@ async def test_changes_follow_no_link_and_read_no_fifo(any_workdir, folder, run,
     outside = folder("outside", {"x": "secret"})
     async with any_workdir(Tree(folder("base", {"dir/x": "", "file": ""}))) as sandbox:
         await run(sandbox, f"rm -r dir file; ln -s {outside} dir; ln -s {outside}/x link; mkfifo file pipe")
-        await run(sandbox, f"mkdir -p {'d/' * 200}")
+        await run(sandbox, f"mkdir -p {'d/' * 200}; truncate -s 100G sparse")
         changes = await sandbox.changes(tmp_path / "changes")
     assert sorted(os.listdir(changes.path)) == ["d", "dir", "link"]
     assert os.readlink(changes.path / "dir") == str(outside)

@@ -26,6 +26,12 @@ async def test_an_ordinary_user_who_sees_little(isolated_sandbox, run, tmp_path)
         assert int(await run(sandbox, "ls -d /proc/[0-9]* | wc -l")) < 20
 
 
+async def test_a_command_cannot_read_an_earlier_one(isolated_sandbox, run):
+    async with isolated_sandbox() as sandbox:
+        await run(sandbox, ": the-setup")
+        assert await run(sandbox, "grep -rs --devices=skip 'the-setu[p]' /run ~; true") == ""
+
+
 async def test_no_network(isolated_sandbox, run):
     with socket.create_server(("127.0.0.1", 0)) as server:
         async with isolated_sandbox() as sandbox:
@@ -80,5 +86,6 @@ async def test_processes_are_limited(isolated_sandbox, run):
 
 async def test_a_command_that_kills_everything_leaves_the_sandbox_working(isolated_sandbox, run):
     async with isolated_sandbox() as sandbox:
-        assert not (await sandbox.exec("kill -KILL -1; kill -KILL 1; kill -KILL 0", timeout=60)).timed_out
+        await run(sandbox, "for signal in INT TERM HUP QUIT KILL; do kill -$signal 1; done")
+        assert not (await sandbox.exec("kill -KILL -1; kill -KILL 0", timeout=60)).timed_out
         assert await run(sandbox, "echo next") == "next\n"
