@@ -4,6 +4,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
 from envopt.trajectory.wire import gemini, responses
@@ -49,8 +51,10 @@ def find_endpoint(path: str) -> Endpoint | None:
 
 
 def encode(value: object) -> bytes:
-    """A lone surrogate comes out as the JSON escape that it came in."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    try:
+        return to_json(value)
+    except PydanticSerializationError:  # The fast encoder refuses a lone surrogate, which JSON can escape.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import aiohttp
 from yarl import URL
@@ -29,6 +29,8 @@ class Link:
     network: Network
     tariff: Tariff
     http: aiohttp.ClientSession
+    answered: set[str] = field(default_factory=set)
+    """The models that have given a reply."""
 
     async def post(self, call: Call) -> aiohttp.ClientResponse:
         outgoing = await self.upstream.prepare(call)

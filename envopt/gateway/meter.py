@@ -57,8 +57,15 @@ class Meter:
     worst_usd: float
 
     async def reserve(self) -> Reservation:
-        overrun = self.tariff.overruns.get(self.call.model, 0.0)
-        return await self.ticket.account.reserve(self.worst_usd + overrun, self.call.model)
+        while True:
+            usd = self._needed_usd()
+            reservation = await self.ticket.account.reserve(usd, self.call.model)
+            if usd == self._needed_usd():
+                return reservation
+            reservation.release()  # A call that it waited for overran.
+
+    def _needed_usd(self) -> float:
+        return self.worst_usd + self.tariff.overruns.get(self.call.model, 0.0)
 
     def abandon(self, reservation: Reservation) -> None:
         reservation.abandon()

@@ -39,7 +39,8 @@ async def call_model(request: web.Request, ticket: Ticket, link: Link, call: Cal
             return await _pass_count(link, call)
         output_tokens = call.limit_output(access.max_output_tokens, official=link.upstream.official)
     except BadInput as error:
-        ticket.note(Failure(status="error", detail=str(error), lasting=True))
+        # Before the model has said anything, only the harness's settings can be the cause.
+        ticket.note(Failure(status="error", detail=str(error), lasting=not ticket.turns))
         return refusal(request, str(error), final=False)
     if prompt.open_ended and (counted := await link.count_prompt(call)):
         prompt.take_count(counted)

@@ -116,6 +116,9 @@ class Relay:
         data = self._link.upstream.redact(await response.read())
         failure = read_error(self._provider, response.status, response.headers, data)
         if failure.lasting:
+            # Where the same key and model have worked, these two are about one request, as from a filter.
+            if response.status in (403, 404) and self._meter.call.model in self._link.answered:
+                failure = Failure(status="error", detail=failure.detail)
             self._ticket.stop(failure)
             return self._refusal()
         self._ticket.note(failure)
@@ -194,6 +197,7 @@ class Relay:
 
     def _succeed(self) -> None:
         self._answered = True
+        self._link.answered.add(self._meter.call.model)
         self._ticket.broken_in_a_row = 0
         self._ticket.note(None)
 

@@ -1,5 +1,6 @@
 """The providers behind the gateway: where each is, how to sign in, and what it speaks."""
 
+import base64
 import os
 import re
 from collections.abc import AsyncIterator, Callable
@@ -48,10 +49,8 @@ class Upstream:
         self._headers = {name.lower(): value for name, value in headers.items() if value}
         self._secrets: set[bytes] = set()
         if parts.username:
-            from aiohttp import encode_basic_auth
-
-            login = encode_basic_auth(unquote(parts.username), unquote(parts.password or ""))
-            self._headers.setdefault("authorization", login)
+            login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+            self._headers.setdefault("authorization", f"Basic {login}")
             self.keep_secret(unquote(parts.password or ""))
         self._headers |= _custom_headers(f"{provider.upper()}_CUSTOM_HEADERS")
         for name, value in (self._headers | self._query).items():

@@ -60,6 +60,14 @@ async def test_an_outage_stops_the_session(desk, server, reply, attempts, lastin
     assert desk.ledger.spent_usd == desk.ledger.unsettled_usd == 0
 
 
+async def test_a_403_for_a_model_that_has_answered_is_about_one_request(desk, server):
+    server.script = one_after_another(Reply(status=403), "Done", Reply(status=403))
+    first, second = desk.admit(), desk.admit()
+    for ticket in (first, second, second):
+        await desk.post(ticket, *request("chat"))
+    assert (first.failure.lasting, second.failure.lasting) == (True, False)
+
+
 @pytest.mark.parametrize(("message", "reason"), [("prompt is too long", "limit"), ("unknown beta", "error")])
 async def test_a_bad_request_reaches_the_caller_who_may_mend_it(desk, server, message, reason):
     server.script, ticket = lambda _: Reply(message, status=400), desk.admit()

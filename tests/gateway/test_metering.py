@@ -6,7 +6,6 @@ import pytest
 
 from envopt.budget.prices import Prices
 from envopt.core.values import Usage
-from envopt.gateway import ticket as tickets
 from tests.gateway.callers import PROVIDERS, request
 from tests.model_server import MODEL, Reply, in_turn, usd
 
@@ -80,7 +79,7 @@ async def test_a_stream_is_not_buffered_and_is_billed_after_its_caller_left(desk
 
 
 async def test_closing_gives_up_on_a_silent_provider(desk, server, monkeypatch):
-    monkeypatch.setattr(tickets, "SILENCE_SECONDS", 0.05)
+    monkeypatch.setattr("envopt.gateway.ticket.SILENCE_SECONDS", 0.05)
     server.script = lambda _: Reply("Done", hold=threading.Event())
     async with desk.admit() as ticket, desk.open(ticket, *request("chat", stream=True)):
         pass
@@ -138,6 +137,18 @@ async def test_a_bill_above_its_worst_case_raises_later_reservations(desk, serve
     server.script, desk.account.cap = lambda _: Reply("Done", usage=usage), 1.5 * usd(usage)
     assert (await desk.post(desk.admit(), *request("chat")))[0] == 200
     assert (await desk.post(desk.admit(), *request("chat")))[0] == 403
+
+
+async def test_a_waiting_call_learns_of_an_overrun_too(desk, server):
+    usage = Usage(input=10_000, output=1000)
+    server.script, desk.account.cap = lambda _: Reply("Done", usage=usage, delay=0.05), 0.07
+    tickets = [desk.admit(max_output_tokens=100, cap=1) for _ in range(2)]
+    held = await desk.account.reserve(0.06, MODEL)  # Leaves room for one call at a time.
+    calls = [asyncio.create_task(desk.post(ticket, *request("chat"))) for ticket in tickets]
+    while not desk.account.spent_usd:
+        await asyncio.sleep(0.01)
+    held.release()
+    assert sorted(status for status, _ in await asyncio.gather(*calls)) == [200, 403]
 
 
 @pytest.mark.parametrize("protocol", ["messages", "responses", "gemini"])

@@ -15,6 +15,8 @@ async def test_another_model_is_refused_and_the_session_goes_on(desk, server, pr
     assert status == 403 and "'dearer' is not allowed" in text and not server.requests
     assert (await desk.post(ticket, *request(protocol)))[0] == 200
     assert ticket.failure is None
+    await desk.post(ticket, *request(protocol, model="dearer"))
+    assert not ticket.failure.lasting
 
 
 IMAGE = {

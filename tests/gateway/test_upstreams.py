@@ -41,6 +41,13 @@ async def test_a_server_of_ones_own_needs_no_key(desk, server, monkeypatch):
     assert "authorization" not in server.requests[0].headers
 
 
+async def test_a_password_in_the_address_becomes_a_header(desk, server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("//", "//me:p%40ss@"))
+    await desk.post(desk.admit(), *request("chat"))
+    assert server.requests[0].headers["authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
 @pytest.mark.parametrize(
     ("protocol", "version", "path"),
     [

@@ -78,7 +78,8 @@ class Recorder:
 
 def _fingerprint(turn: Turn) -> int:
     """Without ids, arguments and reasoning, which harnesses change or drop when they repeat a reply."""
-    return hash((turn.source, "".join(turn.message.split()), tuple(call.name for call in turn.tool_calls)))
+    message = "".join(turn.message.split()) if turn.source == "agent" else turn.message
+    return hash((turn.source, message, tuple(call.name for call in turn.tool_calls)))
 
 
 def _opening(prompt: Prompt) -> int:
