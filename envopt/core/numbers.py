@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import date, time
+from functools import lru_cache
 from typing import NamedTuple
 
 _CURRENCY = (
@@ -17,11 +18,9 @@ _NUMBER = re.compile(
 
 
 def _digits(decimal: str, other: str) -> re.Pattern[str]:
-    grouped = rf"[1-9][0-9]{{0,2}}([{other}'’]|{_SPACE})[0-9]{{3}}(?:\1[0-9]{{3}})*"
+    grouped = rf"[1-9][0-9]{{0,2}}(?P<mark>[{other}'’]|{_SPACE})[0-9]{{3}}(?:(?P=mark)[0-9]{{3}})*"
     indian = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" if other == "," else ""
-    return re.compile(
-        rf"(?P<whole>{grouped}|{indian}0|[1-9][0-9]*|)(?:[{decimal}](?P<part>[0-9]+))?".replace(r"\1", r"\2")
-    )
+    return re.compile(rf"(?P<whole>{grouped}|{indian}0|[1-9][0-9]*|)(?:[{decimal}](?P<part>[0-9]+))?")
 
 
 _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
@@ -66,6 +65,7 @@ class Moment(NamedTuple):
     """The century was not written."""
 
 
+@lru_cache(maxsize=16384)
 def parse_number(text: str, decimal: str = ".") -> Number | None:
     """Read "$1,200.50", "(3)", "12 %" or, with a decimal comma, "1.200,50 €".
 
@@ -78,7 +78,7 @@ def parse_number(text: str, decimal: str = ".") -> Number | None:
     signs = "".join(filter(None, match.group("sign", "inner", "close", "last")))
     if signs not in ("", "+", "-", "−", "–", "()"):
         return None
-    whole = re.sub(r"\D", "", digits["whole"])
+    whole = digits["whole"].replace(digits["mark"] or ",", "")
     value: int | float
     if digits["part"] or match["exponent"]:
         value = float(f"{whole or 0}.{digits['part'] or 0}{match['exponent'] or ''}")

@@ -13,7 +13,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030", "big5"]
-_LATIN = ("cp1252", "mac_roman", "cp1250", "cp850")
+_LATIN = {"cp1252": 1, "mac_roman": 1, "cp1250": 3, "cp850": 3}  # A rarer one must fit this much better.
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _HIGH_WORD = re.compile(rb"[A-Za-z]{0,2}[\x80-\xff]+[A-Za-z]{0,2}")
 _ODD_IN_A_WORD = re.compile(
@@ -89,12 +89,14 @@ def _decode_legacy(data: bytes) -> tuple[str, str]:
 
 
 def _other_script(data: bytes, runs: list[bytes]) -> str | None:
-    """Accents stand alone among ASCII letters; Cyrillic, Greek or Chinese words are runs of high bytes."""
-    if sum(map(len, runs)) < 2 * len(runs):
+    """Accents stand alone inside ASCII words; Cyrillic, Greek or Chinese words are runs of high bytes."""
+    sample = data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None][:_SAMPLE_BYTES] if len(data) > _SAMPLE_BYTES else data
+    high = sum(map(len, runs))
+    in_words = len(re.findall(rb"[A-Za-z][a-z][\x80-\xff]", sample))
+    if high < 2 * len(runs) or high < len(sample) / 200 or in_words > len(runs) / 3:
         return None
     from charset_normalizer import from_bytes
 
-    sample = data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1] if len(data) > _SAMPLE_BYTES else data
     best = from_bytes(sample, cp_isolation=_OTHER_SCRIPTS).best()
     return best.encoding if best else None
 
@@ -103,7 +105,7 @@ def _latin_encoding(data: bytes) -> str:
     """The code page that makes the fewest odd words. Statistical detectors misjudge files with few accents."""
     starts = [match.start() for match, _ in zip(_HIGH_RUN.finditer(data), range(2000), strict=False)]
     words = b" ".join(_HIGH_WORD.findall(b" ".join(data[max(at - 2, 0) : at + 6] for at in starts)))
-    return min(_LATIN, key=lambda name: len(_ODD_IN_A_WORD.findall(words.decode(name, "replace"))))
+    return min(_LATIN, key=lambda name: _LATIN[name] * len(_ODD_IN_A_WORD.findall(words.decode(name, "replace"))))
 
 
 def _decode_all(data: bytes, encoding: str) -> str:

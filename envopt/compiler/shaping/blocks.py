@@ -8,6 +8,7 @@ from envopt.compiler.shaping.headers import (
     Labels,
     column_labels,
     header_span,
+    holds_address,
     looks_like_data,
     run_from,
     value_columns,
@@ -33,6 +34,8 @@ class Block:
     body: list[Line] = field(default_factory=list)
     footer: list[Line] = field(default_factory=list)
     repeated_headers: int = 0
+    altered_headers: list[Line] = field(default_factory=list)
+    """Repeats of the header in which a few cells differ."""
     sheet: str = ""
 
     @property
@@ -46,7 +49,8 @@ def find_blocks(pane: Pane) -> list[Block]:
     blocks: list[Block] = []
     floor, anchor = 0, _first_wide_line(lines)
     while anchor < len(lines):
-        if not blocks and looks_like_data(lines[anchor], run_from(lines, anchor + 1)):
+        line = lines[anchor]
+        if holds_address(line) if blocks else looks_like_data(line, run_from(lines, anchor + 1)):
             start = end = anchor
         else:
             start, end = header_span(pane, anchor, floor)
@@ -134,9 +138,9 @@ def _shape(line: Line) -> list[bool]:
     return list(map(bool, line.cells))
 
 
-def _repeats(line: Line, header: Line) -> bool:
+def _repeats(line: Line, header: Line, share: float = 0.75) -> bool:
     same = sum(bool(cell) and cell == known for cell, known in zip(line.cells, header.cells, strict=True))
-    return same >= 2 and same >= 0.75 * max(line.filled, header.filled)
+    return same >= 2 and same > share * max(line.filled, header.filled)
 
 
 def _title_start(lines: list[Line], header: int, floor: int) -> int:
@@ -153,9 +157,19 @@ def _title_start(lines: list[Line], header: int, floor: int) -> int:
 
 
 def _fill(block: Block, lines: list[Line]) -> None:
-    known = [line.cells for line in block.header if line.filled > 1]
-    body = [line for line in lines if line.cells not in known]
-    block.repeated_headers = len(lines) - len(body)
+    known = [line for line in block.header if line.filled > 1]
+    starts = {tuple(line.cells[:2]) for line in known}
+    firsts = {start[0] for start in starts}
+    body = []
+    for line in lines:
+        if line.cells[0] not in firsts or tuple(line.cells[:2]) not in starts:
+            body.append(line)
+        elif any(line.cells == header.cells for header in known):
+            block.repeated_headers += 1
+        elif all(map(is_label, line.cells[:2])) and any(_repeats(line, header, 0.5) for header in known):
+            block.altered_headers.append(line)
+        else:
+            body.append(line)
     end = _footer_start(body)
     block.body, block.footer = body[:end], body[end:]
 
@@ -166,12 +180,13 @@ def _footer_start(body: list[Line]) -> int:
     wide = max((line.filled for line in body[:LOOK_AHEAD]), default=0)
     if wide < 2 or all(body[at].filled == wide for at in tail):
         return len(body)
-    numeric = value_columns(body[: max(len(body) * 2 // 3, 1)])
+    sample = body[: min(max(len(body) // 2, 1), LOOK_AHEAD)]
+    numeric = [at for at in value_columns(sample) if sum(bool(x.cells[at]) for x in sample) * 4 >= len(sample)]
     misfits = [at for at in tail if _is_misfit(body[at], numeric, wide, body[0])]
     for rank, at in enumerate(misfits):
         rest = [line for index, line in enumerate(body[at:], at) if index not in misfits]
         fits = [line for line in rest if line.filled > 1]
-        if len(fits) * 2 <= len(misfits) - rank and (not fits or body[at].filled > 1):
+        if len(fits) < len(misfits) - rank and (not fits or body[at].filled > 1):
             return at
     return len(body)
 

@@ -39,7 +39,7 @@ def shape_grids(grids: list[Grid], stored_numbers: bool = False) -> Content:
     content = Content()
     stacks: list[Stack] = []
     for grid in grids:
-        content.notes += [f"{grid.name}: {warning}" if grid.name else warning for warning in grid.warnings]
+        content.notes += [warning for warning in grid.warnings if warning not in content.notes]
         content.notes += [f"sheet {grid.name} is hidden"] * grid.hidden
         panes = split_panes(grid)
         for pane in panes:
@@ -103,6 +103,8 @@ def _same_shape(first: dict[Key, int], second: dict[Key, int], same_sheet: bool)
     """The same headers in any order, or with a few added at the end; within a sheet, anywhere."""
     short, long = sorted(([key for key in keys if key[0]] for keys in (first, second)), key=len)
     shared = len(set(short) & set(long))
+    if not long:
+        return same_sheet and first == second
     if not shared or shared < 0.75 * len(long):
         return False
     return shared == len(long) or same_sheet or short == long[: len(short)]
@@ -113,8 +115,8 @@ def _name(stack: Stack, stacks: list[Stack]) -> str:
     others = [other for other in stacks if other is not stack]
     if len(sheets) > 1:
         prefix = os.path.commonprefix([sql_name(sheet) for sheet in sheets]).rpartition("_")[0]
-        main = not any(len(other.sheets) > 1 for other in others)
-        return "" if main else sql_name(prefix or f"{sheets[0]} to {sheets[-1]}")
+        main = len(sheets) > len({sheet for other in others for sheet in other.sheets})
+        return "" if main else sql_name(prefix or " ".join(sheets))
     sheet = sheets[0] if any(other.sheets != sheets for other in others) else ""
     neighbours = [other for other in stacks if other.sheets == sheets]
     first = stack.parts[0]

@@ -14,6 +14,7 @@ Labels = tuple[str, ...]
 LOOK_AHEAD = 30
 MAX_HEADER_ROWS = 4
 _YEAR = re.compile(r"(1[89]|20)\d\d")
+_ADDRESS = re.compile(r"https?://\S+|[\w.+-]+@[\w-]+\.[\w.]+")
 _UNIT = re.compile(r"[(\[].*[)\]]")
 
 
@@ -31,8 +32,15 @@ def run_from(lines: list[Line], start: int) -> list[Line]:
     return run[: next((at for at, line in enumerate(run) if at and line.after_gap), len(run))]
 
 
+def holds_address(line: Line) -> bool:
+    """No column is named by a web or mail address."""
+    return any(map(_ADDRESS.fullmatch, line.cells))
+
+
 def looks_like_data(line: Line, below: list[Line]) -> bool:
     """Whether a first line has values wherever the lines below do, and they are not years or steps."""
+    if holds_address(line):
+        return True
     columns = [at for at in value_columns(below) if line.cells[at]]
     cells = [line.cells[at].strip() for at in columns]
     if not cells or not line.cells[0] or not all(map(is_value, cells)):
@@ -68,6 +76,8 @@ def _continues_header(pane: Pane, at: int) -> bool:
     numeric = [column for column in value_columns(below) if line.cells[column]]
     if sum(top == cell and is_label(cell) for top, cell in pairs) >= 2 and numeric:
         return any(pairs[column][0] == pairs[column][1] for column in numeric if is_label(pairs[column][0]))
+    if _completes_questions(upper, line, below):
+        return True
     if not all(is_label(cell) or _YEAR.fullmatch(cell) for cell in line.texts):
         return False
     if any(right > left for left, right, _ in pane.merges.get(upper.number, ())):
@@ -77,6 +87,16 @@ def _continues_header(pane: Pane, at: int) -> bool:
     if numeric and not looks_like_data(line, below) and any(is_label(line.cells[c]) for c in numeric):
         return spanned or indented or all(_UNIT.fullmatch(line.cells[column]) for column in numeric)
     return spanned and indented
+
+
+def _completes_questions(upper: Line, line: Line, below: list[Line]) -> bool:
+    """Survey tools write each question once, and under it a label for every answer column."""
+    if "Open-Ended Response" in line.cells:
+        return True
+    last = max(at for at, cell in enumerate(line.cells) if cell)
+    gaps = [at for at, cell in enumerate(upper.cells[: last + 1]) if not cell]
+    fullest = len(below) > 2 and all(other.filled < line.filled for other in below)
+    return len(gaps) > 2 and fullest and all(is_label(line.cells[at]) for at in gaps)
 
 
 def _groups_columns(pane: Pane, at: int, anchor: int) -> bool:
@@ -97,7 +117,7 @@ def column_labels(pane: Pane, header: list[Line]) -> list[Labels]:
         lower = [any(cells) for cells in zip(*rows[depth + 1 :], strict=True)] or [False] * len(row)
         for left, right, _ in merges:
             for at in range(left + 1, right + 1):
-                row[at] = row[at] or (row[left] if lower[at] else "")
+                row[at] = row[at] or (row[left] if lower[at] or len(rows) == 1 else "")
         for at in range(1, len(row) if not merges else 0):
             same_group = all(above[at] == above[at - 1] for above in rows[:depth])
             if not row[at] and lower[at] and lower[at - 1] and same_group:
@@ -111,17 +131,19 @@ def header_text(labels: Labels) -> str:
 
 def column_names(columns: list[Labels]) -> list[str]:
     """The innermost labels, with their group in front where they would not do alone."""
-    tops = [labels[0] for labels in columns if any(labels)]
-    if all(tops) and len(set(tops)) == len(tops):
+    tops = Counter(labels[0] for labels in columns if any(labels))
+    if "" not in tops and len(tops) == tops.total():
         return [sql_name(labels[0]) for labels in columns]
     leaves = [next(filter(None, reversed(labels)), "") for labels in columns]
     counts = Counter(leaves)
-    unclear = {
-        labels[:-1]
-        for labels, leaf in zip(columns, leaves, strict=True)
-        if counts[leaf] > 1 or is_value(leaf)
-    }
-    return [
-        sql_name(header_text(labels) if labels[:-1] in unclear else leaf)
-        for labels, leaf in zip(columns, leaves, strict=True)
-    ]
+    pairs = list(zip(columns, leaves, strict=True))
+    unclear = {labels[:-1] for labels, leaf in pairs if counts[leaf] > 1 or is_value(leaf)}
+    names = []
+    for labels, leaf in pairs:
+        if labels[:-1] not in unclear:
+            names.append(sql_name(leaf))
+        elif labels[0] and tops[labels[0]] == 1:
+            names.append(sql_name(labels[0]))
+        else:
+            names.append(sql_name(header_text(labels)))
+    return names

@@ -140,7 +140,8 @@ def _is_collection(values: Values, objects: Values) -> bool:
 
 def _table(level: Level, room: bool) -> tuple[Table, list[Level]]:
     fields, collections = _flatten(level.values, (), room)
-    own = {path or "value": values for path, values in fields.items() if level.values}
+    plain = singular(level.noun) if level.parent and level.positions and not level.keys else "value"
+    own = {path or plain: values for path, values in fields.items() if level.values}
     added = {name: values for name, values in level.inherited.items() if own.get(name) != values}
     carried = list(level.inherited)
     for name in [name for name in added if name in own]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from envopt.compiler.shaping.values import is_value
 
 MIN_ROWS = 3
-_BULLET = re.compile(r"\W|\(?\w{1,3}[.)]")
+_BULLET = re.compile(r"[\Wo]|\(?\w{1,3}[.)]")
 _PROSE_WORDS = 5
 
 Span = tuple[float, float]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from envopt.compiler.shaping.blocks import Block
 from envopt.compiler.shaping.headers import Labels
@@ -20,12 +21,12 @@ class Part:
     sections: dict[int, str] = field(default_factory=dict)
     """By row number: the heading inside the body that a row stands under."""
     strays: list[Line] = field(default_factory=list)
-    """Numbers that someone left in the header row."""
+    """Numbers that someone left in the header row, and repeats of it that differ."""
     warnings: list[str] = field(default_factory=list)
     title: str = ""
     """What tells it from the other blocks of its sheet."""
 
-    @property
+    @cached_property
     def columns(self) -> list[int]:
         """Those with a header or a value."""
         lines = self.block.body
@@ -39,7 +40,7 @@ class Part:
 
 
 def prepare(block: Block, decimal: str) -> Part:
-    part = Part(block, block.labels, block.body)
+    part = Part(block, block.labels, block.body, strays=block.altered_headers[:])
     _take_sections(part)
     positions, warning = find_totals(part.records, decimal)
     _fill_merged(part)

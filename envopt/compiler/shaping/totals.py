@@ -1,6 +1,7 @@
 """Total rows. A label alone proves little (Total is also a company), so the arithmetic is checked."""
 
 import re
+from itertools import pairwise
 
 from envopt.compiler.shaping.lines import Line
 from envopt.compiler.shaping.values import is_label, number_in
@@ -10,10 +11,11 @@ _WORD = (
     r"|totale|totaal|totalt|summa|suma|razem|итого|всего|合计|总计|合計|小計|합계"
 )
 _EXACT = re.compile(rf"\W*(?:{_WORD})(?: \(.*\))?\W*", re.IGNORECASE)
-_LOOSE = re.compile(rf"\W*(?:{_WORD}|all|overall)\b|.*\b(?:{_WORD})\W*$", re.IGNORECASE)
+_LOOSE = re.compile(rf"^\W*(?:{_WORD}|all|overall)\b| (?:sub)?(?:totals?|sum|gesamt)\W*$", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(?:average|avg|mean|median|min|max|count|durchschnitt)\W*", re.IGNORECASE)
 _LABEL_COLUMNS = 3
 _MAX_CANDIDATES = 2000
+_MAX_GROUP = 500
 
 
 def is_total_label(cell: str) -> bool:
@@ -23,50 +25,64 @@ def is_total_label(cell: str) -> bool:
 def find_totals(body: list[Line], decimal: str) -> tuple[list[int], str]:
     """The positions of total rows, and a warning about any that is in doubt."""
     candidates = _labelled(body)
-    totals: list[int] = []
-    doubts: list[str] = []
+    proven = _proven(body, candidates, decimal)
+    by_label: dict[str, list[int]] = {}
     for at, label in candidates.items():
-        line = body[at]
-        since = body[totals[-1] + 1 if totals else 0 : at]
-        last = all(_STATISTIC.fullmatch(other.texts[0]) for other in body[at + 1 : at + 6])
-        groups = [since if len(since) < 5000 or last else []]
-        if last or at == 0:
-            groups.append([other for index, other in enumerate(body) if index not in candidates])
+        by_label.setdefault(label, []).append(at)
+    totals: list[int] = []
+    warning = ""
+    for label, places in by_label.items():  # Rows with one label all go or all stay.
         exact = is_total_label(label)
-        bare = sum(map(is_label, line.cells)) == 1
-        if any(_adds_up(line, group, decimal, 1 if exact or bare else 2) for group in groups if group):
-            totals.append(at)
-        elif exact and last and bare and at:
-            totals.append(at)
-            doubts.append(f"the {label!r} row (row {line.number + 1}) is not the sum of the rows above it")
-        elif exact:
-            doubts.append(f"rows labelled {label!r} are among the rows, and may count twice in a SUM")
-    if len(totals) < len([label for label in candidates.values() if is_total_label(label)]) / 2:
-        totals = [at for at in totals if at == len(body) - 1 and len(candidates) == 1]
-    if totals:
-        following = range(totals[-1] + 1, len(body))
-        totals += following if all(_STATISTIC.fullmatch(body[at].texts[0]) for at in following) else []
+        bare = all(sum(map(is_label, body[at].cells)) == 1 for at in places)
+        if len(proven.intersection(places)) > len(places) / 2:
+            totals += places
+        elif (exact or label.lower().startswith("total ")) and bare and places[0] and _is_last(body, places[0]):
+            totals += places if exact else []
+            kept = "" if exact else ", so it stays among them"
+            warning = f"the {label!r} row is not the sum of the rows above it{kept}"
+        elif exact and (bare or len(places) > 1):
+            warning = f"rows labelled {label!r} are among the rows, and may count twice in a SUM"
+    if totals and _is_last(body, max(totals)):
+        totals += range(max(totals) + 1, len(body))
     elif _is_bare_sum(body, decimal):
-        totals = [len(body) - 1]
-    return totals, doubts[0] if doubts else ""
+        totals.append(len(body) - 1)
+    return sorted(totals), warning
+
+
+def _is_last(body: list[Line], at: int) -> bool:
+    """But for rows such as "Average"."""
+    return len(body) - at < 8 and all(_STATISTIC.fullmatch(line.texts[0]) for line in body[at + 1 :])
+
+
+def _proven(body: list[Line], candidates: dict[int, str], decimal: str) -> set[int]:
+    """Those that add up the rows since the last total, the rows until the next, or all rows."""
+    proven: set[int] = set()
+    since = 0
+    for at, following in pairwise([*candidates, len(body)]):
+        line, last = body[at], _is_last(body, at)
+        groups = [body[since:at]] if last or at - since <= _MAX_GROUP else []
+        groups += [body[at + 1 : following]] if at == 0 or 0 in proven else []
+        if last or at == 0:
+            groups.append([other for index, other in enumerate(body) if index != at and index not in proven])
+            groups.append([other for index, other in enumerate(body) if index not in candidates])
+        sure = is_total_label(candidates[at]) and sum(map(is_label, line.cells)) <= 2
+        if any(_adds_up(line, group, decimal, 1 if sure else 2) for group in groups if group):
+            proven.add(at)
+        if at in proven or is_total_label(candidates[at]):
+            since = at + 1
+    return proven
 
 
 def _labelled(body: list[Line]) -> dict[int, str]:
     found: dict[int, str] = {}
     for column in range(min(_LABEL_COLUMNS, len(body[0].cells) - 1) if body else 0):
         cells = [line.cells[column] for line in body]
-        labels = {
-            cell for cell in set(cells) if 1 < len(cell) < 60 and cell[-1] > " " and _mentions_total(cell)
-        }
+        labels = {cell for cell in set(cells) if len(cell) < 60 and not cell.isdigit() and _LOOSE.search(cell)}
         if labels:
             found |= {at: cell.strip() for at, cell in enumerate(cells) if cell in labels and at not in found}
     if body and len(body) - 1 not in found and is_total_label(body[-1].texts[0]) and body[-1].filled > 1:
         found[len(body) - 1] = body[-1].texts[0]
     return dict(sorted(found.items())[-_MAX_CANDIDATES:])
-
-
-def _mentions_total(cell: str) -> bool:
-    return not cell.isdigit() and bool(_LOOSE.match(cell))
 
 
 def _adds_up(line: Line, group: list[Line], decimal: str, least: int) -> bool:

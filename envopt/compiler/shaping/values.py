@@ -18,7 +18,7 @@ MISSING = frozenset(
 )
 
 _INTEGER = r"-?(?:[1-9][0-9]{0,17}|0)"
-_REAL = r"-?(?:[1-9][0-9]{0,14}|0|(?=\.))(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?"
+_REAL = r"-?(?:[1-9][0-9]{0,14}|0|(?=\.))(?:\.[0-9]+(?:[eE]\+?[0-9]{1,2}|[eE]-[0-9]{1,3})?|[eE][-+][0-9]{1,2})?"
 _ALL_INTEGERS = re.compile(rf"(?:{_INTEGER}\0)*+")
 _ALL_REALS = re.compile(rf"(?:{_REAL}\0)*+")
 _PLAIN = re.compile(_REAL)
@@ -55,13 +55,15 @@ class Reading:
     two_ways: bool = False
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def is_value(cell: str) -> bool:
     """A number or a date, as opposed to a label."""
     if len(cell) > 40 or not _DIGIT.search(cell):
         return False
     cell = cell.strip(PADDING)
-    return bool(cell.isdigit() or number_in(cell) is not None or parse_date(cell) or parse_date(cell, True))
+    if cell.isdigit() or _PLAIN.fullmatch(cell):
+        return True
+    return bool(number_in(cell) is not None or parse_date(cell) or parse_date(cell, day_first=True))
 
 
 def is_label(cell: str) -> bool:
@@ -122,14 +124,17 @@ def _parse_all(texts: list[str], parse: Callable[[str], Parsed | None]) -> list[
 
 
 def _numbers(texts: list[str], style: Style) -> Reading | None:
-    if not is_value(texts[0]):
+    if not texts[0] or not is_value(texts[0]):
         return None
     joined = "\0".join(texts) + "\0"
     if joined.count("\0") != len(texts):
         return None
     if _ALL_INTEGERS.fullmatch(joined):
         return Reading("integer", dict(zip(texts, map(int, texts), strict=True)))
-    if _ALL_REALS.fullmatch(joined):
+    if joined.count("%\0") == len(texts) and (bare := _numbers([text[:-1] for text in texts], style)):
+        if bare.type != "text" and not bare.unit and not bare.two_ways:
+            return replace(bare, unit="%", values=dict(zip(texts, bare.values.values(), strict=True)))
+    elif _ALL_REALS.fullmatch(joined):
         two_ways = all(_EITHER_WAY.fullmatch(text) or "." not in text for text in texts)
         if style.stored_numbers or style.decimal == "." or not two_ways:
             values: dict[str, Cell] = dict(zip(texts, map(float, texts), strict=True))
