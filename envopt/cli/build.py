@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from envopt.cli.output import json_option, show
+
+if TYPE_CHECKING:
+    from envopt.compiler.catalog.update import Coverage
+
+LISTED = 20
+
+
+@click.command("build")
+@click.argument("workspace", type=click.Path(path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), help="The folder to write the layer to."
+)
+@click.option(
+    "--include", multiple=True, metavar="PATTERN", help="Compile only these files (as in .gitignore)."
+)
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files out (as in .gitignore).")
+@json_option
+def command(
+    workspace: Path, out: Path, include: tuple[str, ...], exclude: tuple[str, ...], as_json: bool
+) -> None:
+    """Compile a workspace into a layer: a catalog, a search tool and a guide. Needs no model."""
+    import shlex
+
+    from envopt import api
+
+    built = api.build(workspace, out, include=include, exclude=exclude)
+    install = shlex.join(["envopt", "apply", str(out), str(workspace)])
+    show(built, as_json, f"Wrote the layer. To use it: {install}\n{describe_coverage(built)}")
+
+
+def describe_coverage(coverage: "Coverage") -> str:
+    from envopt.core.display import counted
+
+    lines = [f"Not read: {file.source}: {file.reason}" for file in coverage.unreadable[:LISTED]]
+    if len(coverage.unreadable) > LISTED:
+        lines.append(f"... and {len(coverage.unreadable) - LISTED:,} more, which --json lists")
+    share = f"{int(coverage.coverage * 1000) / 10:g}%"
+    made = f"{counted(coverage.tables, 'table')} and {counted(coverage.documents, 'document')}"
+    return "\n".join(
+        [
+            *lines,
+            f"Coverage {share}: read {coverage.read:,} of {counted(coverage.files, 'file')} into {made}.",
+        ]
+    )

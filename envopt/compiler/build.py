@@ -1,0 +1,134 @@
+"""Compile a workspace into a layer, with no model, and keep that layer up to date."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from envopt.compiler.catalog.sources import Changes, Sources, scan
+from envopt.compiler.catalog.update import Coverage, pending_changes, update_catalog
+from envopt.compiler.guide import GUIDE, WITHOUT_BRIEF
+from envopt.compiler.settings import Settings, read_settings, write_settings
+from envopt.compiler.tool import TOOL, tool_fits, write_tool
+from envopt.compiler.ws.catalog import FILE as CATALOG
+from envopt.core.display import shorten
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.files import write_atomically
+from envopt.core.values import Value
+from envopt.workspace.layer import APPLIED, CONFIG, LayerConfig, read_config, write_config
+from envopt.workspace.paths import require_folder
+from envopt.workspace.selection import Selection
+
+BUILD_COMMAND = '"${ENVOPT_PYTHON:-python3}" -P -m envopt.compiler'
+"""-P, so that no file of the workspace is imported in place of a library."""
+
+
+class Built(Coverage):
+    layer: str
+
+
+class Refreshed(Value):
+    stale: bool
+    """Whether the catalog is out of date now. Only a check leaves it so."""
+    changes: Changes
+    commands: tuple[str, ...] = ()
+    """The layer's other build commands that were run."""
+    coverage: Coverage | None = None
+
+
+def build(
+    workspace: str | Path, out: str | Path, *, include: Iterable[str] = (), exclude: Iterable[str] = ()
+) -> Built:
+    """Write the compiled layer of `workspace` to `out`: a new or empty folder, or an earlier layer."""
+    root, layer = require_folder(workspace), Path(out).resolve()
+    if root.is_relative_to(layer) or (layer / APPLIED).exists():
+        raise BadInput(f"--out {out} holds a workspace: choose a new folder, then `envopt apply` it")
+    is_layer = (layer / CONFIG).is_file()
+    if layer.exists() and not is_layer and not (layer.is_dir() and {*os.listdir(layer)} <= {".envopt"}):
+        raise BadInput(f"--out {out} holds something other than a layer: choose a new or empty folder")
+    settings = read_settings(layer).model_copy(update={"include": tuple(include), "exclude": tuple(exclude)})
+    return Built(layer=str(layer), **dict(compile_layer(root, layer, settings)))
+
+
+def compile_layer(tree: Path, out: Path, settings: Settings) -> Coverage:
+    """The same files give the same bytes. A layer that is there keeps its guide and its other commands."""
+    sources = scan(tree, _selection(settings), skipped=out)
+    if settings.include and not sources.files:
+        raise BadInput(
+            f"--include {', '.join(settings.include)} matches nothing in {tree} that is not ignored"
+        )
+    coverage = update_catalog(sources, out / CATALOG, afresh=True)
+    write_tool(out)
+    config = _with_compiler(read_config(out))
+    if not (out / config.guide).exists():
+        write_atomically(out / config.guide, GUIDE)
+    write_config(out, config)
+    write_settings(out, settings)
+    return coverage
+
+
+def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
+    """Rebuild what changed in a workspace that has a layer applied. With `check`, only say what has."""
+    root = require_folder(workspace)
+    if not (root / CONFIG).is_file():
+        raise BadInput(f"{workspace} has no layer: run `envopt build`, then `envopt apply LAYER {workspace}`")
+    commands = read_config(root).build
+    if BUILD_COMMAND not in commands:
+        if check:
+            raise BadInput("--check compares a catalog with its sources, and this layer builds no catalog")
+        return Refreshed(stale=False, changes=Changes(), commands=_run(commands, root))
+    sources = scan(root, _selection(read_settings(root)))
+    changes = pending_changes(sources, root / CATALOG)
+    if check:
+        return Refreshed(stale=changes.any or not tool_fits(root), changes=changes)
+    at = commands.index(BUILD_COMMAND)
+    before = _run(commands[:at], root)
+    coverage = recompile(root) if before else _update(root, sources)
+    if after := _run(commands[at + 1 :], root):
+        coverage = recompile(root)  # Or `ws` would report what those commands wrote as new.
+    return Refreshed(stale=False, changes=changes, commands=before + after, coverage=coverage)
+
+
+def recompile(root: Path) -> Coverage:
+    """Bring the compiler's own files up to date, in a workspace under its layer."""
+    return _update(root, scan(root, _selection(read_settings(root))))
+
+
+def _update(root: Path, sources: Sources) -> Coverage:
+    coverage = update_catalog(sources, root / CATALOG)
+    if not tool_fits(root):
+        write_tool(root)
+    return coverage
+
+
+def _with_compiler(config: LayerConfig) -> LayerConfig:
+    own = {
+        "build": tuple(dict.fromkeys((*config.build, BUILD_COMMAND))),
+        "brief": config.brief or f"{TOOL} brief",
+        "without_brief": config.without_brief or WITHOUT_BRIEF,
+        "derived": tuple(dict.fromkeys((*config.derived, f"/{CATALOG}"))),
+    }
+    return config.model_copy(update=own)
+
+
+def _selection(settings: Settings) -> Selection:
+    return Selection(include=settings.include, exclude=settings.exclude)
+
+
+def _run(commands: tuple[str, ...], root: Path) -> tuple[str, ...]:
+    """Their inputs are unknown, so they always run."""
+    for command in commands:
+        done = subprocess.run(
+            ["bash", "-c", command],
+            cwd=root,
+            env=os.environ | {"ENVOPT_PYTHON": sys.executable},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            said = shorten((done.stderr or done.stdout)[-600:], 600)
+            raise EnvoptError(f"the layer's build command `{command}` ended with {done.returncode}: {said}")
+    return commands

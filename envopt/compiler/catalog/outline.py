@@ -1,0 +1,100 @@
+"""Reading one file, in a worker. Its rows wait on disk, and only its outline comes back."""
+
+import json
+import pickle
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from envopt.compiler.catalog import glossary, pieces
+from envopt.compiler.content import Table, Unreadable
+from envopt.compiler.ws.records import Piece
+
+MOST_COLUMNS = 1999
+"""SQLite's limit, less the column that names a merged table's source."""
+_README = re.compile(r"read_?me|code_?book|data.?dict|glossary|questionnaire", re.IGNORECASE)
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
+
+
+class Shape(NamedTuple):
+    """One table of a file."""
+
+    name: str
+    columns: list[str]
+    is_linked: bool
+
+
+class Outline(NamedTuple):
+    shapes: list[Shape]
+    has_text: bool
+    entries: list[glossary.Entry]
+    mentions: list[str]
+    notes: list[str]
+    problem: str = ""
+
+
+class Reading(NamedTuple):
+    file: Path
+    spool: Path
+    """Each table is kept at `spool` with its number as the suffix, and the text with `.text`."""
+
+
+def unread(problem: str) -> Outline:
+    return Outline([], False, [], [], [], problem)
+
+
+def outline_from_json(text: str) -> Outline:
+    outline = Outline(*json.loads(text))
+    shapes = [Shape(*shape) for shape in outline.shapes]
+    return outline._replace(shapes=shapes, entries=[glossary.Entry(*entry) for entry in outline.entries])
+
+
+def is_readme(path: str) -> bool:
+    """Whether a file is, by its name, about the files around it."""
+    return _README.search(path.rpartition("/")[2]) is not None
+
+
+def read_outline(reading: Reading) -> Outline:
+    from envopt.compiler.readers.registry import read_file
+
+    try:
+        with reading.file.open("rb") as file:
+            if _PRIVATE_KEY.search(file.read(1 << 16)):
+                return unread("it holds a private key")
+        content = read_file(reading.file)
+    except Unreadable as error:
+        return unread(str(error))
+    except OSError as error:
+        return unread(f"cannot be opened: {error.strerror}")
+    if any(len(table.columns) > MOST_COLUMNS for table in content.tables):
+        return unread(f"a table has more than {MOST_COLUMNS:,} columns")
+    entries = glossary.entries(content)
+    text = pieces.split(content.passages)
+    tables = [table for table in content.tables if table.columns]
+    if is_readme(reading.file.name) and text:
+        defining = {entry.block for entry in entries}
+        tables = [table for at, table in enumerate(tables) if -2 - at not in defining]
+        text = [piece._replace(text=pieces.without_links(piece.text)) for piece in text]
+    parents = {link.parent for table in tables for link in table.links}
+    shapes = []
+    for number, table in enumerate(tables):
+        _keep(reading.spool.with_suffix(f".{number}"), table)
+        is_linked = bool(table.links) or table.name in parents
+        shapes.append(Shape(table.name, [column.name for column in table.columns], is_linked))
+    _keep(reading.spool.with_suffix(".text"), text)
+    mentions = glossary.mentions(content) if is_readme(reading.file.name) else []
+    return Outline(shapes, bool(text), entries, mentions, content.notes)
+
+
+def spooled_table(spool: Path, number: int) -> Table:
+    table: Table = pickle.loads(spool.with_suffix(f".{number}").read_bytes())
+    return table
+
+
+def spooled_text(spool: Path) -> list[Piece]:
+    text: list[Piece] = pickle.loads(spool.with_suffix(".text").read_bytes())
+    return text
+
+
+def _keep(path: Path, value: Any) -> None:
+    path.write_bytes(pickle.dumps(value))

@@ -1,0 +1,56 @@
+"""A document in pieces small enough to show one at a time."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from envopt.compiler.content import Passage
+from envopt.compiler.ws.records import Piece
+
+LENGTH = 450
+_ITEM = re.compile(r"\s*([-*•]|\d+[.)])\s|.*\|")
+_SENTENCE_END = re.compile(r"(?<=[a-z)][.!?])\s+(?=[A-Z])")
+_LINK = re.compile(r"!?\[([^\]\n]*)\]\([^)\s]*\)")
+
+
+def split(passages: Iterable[Passage]) -> list[Piece]:
+    return [
+        Piece(text, passage.heading, " ".join(filter(None, (passage.member, passage.location))))
+        for passage in passages
+        for paragraph in _paragraphs(passage.text)
+        for text in _within_length(paragraph)
+    ]
+
+
+def without_links(text: str) -> str:
+    return _LINK.sub(r"\1", text)
+
+
+def _paragraphs(text: str) -> Iterator[str]:
+    """Wrapped lines stay together. A blank line, a finished sentence or a list item starts a new piece."""
+    held: list[str] = []
+    for line in text.splitlines():
+        is_long_item = len(line) > 60 and _ITEM.match(line)
+        ended = held and (held[-1].endswith((".", "|")) or sum(map(len, held)) + len(line) > LENGTH)
+        if held and (not line.strip() or is_long_item or "|" in line or ended):
+            yield "\n".join(held)
+            held = []
+        if line.strip():
+            held.append(line.rstrip())
+    if held:
+        yield "\n".join(held)
+
+
+def _within_length(paragraph: str) -> Iterator[str]:
+    if len(paragraph) <= LENGTH:
+        yield paragraph
+        return
+    held = ""
+    for sentence in _SENTENCE_END.split(paragraph):
+        if held and len(held) + len(sentence) > LENGTH:
+            yield held
+            held = ""
+        held = f"{held} {sentence}" if held else sentence
+        if len(held) > 3 * LENGTH:
+            *whole, held = re.findall(rf"(?s).{{1,{2 * LENGTH}}}(?:\s|$)|.{{{2 * LENGTH}}}", held)
+            yield from whole
+    yield held

@@ -1,0 +1,183 @@
+"""What a table holds, worked out in a worker: its columns' values, the words to index, and possible keys."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from envopt.compiler import content
+from envopt.compiler.catalog.outline import spooled_table
+from envopt.compiler.ws.records import CELL, LABEL, Cell, Column, Item, Join, word_id
+from envopt.compiler.ws.words import clip, words
+
+INDEXED_VALUES = 100_000
+"""Of one column. Later ones are still there for SQL."""
+KEPT_VALUES = 12
+SAMPLE = 24
+LARGEST_KEY = 20_000
+_IDENTIFIER = re.compile(
+    r"(^|_)(id|key|no|nr|num|number|code|zip|ref|sku|year|season)($|_)|[a-z]id$", re.IGNORECASE
+)
+
+
+class Part(NamedTuple):
+    """One file's share of a table."""
+
+    path: str
+    spool: Path
+    number: int
+
+
+class Key(NamedTuple):
+    """A column that might take part in a join, by hashes of its values."""
+
+    column: str
+    sample: list[int]
+    every: list[int]
+    """Empty unless each row has its own value."""
+
+
+class Profile(NamedTuple):
+    item: Item
+    """Its joins name their parents as the file does."""
+    affinities: list[str]
+    words: list[tuple[int, str, int]]
+    """Entries for `_words`, with ids as for item 0."""
+    keys: list[Key]
+
+
+@dataclass
+class _Tally:
+    variants: list[content.Column] = field(default_factory=list)
+    """The column as each file that has values in it describes it."""
+    counts: Counter[Cell] = field(default_factory=Counter)
+    first_rows: dict[Cell, int] = field(default_factory=dict)
+
+    def add(self, column: content.Column, values: list[Cell], offset: int) -> None:
+        counts = Counter(values)
+        self.counts.update(counts)
+        if counts.keys() - {None}:
+            self.variants.append(column)
+        if column.type != "real":
+            firsts = dict(zip(reversed(values), range(offset + len(values), offset, -1), strict=True))
+            self.first_rows.update(
+                {value: row for value, row in firsts.items() if value not in self.first_rows}
+            )
+
+
+def profile_table(parts: list[Part]) -> Profile:
+    tallies: list[_Tally] = []
+    tables, rows = [], 0
+    for part in parts:
+        table = spooled_table(part.spool, part.number)
+        tallies = tallies or [_Tally() for _ in table.columns]
+        for at, tally in enumerate(tallies):
+            tally.add(table.columns[at], [row[at] for row in table.rows], rows)
+        rows += len(table.rows)
+        table.rows = []
+        tables.append(table)
+    columns = [_column(tally, column) for tally, column in zip(tallies, tables[0].columns, strict=True)]
+    indexed = [entry for at, tally in enumerate(tallies) for entry in _entries(at, columns[at], tally)]
+    keys = [key for at, tally in enumerate(tallies) if (key := _key(columns[at], tally, rows))]
+    affinities = [_affinity(tally) for tally in tallies]
+    if len(parts) > 1:
+        columns.append(_source_column(parts, columns))
+        affinities.append("TEXT")
+    return Profile(_item(parts, tables, columns, rows), affinities, sorted(indexed), keys)
+
+
+def _item(parts: list[Part], tables: list[content.Table], columns: list[Column], rows: int) -> Item:
+    first = tables[0]
+    source = [columns[-1].name] if len(parts) > 1 else []
+    warnings = [
+        f"{part.path}: {warning}" if source else warning
+        for part, table in zip(parts, tables, strict=True)
+        for warning in table.warnings
+    ]
+    return Item(
+        name="",
+        sources=[part.path for part in parts],
+        kind=first.kind,
+        rows=rows,
+        columns=columns,
+        title=first.title if all(table.title == first.title for table in tables) else "",
+        location=" ".join(filter(None, (first.member, first.location))),
+        notes=[note for note in first.notes if all(note in table.notes for table in tables)],
+        warnings=warnings,
+        complete=all(table.complete for table in tables),
+        joins=[
+            Join([*link.columns, *source], link.parent, [*link.parent_columns, *source], True)
+            for link in first.links
+        ],
+    )
+
+
+def _column(tally: _Tally, first: content.Column) -> Column:
+    variants = tally.variants or [first]
+    nulls = tally.counts.pop(None, 0)
+    types, units = ({getattr(column, key) for column in variants} for key in ("type", "unit"))
+    notes = list(dict.fromkeys(column.note for column in variants if column.note))[:2]
+    kind = variants[0].type if len(types) == 1 else "real" if types == {"integer", "real"} else "text"
+    if (kind == "text" and len(types) > 1) or len(units) > 1:
+        written = sorted({f"{column.type} {column.unit}".strip() for column in variants})
+        notes.append(f"differs between the merged files: {', '.join(written)}")
+    is_ordered = kind != "text" and len({isinstance(value, str) for value in tally.counts}) == 1
+    ordered = [value for value in tally.counts if value is not None] if is_ordered else []
+    common = [
+        value for value, _ in tally.counts.most_common(KEPT_VALUES if len(tally.counts) <= KEPT_VALUES else 3)
+    ]
+    return Column(
+        name=first.name,
+        header=first.header,
+        type=kind,
+        unit=variants[0].unit if len(units) == 1 else "",
+        note="; ".join(notes),
+        distinct=len(tally.counts),
+        nulls=nulls,
+        values=[
+            clip(value, 120) if isinstance(value, str) and len(value) > 120 else value for value in common
+        ],
+        low=min(ordered, default=None),
+        high=max(ordered, default=None),
+    )
+
+
+def _source_column(parts: list[Part], columns: list[Column]) -> Column:
+    taken = {column.name.lower() for column in columns}
+    name = next(
+        name for number in range(len(taken) + 1) if (name := "source" + "_file" * number) not in taken
+    )
+    paths: list[Cell] = [part.path for part in parts]
+    shown = paths if len(paths) <= KEPT_VALUES else [paths[0], paths[-1]]
+    return Column(name, "", "text", "", "", len(paths), 0, shown, None, None)
+
+
+def _affinity(tally: _Tally) -> str:
+    """One under which SQLite changes no value. With it, `year = '2024'` finds the number too."""
+    types = set(map(type, tally.counts))
+    if types == {int, float} and all(abs(value) < 2**53 for value in tally.counts if isinstance(value, int)):
+        return "REAL"
+    return {str: "TEXT", int: "INTEGER", float: "REAL"}[types.pop()] if len(types) == 1 else ""
+
+
+def _entries(at: int, column: Column, tally: _Tally) -> Iterator[tuple[int, str, int]]:
+    is_identifier = column.type == "integer" and _IDENTIFIER.search(column.name)
+    if column.type != "text" and not is_identifier:
+        return
+    for number, (value, _) in enumerate(tally.counts.most_common(INDEXED_VALUES)):
+        text = str(value)
+        if value in tally.first_rows and (len(text) > 2 or isinstance(value, str)) and (stems := words(text)):
+            where = LABEL if len(stems) <= 8 or column.distinct <= 60 else CELL
+            yield word_id(0, where, at, number), " ".join(stems), tally.first_rows[value]
+
+
+def _key(column: Column, tally: _Tally, rows: int) -> Key | None:
+    is_candidate = column.type == "text" or (column.type == "integer" and _IDENTIFIER.search(column.name))
+    if not is_candidate or column.distinct < 3 or any(len(str(value)) > 80 for value in column.values):
+        return None
+    hashes = sorted(zlib.crc32(str(value).encode()) for value in tally.counts)
+    # The lowest hashes of a long key still hold the lowest hashes of most columns that refer to it.
+    return Key(column.name, hashes[:SAMPLE], hashes[:LARGEST_KEY] if column.distinct == rows else [])

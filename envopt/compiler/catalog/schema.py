@@ -1,0 +1,18 @@
+"""The catalog's own tables. Their names begin with an underscore; the workspace's never do."""
+
+SCHEMA = """
+CREATE TABLE _about (compiler TEXT);
+CREATE TABLE _files (path TEXT PRIMARY KEY, size INTEGER, digest TEXT, problem TEXT) WITHOUT ROWID;
+CREATE TABLE _outlines (path TEXT PRIMARY KEY, outline TEXT);
+CREATE TABLE _folders (path TEXT PRIMARY KEY, marks TEXT);
+CREATE TABLE _items (id INTEGER PRIMARY KEY, name TEXT, source TEXT, kind TEXT, size INTEGER, signature TEXT);
+CREATE TABLE _profiles (id INTEGER PRIMARY KEY, card TEXT, keys TEXT);
+CREATE TABLE _cards (id INTEGER PRIMARY KEY, card TEXT);
+CREATE TABLE _sources (path TEXT, item INTEGER, PRIMARY KEY (path, item)) WITHOUT ROWID;
+CREATE TABLE _joins (child INTEGER, parent INTEGER, declared INTEGER);
+CREATE TABLE _pieces (
+    item INTEGER, number INTEGER, text TEXT, heading TEXT, location TEXT, PRIMARY KEY (item, number)
+);
+CREATE VIRTUAL TABLE _words USING fts5(words, row UNINDEXED, tokenize = 'ascii', columnsize = 0);
+"""
+"""A profile is what a table's own files say of it. Its card adds what other files say: definitions and joins."""

@@ -1,0 +1,103 @@
+"""The files that a catalog is built from, as they are now."""
+
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from envopt.compiler.ws.freshness import is_source_name, name_mark
+from envopt.core.files import digest_file
+from envopt.core.values import Value
+from envopt.workspace.selection import Selection, report_left_out, walk
+
+LARGEST_BYTES = 1 << 30
+_DATALESS = 0x40000000
+"""The flag of a file that macOS would download if it were opened."""
+
+
+class Source(NamedTuple):
+    size: int
+    digest: str
+    """Empty for a file that was not opened."""
+    problem: str = ""
+
+
+@dataclass
+class Sources:
+    root: Path
+    files: dict[str, Source]
+    folders: dict[str, str]
+    """A mark for each name in each folder, ignored or not, by which `ws` notices a new file."""
+
+
+class Changes(Value):
+    """How the workspace differs from its catalog."""
+
+    new: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    rebuild: bool = False
+    """The catalog is missing, damaged or made by another version, so all of it is built."""
+
+    @property
+    def any(self) -> bool:
+        return bool(self.new or self.edited or self.deleted or self.rebuild)
+
+
+def scan(root: Path, selection: Selection, skipped: Path | None = None) -> Sources:
+    """Ignored files, secrets, links, hidden files and what is under `skipped` stay out."""
+    paths, folders = [], {""}
+    inside = f"{skipped.relative_to(root)}/" if skipped and skipped.is_relative_to(root) else None
+    for path, entry in walk(root, selection):
+        *above, name = path.split("/")
+        if not all(map(is_source_name, above)) or (inside and f"{path}/".startswith(inside)):
+            continue
+        if path.encode(errors="replace").decode() != path:
+            report_left_out(path, "its name is not UTF-8")
+            continue
+        folders.update("/".join(above[: depth + 1]) + "/" for depth in range(len(above)))
+        if is_source_name(name) and entry.is_dir(follow_symlinks=False):
+            folders.add(f"{path}/")
+        elif is_source_name(name) and entry.is_file(follow_symlinks=False):
+            paths.append(path)
+    paths.sort()
+    with ThreadPoolExecutor(4) as pool:
+        found = zip(paths, pool.map(_source, (root / path for path in paths)), strict=True)
+        files = {path: source for path, source in found if source}
+    own = inside.split("/")[0] if inside else None
+    return Sources(
+        root, files, {folder: _marks(root / folder, None if folder else own) for folder in sorted(folders)}
+    )
+
+
+def compare(old: dict[str, Source], new: dict[str, Source]) -> Changes:
+    return Changes(
+        new=tuple(path for path in new if path not in old),
+        edited=tuple(path for path in new if path in old and old[path][:2] != new[path][:2]),
+        deleted=tuple(path for path in old if path not in new),
+    )
+
+
+def _source(path: Path) -> Source | None:
+    """None for a file that has just gone."""
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    if status.st_size > LARGEST_BYTES:
+        return Source(status.st_size, "", "larger than 1 GB")
+    if getattr(status, "st_flags", 0) & _DATALESS:
+        return Source(status.st_size, "", "a cloud placeholder: download it")
+    try:
+        return Source(status.st_size, digest_file(path))
+    except OSError as error:
+        return Source(status.st_size, "", f"cannot be opened: {error.strerror}")
+
+
+def _marks(folder: Path, coming: str | None) -> str:
+    names = {*os.listdir(folder), *([coming] if coming else [])}
+    return " ".join(sorted(name_mark(name) for name in names if is_source_name(name)))

@@ -1,0 +1,238 @@
+"""Bringing a catalog up to date. A first build is an update of an empty one."""
+
+import functools
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from envopt.compiler.catalog import writer
+from envopt.compiler.catalog.definitions import Neighbours
+from envopt.compiler.catalog.joins import find_joins
+from envopt.compiler.catalog.outline import (
+    Outline,
+    Reading,
+    outline_from_json,
+    read_outline,
+    spooled_text,
+    unread,
+)
+from envopt.compiler.catalog.plan import Member, plan_tables
+from envopt.compiler.catalog.profile import Key, Part, profile_table
+from envopt.compiler.catalog.schema import SCHEMA
+from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
+from envopt.compiler.catalog.workers import JOB_SECONDS, Workers
+from envopt.compiler.ws.records import Item, item_from_json
+from envopt.core.errors import EnvoptError
+from envopt.core.files import digest, digest_json
+from envopt.core.values import Value
+
+_CRASHED = f"its reader crashed, ran out of memory or took over {JOB_SECONDS} s"
+
+
+class Unread(Value):
+    source: str
+    reason: str
+
+
+class Coverage(Value):
+    files: int
+    read: int
+    coverage: float
+    """The share of the files that were read."""
+    tables: int
+    documents: int
+    unreadable: tuple[Unread, ...]
+
+
+def pending_changes(sources: Sources, catalog: Path) -> Changes:
+    stored = _stored(catalog)
+    return compare(stored.files, sources.files) if stored else Changes(rebuild=True)
+
+
+def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Coverage:
+    """Only what changed is read. The file is replaced whole, so a reader or a crash never meets half of it."""
+    stored = None if afresh else _stored(catalog)
+    changes = compare(stored.files if stored else {}, sources.files)
+    if not stored or changes.any or stored.folders != sources.folders:
+        catalog.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".building-", dir=catalog.parent) as scratch:
+            draft = Path(scratch, catalog.name)
+            if stored:
+                shutil.copyfile(catalog, draft)
+            with closing(sqlite3.connect(draft)) as db, Workers() as workers:
+                # What is deleted may have been private.
+                db.executescript(
+                    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON"
+                )
+                if not stored:
+                    db.executescript(SCHEMA)
+                    db.execute("INSERT INTO _about VALUES (?)", (_compiler(),))
+                _Update(db, sources, workers, Path(scratch)).run(changes)
+                db.commit()
+            draft.chmod(0o600)
+            draft.replace(catalog)
+    elif catalog.stat().st_mode & 0o077:
+        os.chmod(catalog, 0o600)
+    return _coverage(catalog)
+
+
+class _Update:
+    def __init__(self, db: sqlite3.Connection, sources: Sources, workers: Workers, scratch: Path) -> None:
+        self.db, self.sources, self.workers, self.scratch = db, sources, workers, scratch
+        self.spools: dict[str, Path] = {}
+        self.outlines: dict[str, Outline] = {}
+
+    def run(self, changes: Changes) -> None:
+        self._outline_files(changes)
+        tables = {self._signature(name, members): (name, members) for name, members in self._plan().items()}
+        documents = {
+            self._signature("", [Member(path, 0)]): path
+            for path, outline in self.outlines.items()
+            if outline.has_text
+        }
+        has_dropped = False
+        for number, name, signature in self.db.execute("SELECT id, name, signature FROM _items").fetchall():
+            if not (tables.pop(signature, None) or documents.pop(signature, None)):
+                writer.drop_item(self.db, number, name)
+                has_dropped = True
+        self._read_again(
+            [*documents.values(), *(member.path for _, group in tables.values() for member in group)]
+        )
+        self._add_tables(tables)
+        for signature, path in documents.items():
+            item = Item("", [path], notes=self.outlines[path].notes)
+            writer.add_document(self.db, item, spooled_text(self.spools[path]), signature)
+        self._write_cards({*changes.edited, *changes.new})
+        if has_dropped or len(changes.new) == len(self.sources.files):
+            self.db.execute("INSERT INTO _words (_words) VALUES ('optimize')")
+
+    def _outline_files(self, changes: Changes) -> None:
+        db, files = self.db, self.sources.files
+        for table in ("_files", "_outlines"):
+            db.executemany(f"DELETE FROM {table} WHERE path = ?", zip((*changes.edited, *changes.deleted)))
+        outlines = {path: outline_from_json(text) for path, text in db.execute("SELECT * FROM _outlines")}
+        paths = sorted((*changes.new, *changes.edited))
+        outlines |= {path: unread(files[path].problem) for path in paths if files[path].problem}
+        outlines |= self._read(path for path in paths if not files[path].problem)
+        for path in paths:
+            db.execute(
+                "INSERT INTO _files VALUES (?, ?, ?, ?)", (path, *files[path][:2], outlines[path].problem)
+            )
+            db.execute("INSERT INTO _outlines VALUES (?, ?)", (path, json.dumps(outlines[path])))
+        db.execute("DELETE FROM _folders")
+        db.executemany("INSERT INTO _folders VALUES (?, ?)", self.sources.folders.items())
+        self.outlines = dict(sorted(outlines.items()))
+
+    def _plan(self) -> dict[str, list[Member]]:
+        plan = plan_tables(self.outlines)
+        self.names = {
+            (member.path, self.outlines[member.path].shapes[member.number].name): name
+            for name, members in plan.items()
+            for member in members
+        }
+        return plan
+
+    def _signature(self, name: str, members: list[Member]) -> str:
+        return digest_json([name, [(*member, self.sources.files[member.path].digest) for member in members]])
+
+    def _read(self, paths: Iterable[str]) -> dict[str, Outline]:
+        ordered = sorted(paths, key=lambda path: -self.sources.files[path].size)
+        for path in ordered:
+            self.spools[path] = self.scratch / str(len(self.spools))
+        readings = [Reading(self.sources.root / path, self.spools[path]) for path in ordered]
+        outlines = self.workers.map(read_outline, readings, ahead=len(readings))
+        return {path: outline or unread(_CRASHED) for path, outline in zip(ordered, outlines, strict=True)}
+
+    def _read_again(self, paths: list[str]) -> None:
+        """Unchanged files whose table is renamed, or is merged with a changed one."""
+        for path, outline in self._read({*paths} - self.spools.keys()).items():
+            if outline[:2] != self.outlines[path][:2]:
+                raise EnvoptError(f"{path} changed while it was being read: run this again")
+
+    def _add_tables(self, tables: dict[str, tuple[str, list[Member]]]) -> None:
+        jobs = [
+            [Part(path, self.spools[path], number) for path, number in group] for _, group in tables.values()
+        ]
+        profiles = self.workers.map(profile_table, jobs, ahead=8)
+        for (signature, (name, _)), parts, profile in zip(tables.items(), jobs, profiles, strict=True):
+            if profile is None:
+                raise EnvoptError(
+                    f"indexing {parts[0].path} ran out of memory or time: leave it out with --exclude"
+                )
+            warnings = [*profile.item.warnings, *self.outlines[parts[0].path].notes]
+            writer.add_table(
+                self.db, profile.item._replace(name=name, warnings=warnings), profile, parts, signature
+            )
+
+    def _write_cards(self, changed: set[str]) -> None:
+        items, keys = {}, {}
+        for number, card, own_keys in self.db.execute("SELECT * FROM _profiles"):
+            item = item_from_json(card)
+            parents = [self.names.get((item.sources[0], join.parent), "") for join in item.joins]
+            joins = [
+                join._replace(parent=name) for join, name in zip(item.joins, parents, strict=True) if name
+            ]
+            items[number], keys[number] = (
+                item._replace(joins=joins),
+                [Key(*key) for key in json.loads(own_keys)],
+            )
+        found, neighbours = find_joins(items, keys), Neighbours(self.outlines)
+        numbers = {item.name: number for number, item in items.items()}
+        cards = dict(self.db.execute("SELECT * FROM _cards").fetchall())
+        self.db.execute("DELETE FROM _joins")
+        for number, item in items.items():
+            if item.name:
+                item = neighbours.describe(item._replace(joins=[*item.joins, *found[number]]))
+            if item.to_json() != cards.get(number) or not changed.isdisjoint(item.readmes):
+                writer.write_card(self.db, number, item)
+            joined = [(number, numbers[join.parent], join.declared) for join in item.joins]
+            self.db.executemany("INSERT INTO _joins VALUES (?, ?, ?)", joined)
+
+
+def _stored(catalog: Path) -> Sources | None:
+    """What a catalog was built from. None unless it is whole, and this very compiler built it."""
+    if not catalog.is_file():
+        return None
+    try:
+        with closing(_open(catalog)) as db:
+            if db.execute("SELECT compiler FROM _about").fetchone() != (_compiler(),):
+                return None
+            files = {path: Source(*rest) for path, *rest in db.execute("SELECT * FROM _files")}
+            return Sources(catalog.parent, files, dict(db.execute("SELECT * FROM _folders").fetchall()))
+    except sqlite3.DatabaseError:
+        return None
+
+
+def _coverage(catalog: Path) -> Coverage:
+    with closing(_open(catalog)) as db:
+        problems = db.execute("SELECT path, problem FROM _files").fetchall()
+        names = [name for (name,) in db.execute("SELECT name FROM _items")]
+    unreadable = tuple(Unread(source=path, reason=problem) for path, problem in problems if problem)
+    read = len(problems) - len(unreadable)
+    return Coverage(
+        files=len(problems),
+        read=read,
+        coverage=read / len(problems) if problems else 1.0,
+        tables=len(names) - names.count(""),
+        documents=names.count(""),
+        unreadable=unreadable,
+    )
+
+
+def _open(catalog: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{catalog.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+
+
+@functools.cache
+def _compiler() -> str:
+    """Changes with the code that decides what a catalog holds."""
+    package = Path(__file__).parents[2]
+    patterns = ("compiler/catalog/*.py", "compiler/readers/*.py", "compiler/shaping/*.py", "core/*.py")
+    files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
+    files += [package / "compiler/ws/words.py", package / "compiler/ws/records.py"]
+    return digest(b"".join(path.read_bytes() for path in files))

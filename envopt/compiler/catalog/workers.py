@@ -1,0 +1,105 @@
+"""Reading in other processes, so that every core is used and a file that crashes its reader costs only itself.
+
+`multiprocessing` would import the caller's main script again, and needs semaphores that a sandbox may lack.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+JOB_SECONDS = 300
+MOST_WORKERS = 4
+"""More would only wait for the one process that writes the catalog."""
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._count = min(os.cpu_count() or 1, MOST_WORKERS)
+        self._threads = ThreadPoolExecutor(self._count)
+        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
+        self._started: list[subprocess.Popen[bytes]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for process in self._started:
+            process.kill()
+        self._threads.shutdown()
+        for process in self._started:
+            with suppress(OSError), process:
+                process.kill()
+
+    def map(self, function: Callable[[Job], Done], jobs: Iterable[Job], ahead: int) -> Iterator[Done | None]:
+        """Results in order, at most `ahead` of them waiting. None where a worker died or took too long."""
+        waiting: deque[Future[Any]] = deque()
+        for job in jobs:
+            waiting.append(self._threads.submit(self._call, function, job))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+    def _call(self, function: Callable[[Job], Done], job: Job) -> Any:
+        try:
+            process = self._idle.get_nowait()
+        except queue.Empty:
+            process = self._start()
+        assert process.stdin and process.stdout
+        timer = threading.Timer(JOB_SECONDS, process.kill)
+        timer.start()
+        try:
+            pickle.dump((function, job), process.stdin)
+            process.stdin.flush()
+            result = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            return None
+        finally:
+            timer.cancel()
+        self._idle.put(process)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        path = os.pathsep.join(filter(None, sys.path))
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0"},
+            process_group=0,  # Ctrl-C is for the parent, which then ends its workers.
+        )
+        self._started.append(process)
+        return process
+
+
+def _serve() -> None:
+    """Until the parent closes the pipe, or dies."""
+    results = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a reader prints must not land among the results.
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            function, job = pickle.load(sys.stdin.buffer)
+            try:
+                result = function(job)
+            except Exception as error:
+                result = error
+            pickle.dump(result, results)
+            results.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,12 @@
+"""What the agent is told. Every token here is paid on every task."""
+
+GUIDE = """\
+## Workspace catalog
+This workspace's tables (CSV, spreadsheets, JSON, databases, mail, calendars) are copied whole into SQLite, \
+and its documents indexed. `ws` compares with the originals at each call, and says if a copy is stale or incomplete.
+- `.envopt/ws sql "QUERY" "QUERY"...` put the answer and its checks in one call; dates are ISO
+- `.envopt/ws find WORDS` best tables and passages in all files
+- `.envopt/ws read FILE [WORDS]` text, or just the matching parts
+"""
+
+WITHOUT_BRIEF = "Start each task with one `.envopt/ws find` on its own words."

@@ -1,0 +1,110 @@
+"""Whether the workspace still is what the catalog was built from.
+
+The catalog holds no times, because copying changes them. Sizes and folder listings are always compared.
+Content is compared for the files behind an answer, and for the most recently touched of the rest.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import zlib
+from typing import Iterable
+
+from .catalog import Catalog
+
+HASHED_BYTES = 16 << 20
+"""For the files behind an answer. Past it, a file untouched since the catalog was written is trusted."""
+SPARE_BYTES = 4 << 20
+"""For all other files."""
+NOT_SOURCES = frozenset({
+    "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", "envopt.toml", "__pycache__", "node_modules",
+})  # fmt: skip
+"""A harness loads its instructions by itself, and `apply` rewrites them."""
+
+
+def is_source_name(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name not in NOT_SOURCES
+
+
+def name_mark(name: str) -> str:
+    """Stands for a name in a folder's listing, so that the catalog holds no ignored file's name."""
+    return format(zlib.crc32(os.fsencode(name)), "x")
+
+
+def changes(catalog: Catalog, used: Iterable[str]) -> dict[str, str]:
+    """Each path that differs, as `edited`, `deleted` or `new`. Those in `used` come first."""
+    behind = set(used)
+    built = os.stat(catalog.path).st_mtime
+    found: dict[str, str] = {}
+    same_size = []
+    for path, size, digest in catalog.all("SELECT path, size, digest FROM _files"):
+        try:
+            status = os.stat(f"{catalog.root}/{path}")
+        except OSError:
+            found[path] = "deleted"
+            continue
+        if status.st_size != size:
+            found[path] = "edited"
+        elif digest:
+            same_size.append((max(status.st_mtime, status.st_ctime), path, size, digest))
+    hashed, spare = HASHED_BYTES, SPARE_BYTES
+    for touched, path, size, digest in sorted(same_size, reverse=True):
+        if path in behind and (size <= hashed or touched >= built):
+            hashed -= size
+        elif touched >= built and size <= spare:
+            spare -= size
+        else:
+            continue
+        if _digest(f"{catalog.root}/{path}") != digest:
+            found[path] = "edited"
+    found.update(dict.fromkeys(_new(catalog), "new"))
+    return dict(sorted(found.items(), key=lambda change: (change[0] not in behind, change[0])))
+
+
+def warning(changed: dict[str, str]) -> str:
+    if not changed:
+        return ""
+    named = [f"{path} ({change})" for path, change in changed.items()]
+    rest = f" and {len(named) - 5} more" if len(named) > 5 else ""
+    return (
+        f"STALE: the catalog does not reflect {', '.join(named[:5])}{rest}. "
+        "Read such files directly, or run `envopt refresh`."
+    )
+
+
+def _digest(path: str) -> str:
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError:
+        return ""
+    return digest.hexdigest()
+
+
+def _new(catalog: Catalog) -> list[str]:
+    new = []
+    for folder, marks in catalog.all("SELECT path, marks FROM _folders"):
+        known = set(marks.split())
+        try:
+            names = os.listdir(f"{catalog.root}/{folder}")
+        except OSError:
+            continue  # Its files are reported as deleted.
+        new += [folder + name for name in names if name_mark(name) not in known and is_source_name(name)]
+    return [path for path in new if not _is_ignored(catalog.root, path)]
+
+
+def _is_ignored(root: str, path: str) -> bool:
+    """By the plain patterns at the root. Anything harder counts as new, until a refresh has looked."""
+    from fnmatch import fnmatchcase
+
+    patterns = []
+    for name in (".gitignore", ".envoptignore"):
+        if os.path.isfile(f"{root}/{name}"):
+            with open(f"{root}/{name}", encoding="utf-8-sig", errors="replace") as file:
+                patterns += [line.strip().rstrip("/") for line in file]
+    spelled = (path, f"/{path}", os.path.basename(path))
+    last = [line for line in patterns if any(fnmatchcase(text, line.lstrip("!")) for text in spelled)][-1:]
+    return bool(last) and not last[0].startswith("!")

@@ -1,0 +1,78 @@
+"""The parts of a document that a prompt asks about."""
+
+from __future__ import annotations
+
+import math
+from typing import Sequence
+
+from .catalog import Catalog
+from .query import Query
+from .records import TEXT, Piece, word_id
+from .words import tokens
+
+WHOLE_PIECES = 300
+"""In a longer document, only the pieces that the index finds are scored."""
+
+
+def best_pieces(catalog: Catalog, number: int, query: Query, room: int) -> tuple[list[str], int]:
+    """Lines that fit in `room` tokens, in the document's order, and how many pieces they leave out."""
+    pieces = catalog.pieces(number)
+    if (
+        len(pieces) <= WHOLE_PIECES
+        and tokens("\n".join(whole := lines(pieces, range(len(pieces))))) <= room // 2
+    ):
+        return whole, 0
+    scores = piece_scores(catalog, number, query, pieces)
+    chosen: list[int] = []
+    for at in sorted(scores, key=lambda at: -scores[at]):
+        if scores[at] < 0.3 * max(scores.values()):
+            break
+        cost = tokens(pieces[at].text) + 4
+        if cost <= room:
+            chosen.append(at)
+            room -= cost
+    return lines(pieces, sorted(chosen)), len(pieces) - len(chosen)
+
+
+def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
+    """A term counts for less the more of this document holds it, and for less in a heading."""
+    helds = {}
+    for at in (
+        _candidates(catalog, number, query, len(pieces)) if len(pieces) > WHOLE_PIECES else range(len(pieces))
+    ):
+        helds[at] = (query.held_by(pieces[at].text), query.held_by(pieces[at].heading))
+    scores: dict[int, float] = {}
+    for bit, term in enumerate(query.terms):
+        holding = [at for at, (text, heading) in helds.items() if (text | heading) >> bit & 1]
+        for at in holding if term.weight else ():
+            text, heading = helds[at]
+            place = (text >> bit & 1) + 0.6 * (heading >> bit & 1)
+            scores[at] = scores.get(at, 0.0) + place * term.weight * math.log(
+                1.05 * len(pieces) / len(holding)
+            )
+    return scores
+
+
+def lines(pieces: Sequence[Piece], chosen: Sequence[int]) -> list[str]:
+    """Each piece, under its heading or its place wherever that changes."""
+    shown, label = [], ""
+    for at in chosen:
+        piece = pieces[at]
+        own = piece.heading.rpartition(" > ")[2] or (
+            "" if piece.location.startswith("line") else piece.location
+        )
+        shown.append(f"[{own}] {piece.text}" if own and own != label else piece.text)
+        label = own
+    return shown
+
+
+def _candidates(catalog: Catalog, number: int, query: Query, count: int) -> list[int]:
+    sql = "SELECT rowid FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ?"
+    first = word_id(number, TEXT)
+    worths: dict[int, float] = {}
+    for term in query.terms:
+        forms = " OR ".join(f'"{form}"' for form in term.forms)
+        found = catalog.all(sql, forms, first, first + count - 1)
+        for (key,) in found:
+            worths[key - first] = worths.get(key - first, 0.0) + term.weight / math.log(2 + len(found))
+    return sorted(sorted(worths, key=lambda at: -worths[at])[:WHOLE_PIECES])

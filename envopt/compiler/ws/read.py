@@ -1,0 +1,112 @@
+"""`ws read` and `ws tables`: one source as text, and what the catalog holds."""
+
+from __future__ import annotations
+
+import os
+
+from .cards import Card, row_lines, short
+from .catalog import Catalog, Refusal, quote
+from .passages import best_pieces, lines
+from .query import Query
+from .ranking import rank
+from .records import Item
+from .sql import nearest, render, run
+from .values import matching_rows
+
+MATCHING_TOKENS = 1200
+MATCHING_ROWS = 20
+
+
+def resolve(catalog: Catalog, name: str) -> list[int]:
+    """The items of a table's name, a path from the root or from here, or the end of just one path."""
+    if name in catalog.tables:
+        return [catalog.tables[name]]
+    paths = [path for (path,) in catalog.all("SELECT path FROM _files")]
+    from_here = os.path.relpath(
+        os.path.join(os.path.realpath(os.path.dirname(name)), os.path.basename(name)), catalog.root
+    )
+    ending = [path for path in paths if f"/{path}".lower().endswith(f"/{name}".lower())]
+    for path in (name, from_here, *(ending if len(ending) == 1 else ())):
+        if path in paths:
+            if problem := catalog.unreadable().get(path):
+                raise Refusal(f"{path} is not in the catalog: {problem}")
+            return catalog.items_of(path)
+    near = ending[:5] or nearest(name, [*paths, *catalog.tables])
+    raise Refusal(f"the catalog has no {name}. Nearest: {', '.join(near) or 'it is empty'}")
+
+
+def whole_text(catalog: Catalog, numbers: list[int], name: str) -> list[str]:
+    text = []
+    for number in sorted(numbers, key=lambda number: bool(catalog.entries[number].name)):
+        item = catalog.item(number)
+        if item.name:
+            result = run(catalog, f"SELECT * FROM {quote(item.name)}{_own_rows(item, name)}", None)
+            about = [line for line in (item.title, *item.notes, *item.warnings) if line]
+            text += [
+                f"table {item.name} ({result.total} rows):",
+                *about,
+                *render(result, True, 0).split("\n"),
+            ]
+        else:
+            pieces = catalog.pieces(number)
+            text += lines(pieces, range(len(pieces)))
+    return text
+
+
+def matching_text(catalog: Catalog, numbers: list[int], prompt: str) -> list[str]:
+    query = Query(prompt)
+    hits = [hit for hit in rank(catalog, query) if hit.item in numbers]
+    text = []
+    for hit in [hit for hit in hits if hit.score >= 0.5 * hits[0].score][:4]:
+        item = catalog.item(hit.item)
+        if not item.name:
+            found, left_out = best_pieces(catalog, hit.item, query, MATCHING_TOKENS)
+            text += (
+                [*found, f"({left_out} other passages: leave out the words to read all)"]
+                if left_out
+                else found
+            )
+            continue
+        card = Card(catalog, hit.item, query)
+        text += card.lines(MATCHING_TOKENS // 2, "", rows=False)
+        groups = matching_rows(catalog, hit.item, query, card.matches, MATCHING_ROWS)
+        best = [group for group in groups if group.worth >= 0.7 * groups[0].worth]
+        if rows := [row for group in best for row in group.rows][:MATCHING_ROWS]:
+            text.append(
+                f"{len(rows)} of {sum(group.total for group in best)} best matching rows (all: `ws sql`):"
+            )
+            text += row_lines(item, card.shown(MATCHING_TOKENS // 4), rows)
+    return text or ["Nothing there matches these words. Leave them out to read all of it."]
+
+
+def listing(item: Item) -> str:
+    sources = item.sources[0] + (f" +{len(item.sources) - 1} more" if len(item.sources) > 1 else "")
+    state = "" if item.complete else ", INCOMPLETE"
+    return f"{item.name} ({sources}, {item.rows} rows, {len(item.columns)} columns{state})"
+
+
+def description(item: Item) -> list[str]:
+    """Every column, with a few of its values and all that is known of it."""
+    text = [
+        listing(item),
+        *filter(None, (item.location, item.title, *item.about, *item.notes, *item.warnings)),
+    ]
+    above = ""
+    for column in item.columns:
+        values = "|".join(short(value) for value in column.values[:3]) + ("…" if column.distinct > 3 else "")
+        header = column.header if column.header.lower() != column.name.lower() else ""
+        definition = "as above" if column.definition and column.definition == above else column.definition
+        facts = "; ".join(filter(None, (values, column.unit, header, definition, column.note)))
+        text.append(f"{column.name} {column.type}: {facts}")
+        above = column.definition
+    for join in item.joins:
+        text.append(f"{', '.join(join.columns)} = {join.parent}({', '.join(join.parent_columns)})")
+    return text
+
+
+def _own_rows(item: Item, name: str) -> str:
+    """Where one of several merged files was asked for, a condition that keeps only its rows."""
+    own = [path for path in item.sources if f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")]
+    if len(item.sources) == 1 or len(own) != 1:
+        return ""
+    return f" WHERE {quote(item.columns[-1].name)} = {short(own[0], 5000)}"

@@ -1,0 +1,78 @@
+"""What the catalog says about each table and document. The build writes these and `ws` reads them."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple, Sequence, Union
+
+Cell = Union[str, int, float, None]
+
+NAME, TITLE, ABOUT, HEADER, DEFINITION, TEXT, LABEL, CELL = range(8)
+"""Where indexed words stand: in a path or name; a title, or a line about this very file; a README nearby;
+a column's header; its definition; a document; a short value; a long one."""
+
+
+def word_id(item: int, field: int, column: int = 0, number: int = 0) -> int:
+    """The rowid of an entry in `_words`. An item's entries, and those of one field, are a range."""
+    return item << 36 | field << 32 | column << 20 | number
+
+
+class Column(NamedTuple):
+    name: str
+    header: str
+    type: str
+    unit: str
+    note: str
+    distinct: int
+    nulls: int
+    values: Sequence[Cell]
+    """The commonest few."""
+    low: Cell
+    high: Cell
+    definition: str = ""
+
+
+class Join(NamedTuple):
+    columns: Sequence[str]
+    parent: str
+    parent_columns: Sequence[str]
+    declared: bool
+    """Whether the file itself says so. Otherwise it was found from the values."""
+
+
+class Item(NamedTuple):
+    """A table, or the text of one document."""
+
+    name: str
+    """The table's name in SQL; "" for a document."""
+    sources: Sequence[str]
+    kind: str = "document"
+    rows: int = 0
+    columns: Sequence[Column] = ()
+    title: str = ""
+    location: str = ""
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    complete: bool = True
+    joins: Sequence[Join] = ()
+    about: Sequence[str] = ()
+    """Lines of a README nearby that name this file."""
+    readmes: Sequence[str] = ()
+
+    def to_json(self) -> str:
+        return json.dumps(self, separators=(",", ":"))
+
+
+def item_from_json(text: str) -> Item:
+    item = Item(*json.loads(text))
+    return item._replace(
+        columns=[Column(*column) for column in item.columns], joins=[Join(*join) for join in item.joins]
+    )
+
+
+class Piece(NamedTuple):
+    """A paragraph, a list item or a few lines of a document."""
+
+    text: str
+    heading: str
+    location: str

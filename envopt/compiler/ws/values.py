@@ -1,0 +1,101 @@
+"""The values and rows of one table that a prompt names."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .catalog import Catalog, quote
+from .english import GRAMMAR
+from .query import Query
+from .records import CELL, LABEL, Cell, word_id
+
+SCANNED_ROWS = 200_000
+"""A longer table is not scanned for rows that match several values at once."""
+
+
+class Match(NamedTuple):
+    column: int
+    value: Cell
+    held: int
+    fit: float
+    """The share of the value's own words that the prompt says."""
+    worth: float
+    row: int
+    """The first that has it."""
+
+
+class Rows(NamedTuple):
+    """Rows that match the same values."""
+
+    matches: list[Match]
+    worth: float
+    total: int
+    rows: list[Any]
+
+
+def matching_values(catalog: Catalog, number: int, query: Query) -> list[Match]:
+    """Best first, and a few for each column."""
+    item = catalog.item(number)
+    span = (word_id(number, LABEL), word_id(number, CELL + 1) - 1)
+    sql = "SELECT rowid, row, words FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ? LIMIT 150"
+    found = {}
+    for term in query.terms:
+        if term.weight:
+            forms = " OR ".join(f'"{form}"' for form in term.forms)
+            found.update({key: (row, text) for key, row, text in catalog.all(sql, forms, *span)})
+    scored = []
+    for key, (row, text) in found.items():
+        stems = text.split()
+        held = query.held_by_stems(stems)
+        telling = [word for word in stems if word not in GRAMMAR] or stems
+        fit = sum(word in query.said for word in telling) / len(telling)
+        scored.append((query.worth(held) * (0.3 + 0.7 * fit), key >> 20 & 0xFFF, held, fit, row))
+    matches: list[Match] = []
+    for worth, column, held, fit, row in sorted(scored, key=lambda score: (-score[0], score[1], score[4])):
+        rivals = [match for match in matches if match.column == column]
+        outdone = any(held | rival.held == rival.held and worth < 0.7 * rival.worth for rival in rivals)
+        if len(rivals) < 8 and len(matches) < 40 and not outdone:
+            name = quote(item.columns[column].name)
+            value = catalog.all(f"SELECT {name} FROM {quote(item.name)} WHERE rowid = ?", row)[0][0]
+            matches.append(Match(column, value, held, fit, worth, row))
+    return matches
+
+
+def matching_rows(catalog: Catalog, number: int, query: Query, matches: list[Match], most: int) -> list[Rows]:
+    """Groups of rows, those that hold most of the prompt first. Each has up to `most` of its rows."""
+    item = catalog.item(number)
+    if not matches:
+        return []
+    table = quote(item.name)
+    if item.rows > SCANNED_ROWS:
+        rows = catalog.all(f"SELECT * FROM {table} WHERE rowid = ?", matches[0].row)
+        is_unique = item.columns[matches[0].column].distinct == item.rows
+        return [Rows(matches[:1], matches[0].worth, 1, rows)] if is_unique else []
+    cases, values = [], []
+    for column in sorted({match.column for match in matches}):
+        own = [(bit, match) for bit, match in enumerate(matches) if match.column == column]
+        whens = " ".join(f"WHEN ? THEN {1 << bit}" for bit, _ in own)
+        cases.append(f"CASE {quote(item.columns[column].name)} {whens} ELSE 0 END")
+        values += [match.value for _, match in own]
+    bits = " + ".join(cases)
+    sql = f"SELECT {bits} AS _bits, count(*), group_concat(rowid) FROM {table} WHERE _bits GROUP BY _bits"
+    groups = []
+    for found, total, rowids in catalog.all(sql, *values):
+        own_matches = [match for bit, match in enumerate(matches) if found >> bit & 1]
+        groups.append((_joint_worth(query, own_matches), total, rowids, own_matches))
+    best = []
+    for worth, total, rowids, own_matches in sorted(groups, key=lambda group: (-group[0], group[1]))[:most]:
+        first = ",".join(sorted(rowids.split(","), key=int)[:most])
+        best.append(
+            Rows(own_matches, worth, total, catalog.all(f"SELECT * FROM {table} WHERE rowid IN ({first})"))
+        )
+    return best
+
+
+def _joint_worth(query: Query, matches: list[Match]) -> float:
+    """A term counts once, however many of the row's values hold it."""
+    worth, seen = 0.0, 0
+    for match in matches:
+        worth += query.worth(match.held & ~seen) * (0.3 + 0.7 * match.fit)
+        seen |= match.held
+    return worth

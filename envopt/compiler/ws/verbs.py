@@ -1,0 +1,172 @@
+"""What each verb answers. Each imports its own modules, because every call compiles what it imports."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
+
+from .catalog import Catalog, Refusal
+from .words import tokens
+
+if TYPE_CHECKING:
+    from .find import Search
+
+DEFAULTS = {"brief_tokens": 1300, "find_tokens": 1300, "hits": 3, "runners_up": 3, "rows": 50}
+"""What `settings` in layer.json can change."""
+PAGE_CHARACTERS = 7000
+OPENING = "`.envopt/ws find` on this task ({all values}, 'some values'…, [range], =join key):"
+
+
+class Call(NamedTuple):
+    catalog: Catalog
+    arguments: list[str]
+    as_json: bool = False
+    whole: bool = False
+    start: int = 1
+    seconds: float = 20
+
+
+class Reply(NamedTuple):
+    text: str
+    data: dict[str, Any]
+    items: Sequence[int] = ()
+    """What it was made from."""
+    failed: bool = False
+
+
+def find(call: Call) -> Reply:
+    from .find import Limits, Search
+
+    if not call.arguments:
+        raise Refusal("say what to look for: ws find WORDS")
+    chosen = _settings(call.catalog)
+    search = Search(call.catalog, " ".join(call.arguments))
+    more = 4 if call.whole else 1
+    sections = search.sections(Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up"))))
+    text = [section.text for section in sections] or ["Nothing matches. Try other words, or `ws tables`."]
+    text += _unreadable(call.catalog, search)
+    if len(search.hits) > len(sections) and not call.whole:
+        text.append("(the best matches only; --all shows more)")
+    texts = {section.item: section.text for section in sections}
+    results: dict[str, dict[str, Any]] = {}
+    for hit in search.hits[: 30 * more] if call.as_json else ():
+        if len(results) < 10 * more:
+            source, table = search.source(hit.item), call.catalog.entries[hit.item].name or None
+            result = {
+                "source": source,
+                "table": table,
+                "score": round(hit.score, 2),
+                "text": texts.get(hit.item, ""),
+            }
+            results.setdefault(source, result)
+    return Reply("\n".join(text), {"results": list(results.values())}, list(texts))
+
+
+def brief(call: Call) -> Reply:
+    from .find import Limits, Search
+
+    chosen = _settings(call.catalog)
+    search = Search(call.catalog, " ".join(call.arguments) or sys.stdin.read())
+    unreadable = _unreadable(call.catalog, search)
+    room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *unreadable]))
+    sections = search.sections(Limits(room, chosen["hits"], chosen["runners_up"]))
+    text = "\n".join([OPENING, *(section.text for section in sections), *unreadable]) if sections else ""
+    return Reply(text, {"brief": text}, [section.item for section in sections])
+
+
+def sql(call: Call) -> Reply:
+    from .sql import render, run, statements
+
+    texts = call.arguments or ([] if sys.stdin.isatty() else [sys.stdin.read()])
+    queries = [statement for text in texts for statement in statements(text)]
+    if not queries:
+        raise Refusal('give a query: ws sql "SELECT ..."')
+    most = None if call.whole else 10_000 if call.as_json else _settings(call.catalog)["rows"]
+    results = [run(call.catalog, query, most, call.seconds) for query in queries]
+    data: list[dict[str, Any]] = [
+        {"error": result.error}
+        if result.error
+        else {"columns": result.columns, "rows": result.rows, "total": result.total,
+              "cut": result.total > len(result.rows), "notes": result.notes}
+        for result in results
+    ]  # fmt: skip
+    return Reply(
+        "\n\n".join(render(result, call.whole, PAGE_CHARACTERS) for result in results),
+        {**data[-1], "results": data} if len(data) > 1 else data[0],
+        [number for result in results for number in result.tables],
+        failed=any(result.error for result in results),
+    )
+
+
+def tables(call: Call) -> Reply:
+    from .read import description, listing, resolve
+
+    catalog = call.catalog
+    numbers = [
+        number for name in call.arguments for number in resolve(catalog, name) if catalog.entries[number].name
+    ]
+    items = [catalog.item(number) for number in (numbers if call.arguments else catalog.tables.values())]
+    unreadable = catalog.unreadable()
+    if call.arguments:
+        text = [line for item in items for line in description(item)] or ["It has no table: use `ws read`."]
+    else:
+        text = [f"{len(items)} tables; `ws tables NAME` describes one.", *map(listing, items)]
+        text += [f"not in the catalog: {path}: {problem}" for path, problem in unreadable.items()]
+    listed = [
+        {"name": item.name, "source": item.sources[0], "sources": item.sources, "rows": item.rows,
+         "columns": [column.name for column in item.columns], "complete": item.complete,
+         "location": item.location, "warnings": item.warnings,
+         "notes": {column.name: column.note for column in item.columns if column.note}}
+        for item in items
+    ]  # fmt: skip
+    problems = [{"source": path, "reason": problem} for path, problem in unreadable.items()]
+    return Reply(_page(text, call), {"tables": listed, "unreadable": problems}, numbers)
+
+
+def read(call: Call) -> Reply:
+    from .read import matching_text, resolve, whole_text
+
+    if not call.arguments:
+        raise Refusal("say what to read: ws read SOURCE [WORDS]")
+    name, *wanted = call.arguments
+    numbers = resolve(call.catalog, name)
+    if wanted:
+        text = matching_text(call.catalog, numbers, " ".join(wanted))
+    else:
+        text = whole_text(call.catalog, numbers, name) or ["It is empty."]
+    page = _page(text, call)
+    return Reply(page, {"source": name, "text": page}, numbers)
+
+
+def _page(lines: list[str], call: Call) -> str:
+    shown, length = [], 0
+    for line in lines[call.start - 1 :]:
+        if length > PAGE_CHARACTERS and not call.whole:
+            end = call.start + len(shown)
+            shown.append(f"(cut at line {end - 1} of {len(lines)}: add --from {end}, or --all)")
+            break
+        shown.append(line)
+        length += len(line) + 1
+    return "\n".join(shown)
+
+
+def _unreadable(catalog: Catalog, search: Search) -> list[str]:
+    """Files that the catalog lacks, where their names or folders suggest that they matter here."""
+    folders = {os.path.dirname(catalog.entries[hit.item].source) for hit in search.hits[:1]}
+    named = {
+        path: (bin(search.query.held_by_name(path)).count("1") + (os.path.dirname(path) in folders), problem)
+        for path, problem in catalog.unreadable().items()
+    }
+    best = sorted((path for path in named if named[path][0]), key=lambda path: -named[path][0])
+    return [f"not in the catalog: {path} ({named[path][1][:80]})" for path in best[:2]]
+
+
+def _settings(catalog: Catalog) -> dict[str, int]:
+    try:
+        with open(os.path.join(catalog.root, ".envopt/layer.json"), encoding="utf-8-sig") as file:
+            given = json.load(file)["settings"]
+        return {key: int(given.get(key, default)) for key, default in DEFAULTS.items()}
+    except (OSError, ValueError, KeyError, TypeError):
+        return DEFAULTS
