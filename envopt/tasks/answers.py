@@ -2,14 +2,14 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cache, partial
 
 from envopt.core.display import shorten
 from envopt.core.values import Verdict
 from envopt.tasks.claims import Sought, Unclear, answer_part, claim, tidy
-from envopt.tasks.mentions import MONTHS, Day, Mention, find_dates, find_numbers, find_times, whole_number
+from envopt.tasks.mentions import Day, Mention, find_dates, find_numbers, find_times, whole_number
+from envopt.tasks.phrases import find_phrases, unaccented
 from envopt.tasks.task import Answer, Scalar, Task
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
@@ -18,13 +18,6 @@ _ORDERED = re.compile(
     r"\b(?:in (?:\w+ )?order(?! to| \W?\w*\d)|ordered by|sorted|alphabetically|chronologically)\b", re.I
 )
 _LIST_SEPARATORS = (r"\n", r"\n|;", r"\n|;|, ", r"\n|;|, (?:and )?| and | & ", r"\n|;|,| and ")
-_NAME = re.compile(r"(?<![\w#@.-])[A-ZÀ-Þ][\w'-]*(?: [A-ZÀ-Þ][\w'-]*)*")
-_NOT_A_NAME = re.compile(
-    rf"(?:the|an?|it|its|i|we|this|that|these|there|they|he|she|his|her|our|so|in|on|at|of|by|for|from|with|as"
-    rf"|after|based|both|no|yes|not|or|and|but|however|therefore|thus|overall|here|note|answer|result|source"
-    rf"|either|maybe|perhaps|let|mr|ms|mrs|dr|\w+ing|\w+ly|{'|'.join(MONTHS)})(?:'\w+)?",
-    re.I,
-)
 
 
 def judge_answer(task: Task, answer: str) -> Verdict:
@@ -104,80 +97,9 @@ def _matches_text(wanted: str, text: str, task: Task) -> bool:
     items = re.split(r"[;,] ", wanted)
     if len(items) > 1 and _passes(_matches_list, tuple(items), text, task):
         return True
-    wanted, text = _unaccented(wanted), _unaccented(text)
-    sought = Sought(cache(partial(_find_phrases, wanted)), _unaccented(tidy(task.prompt)), is_text=True)
+    wanted, text = unaccented(wanted), unaccented(text)
+    sought = Sought(cache(partial(find_phrases, wanted)), unaccented(tidy(task.prompt)), is_text=True)
     return claim(text, sought).readings == (wanted,)
-
-
-def _find_phrases(wanted: str, text: str) -> list[Mention]:
-    """The wanted phrase, and whatever else looks like an answer of its kind."""
-    right = [
-        Mention(*match.span(), (wanted,))
-        for match in re.finditer(_phrase_pattern(wanted), text, _case(wanted))
-    ]
-    others = []
-    for start, end in _look_alikes(wanted, text):
-        overlapped = [mention for mention in right if mention.start < end and start < mention.end]
-        if not overlapped:
-            others.append(Mention(start, end, (text[start:end].casefold(),)))
-        elif " " not in wanted and wanted.istitle() and text[start:end].split()[0] in _QUALIFIERS:
-            right.remove(overlapped[0])
-    return sorted(right + others, key=lambda mention: mention.start)
-
-
-_QUALIFIERS = ("New", "North", "South", "East", "West")
-"""West Virginia is not Virginia."""
-
-
-def _look_alikes(wanted: str, text: str) -> list[tuple[int, int]]:
-    if "@" in wanted:
-        return [match.span() for match in re.finditer(r"[\w.+-]+@[\w.-]*\w", text)]
-    if " " not in wanted and (wanted.isupper() or re.search(r"\d", wanted)):
-        shape = re.sub(r"\d+", r"\\d+", re.sub("[A-Za-z]", "[A-Za-z]", re.escape(wanted.lstrip("#"))))
-        shape = shape.replace("a-z", "") if wanted.isupper() else shape
-        return [match.span() for match in re.finditer(rf"#?(?<![\w-]){shape}(?![\w-])", text)]
-    spans = []
-    for name in _NAME.finditer(text) if wanted[:1].isupper() else ():
-        words = [word for word in name[0].split() if not _NOT_A_NAME.fullmatch(word)]
-        if len(words) >= min(len(wanted.split()), 2) and not text.startswith(":", name.end()):
-            spans.append((text.index(words[0], name.start()), name.end()))
-    return spans or _list_items(text)
-
-
-def _list_items(text: str) -> list[tuple[int, int]]:
-    """Plain words show that they are candidates only by standing in a list, or on both sides of "or"."""
-    word = r"[^\W\d][\w-]*"
-    items = list(re.finditer(rf"\b(?!and\b){word}(?: (?!or\b|and\b){word})?", text))
-    rest = re.sub(rf"\b(?!and\b){word}(?: (?!or\b|and\b){word})?", "x", text)
-    if re.fullmatch(r"\W*x(?:(?:[,/] ?| )(?:and |x )?x)*\W*", rest) and re.search(
-        r"^\W*x\W*$|[,/]|and", rest
-    ):
-        return [item.span() for item in items if not _NOT_A_NAME.fullmatch(item[0].split()[0])]
-    pairs = re.finditer(rf"({word}),?(?: or (?:maybe |possibly |perhaps )?|/)({word})", text)
-    return [pair.span(side) for pair in pairs for side in (1, 2)]
-
-
-def _phrase_pattern(wanted: str) -> str:
-    """Punctuation between words is free, a leading article optional, and "Ito, Ava" is Ava Ito."""
-    words = re.findall(r"[^\W_]+[+#]*|&", re.sub(r"^(?:the|an?) ", "", wanted, flags=re.I))
-    if not words:
-        return re.escape(wanted)
-    spelled = ["(?:&|and)" if word in ("&", "and") else re.escape(word) for word in words]
-    forms = [r"[\W_]{0,3}".join(spelled)]
-    if re.fullmatch(r"[\d.]+", wanted):
-        forms = [re.escape(wanted)]
-    elif len(words) == 2 and wanted.istitle():
-        forms += [f"{spelled[1]}, {spelled[0]}", rf"{spelled[0]} [A-Z]\.? {spelled[1]}"]
-    return rf"(?<!\w)(?<!\w[-.@])(?:{'|'.join(forms)})(?![\w+]|[-.@]\w)"
-
-
-def _case(wanted: str) -> re.RegexFlag:
-    """A short code such as OR or IT is also a word."""
-    return re.NOFLAG if wanted.isupper() and len(wanted) <= 2 else re.IGNORECASE
-
-
-def _unaccented(text: str) -> str:
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
 def _matches_list(expected: tuple[Scalar, ...], text: str, task: Task) -> bool:

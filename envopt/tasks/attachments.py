@@ -17,7 +17,7 @@ class Attachments:
         self.sources: list[Path] = []
 
     def read(self, given: object) -> dict[str, object]:
-        """From a list of paths, or a mapping of each name to its text, its path, or a `path` or `text` key."""
+        """From a list of paths, or a mapping of each name to text, a path, or a `path` or `text` key."""
         if isinstance(given, list):
             given = {self._name(str(path)): {"path": str(path)} for path in given}
         if not isinstance(given, dict):

@@ -31,8 +31,8 @@ _SENTENCE_END = re.compile(
 _BULLET = re.compile(r"^[ >]*(?:[-*•+] +|\d{1,2}[.)] +(?=\S))", re.M)
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SUBORDINATE = re.compile(
-    r" [—–-] |—|\b(?:because|ahead of|followed by|compared (?:to|with)|versus|vs|while|whereas|based on"
-    r"|according to|including|excluding|made up of|of which|namely|(?:up|down) from)\b|, (?:which|with|i\.e)\b"
+    r" [—–-] |—|, (?:which|with|i\.e)\b|\b(?:because|ahead of|followed by|compared (?:to|with)|versus|vs"
+    r"|while|whereas|based on|according to|including|excluding|made up of|of which|namely|(?:up|down) from)\b"
 )
 _WORKING = re.compile(
     r"\W*(?:let me|I(?:'ve| have| first)? (?:check|look|search|read|open|scan|ran|quer|review))", re.I
@@ -103,8 +103,12 @@ def claim(text: str, sought: Sought) -> Mention:
         chosen = [statement for statement in statements if statement.rank == chosen.rank][-1]
     answer, *others = chosen.candidates
     rivals = [other for other in others if not sought.is_text or chosen.joins(answer, other)]
+    if answer in chosen.doubts:
+        rivals += [
+            other for other in chosen.mentions if other.end < answer.start and chosen.joins(other, answer)
+        ]
     for statement in statements:
-        rivals += statement.doubts if statement is not chosen or len(statement.mentions) > 1 else []
+        rivals += statement.doubts
         if statement is not chosen and statement.rank == chosen.rank and statement.parallels(chosen):
             rivals += statement.candidates
     if any(set(rival.readings).isdisjoint(answer.readings) for rival in rivals):

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 from collections import Counter
 from contextlib import suppress
@@ -134,7 +135,7 @@ def _answer(value: Any, record: Record) -> Any:
         return [_answer(item, record) for item in value]
     if isinstance(value, dict | list):
         raise ValueError("must be a number, text, or a list of those; use a check for anything else")
-    if isinstance(value, float) and value - value != 0:
+    if isinstance(value, float) and math.isinf(value):
         raise ValueError("must be a finite number")
     if not isinstance(value, str):
         return value

@@ -7,13 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-MONTHS = (
-    "january february march april may june july august september october november december"
-).split()  # fmt: skip
-_ONES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen"
-).split()
+MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september", "october",
+          "november", "december")  # fmt: skip
+_ONES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+         "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen",
+         "nineteen")  # fmt: skip
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _WORD_VALUES = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _SCALES = {"thousand": 1e3, "k": 1e3, "K": 1e3, "million": 1e6, "M": 1e6, "mn": 1e6, "billion": 1e9, "B": 1e9,
@@ -22,7 +20,8 @@ _SCALES = {"thousand": 1e3, "k": 1e3, "K": 1e3, "million": 1e6, "M": 1e6, "mn": 
 _NUMBER = re.compile(
     rf"""(?<![\w.#@])(?<![A-Za-z0-9]-)(?P<minus>-|(?i:minus|negative)\ )?
     (?:(?:[A-Z]{{0,2}}[$€£¥₹]|USD|EUR|GBP|CHF|\#)\ ?)?(?P<late_minus>-)?
-    (?P<digits>\d{{1,3}}(?:[ '](?:\d{{3}})(?!\d))+(?:[.,]\d+)? | \d+(?:[.,]\d+)* | \.\d+)(?P<exponent>[eE][-+]?\d+)?
+    (?P<digits>\d{{1,3}}(?:[ '](?:\d{{3}})(?!\d))+(?:[.,]\d+)? | \d+(?:[.,]\d+)* | \.\d+)
+    (?P<exponent>[eE][-+]?\d+)?
     (?:\ ?(?P<scale>{"|".join(_SCALES)})\b)?(?P<percent>\ ?(?:%|per\ ?cent\b))?(?![A-Za-z]*[\d@_])""",
     re.VERBOSE,
 )
@@ -38,7 +37,7 @@ _SPELLED = re.compile(
 _MONTH = rf"(?P<month>{'|'.join(MONTHS)}|sept|{'|'.join(month[:3] for month in MONTHS)})\b\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _DATES = [
-    re.compile(rf"(?<![\w.-]){pattern}(?![\d])", re.IGNORECASE)
+    re.compile(rf"(?<![\w.-]){pattern}(?!\d|\.\d)", re.IGNORECASE)
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d{1,2})\2(?P<day>\d{1,2})",
         r"(?P<month>\d{1,2})([-/.])(?P<day>\d{1,2})\2(?P<year>\d{4}|(?<=/)\d\d)(?P<either_order>)",
@@ -50,6 +49,7 @@ _DATES = [
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)(?!-)",
     )
 ]
+_OTHER_DAY = re.compile(rf"(?: or | ?[-/] ?){_DAY}\b(?! ?[A-Za-z])")
 _TIME = re.compile(
     r"(?<![\d:.+])(?P<hour>\d{1,2})(?=:\d\d| ?[ap]\.?m\b)(?::(?P<minute>\d\d))?(?::(?P<second>\d\d))?"
     r"(?: ?(?P<half>[ap])\.?m\b)?",
@@ -108,8 +108,11 @@ def find_dates(text: str) -> list[Mention]:
     found: list[Mention] = []
     for pattern in _DATES:
         for match in pattern.finditer(_blanked(text, found)):
-            if match["month"] != "may" and (readings := _days(match.groupdict())):
+            parts = match.groupdict()
+            if (parts["month"] != "may" or parts["year"]) and (readings := _days(parts)):
                 found.append(Mention(*match.span(), readings))
+                if other := _OTHER_DAY.match(text, match.end()) if not parts["year"] else None:
+                    found.append(Mention(*other.span("day"), _days(parts | other.groupdict()) or readings))
     return sorted(found, key=lambda mention: mention.start)
 
 

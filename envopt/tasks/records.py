@@ -19,7 +19,9 @@ from envopt.tasks.fields import field_name
 WRAPPERS = ("tasks", "questions", "data", "items", "examples", "samples", "records", "rows")
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]|(?://|#)[^\n]*|/\*.*?\*/)*", re.DOTALL)
-_STRING_OR_SLIP = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[\]}])', re.DOTALL)
+_STRING_OR_SLIP = re.compile(
+    r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[\]}])', re.DOTALL
+)
 
 
 @dataclass
@@ -57,7 +59,8 @@ def _json_records(path: Path, text: str) -> Iterator[Record]:
 
 
 def _json_values(path: Path, text: str, at: int, stop: int) -> Iterator[tuple[int, Any]]:
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    # pandas writes an empty cell as NaN.
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
     while (gap := _BETWEEN.match(text, at, stop)) and (at := gap.end()) < stop:
         try:
             value, end = decoder.raw_decode(text, at)
@@ -82,9 +85,9 @@ def _json_problem(text: str, start: int, error: Exception) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return f"line {line}: {error}"
     # A line that is cut short is noticed only where the next one starts.
-    if not text[: error.pos].rstrip().count("\n") >= line:
-        return f"line {line}: not valid JSON ({error.msg.removesuffix(' at')})"
-    return f"line {error.lineno}: not valid JSON ({error.msg.removesuffix(' at')})"
+    if text[: error.pos].rstrip().count("\n") >= line:
+        line = error.lineno
+    return f"line {line}: not valid JSON ({error.msg.removesuffix(' at')})"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:

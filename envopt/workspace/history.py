@@ -15,15 +15,17 @@ HISTORY = "history"
 LARGEST_COMMITTED_BYTES = 256 * 1024
 
 
-def commit_layer(run: Run, layer: str | None, message: str, parent: str | None = None) -> str:
+def commit_layer(
+    run: Run, layer: str | None, message: str, parent: str | None = None, branch: str | None = None
+) -> str:
     """The new commit. Big, binary and derived files stand in it as pointers to the run's blobs."""
     _initialize(run)
     entries = read_manifest(run.blobs, layer) if layer else {}
     derived = stored_config(run.blobs, entries).derived_among(entries)
     # A branch for each version keeps those that were rolled back from Git's garbage collection.
-    branch = f"refs/heads/version-{digest_json([layer, message, parent])[:12]}"
+    branch = branch or f"version-{digest_json([layer, message, parent])[:12]}"
     stream = [
-        f"commit {branch}\nmark :1\ncommitter envopt <> {int(time.time())} +0000\n".encode(),
+        f"commit refs/heads/{branch}\nmark :1\ncommitter envopt <> {int(time.time())} +0000\n".encode(),
         _data(message.replace("\0", "").encode(errors="replace")),
         f"from {parent}\n".encode() if parent else b"",
         b"deleteall\n",
@@ -64,7 +66,7 @@ def _initialize(run: Run) -> None:
     if not (repository / "objects" / "pack").is_dir():
         remove_tree(repository)
         _git(run, "init", "--quiet", "--bare", "--template=", "--initial-branch=latest")
-    for lock in repository.glob("refs/heads/*.lock"):
+    for lock in repository.glob("refs/heads/**/*.lock"):
         lock.unlink()
 
 

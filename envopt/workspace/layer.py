@@ -23,7 +23,8 @@ from envopt.workspace.paths import (
     is_under,
     require_folder,
 )
-from envopt.workspace.selection import Patterns, report_left_out
+from envopt.workspace.patterns import Patterns
+from envopt.workspace.selection import report_left_out
 
 FORMAT = 1
 CONFIG = f"{LAYER_FOLDER}/layer.json"
@@ -55,7 +56,7 @@ class LayerConfig(Value):
 
     def derived_among(self, paths: Iterable[str]) -> set[str]:
         patterns = Patterns(self.derived)
-        return {path for path in paths if path != CONFIG and patterns.match(path)}
+        return {path for path in paths if path != CONFIG and patterns.covers(path)}
 
     def to_bytes(self) -> bytes:
         return json.dumps(self.model_dump(), indent=2).encode() + b"\n"

@@ -6,18 +6,16 @@ import re
 BEGIN = "<!-- envopt:begin -->"
 END = "<!-- envopt:end -->"
 
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "AGENTS.override.md", ".claude/CLAUDE.md")
-
-_BLOCK = re.compile(rf"(\r?\n)?{BEGIN}(?:(?!{BEGIN}).)*?{END}(\r?\n)?", re.DOTALL)
+_BLOCK = re.compile(rf"(\r?\n)?(?:# )?{BEGIN}(?:(?!{BEGIN}).)*?{END}(\r?\n)?", re.DOTALL)
 
 
-def with_block(data: bytes, text: str) -> bytes:
-    """The file with `text` as its one block: where the block was, or else at the end."""
+def with_block(data: bytes, text: str, comment: str = "") -> bytes:
+    """The file with `text` as its one block, where the block was or else last. `comment` may be "# "."""
     encoding = _encoding(data)
     own = data.decode(encoding, "surrogateescape")
-    newline = "\r\n" if "\r\n" in own else "\n"
+    newline = "\r\n" if "\r\n" in own or own.endswith("\r") else "\n"
     lines = text.replace(BEGIN, "").replace(END, "").strip().splitlines()
-    block = newline.join([BEGIN, *lines, END, ""])
+    block = newline.join([comment + BEGIN, *lines, comment + END, ""])
     if old := _BLOCK.search(own):
         merged = own[: old.start()] + (old[1] or "") + block + _BLOCK.sub(_gap, own[old.end() :])
     else:

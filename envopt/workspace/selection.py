@@ -4,16 +4,14 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
-
-from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from envopt.core.display import plain
 from envopt.core.errors import BadInput
 from envopt.core.text import read_text
 from envopt.core.values import Value
 from envopt.workspace.paths import LAYER_FOLDER, is_secret, is_secret_name
+from envopt.workspace.patterns import Patterns
 
 log = logging.getLogger(__name__)
 
@@ -27,27 +25,6 @@ class Selection(Value):
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-
-
-class Patterns:
-    """Lines of an ignore file that stands in `folder`. A folder's path is given with a closing slash."""
-
-    def __init__(self, lines: Iterable[str], folder: str = "") -> None:
-        self._start = len(folder)
-        self._rules: list[tuple[re.Pattern[str], bool]] = []
-        for line in lines:
-            with suppress(ValueError, re.error):  # Git also passes over a line that it cannot parse.
-                pattern = GitIgnoreBasicPattern(line)
-                if pattern.regex and pattern.include is not None:
-                    self._rules.insert(0, (pattern.regex, pattern.include))
-
-    def match(self, path: str) -> bool | None:
-        """The last word on the path or a folder above it: True for a pattern, False for a `!pattern`."""
-        inner = path[self._start :]
-        for regex, matches in self._rules:
-            if regex.search(inner):
-                return matches
-        return None
 
 
 def walk(root: Path, selection: Selection) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -64,7 +41,7 @@ def walk(root: Path, selection: Selection) -> Iterator[tuple[str, os.DirEntry[st
             folder and "run.db" in entries and not entries.keys().isdisjoint({"lock", "blobs"})
         ):
             continue
-        if folder_entry and not entries and (not selection.include or include.match(folder)):
+        if folder_entry and not entries and (not selection.include or include.covers(folder)):
             yield folder[:-1], folder_entry
         ignores = _read_ignores(root, folder, [name for name in IGNORE_FILES if name in entries]) + ignores
         for name, entry in entries.items():
@@ -74,8 +51,25 @@ def walk(root: Path, selection: Selection) -> Iterator[tuple[str, os.DirEntry[st
                 continue
             if is_folder:
                 pending.append((path, entry, ignores))
-            elif not selection.include or include.match(path):
+            elif not selection.include or include.covers(path):
                 yield path, entry
+
+
+def is_selected(root: Path, path: str, selection: Selection) -> bool:
+    """Whether `walk` would give a file of this path if there were one."""
+    exclude = (Patterns(_from_root(selection.exclude)),)
+    ignores = _read_ignores(root, "", [".git/info/exclude"])
+    inner = ""
+    for part in re.findall("[^/]+/?", path):
+        ignores = _read_ignores(root, inner, list(IGNORE_FILES)) + ignores
+        inner += part
+        if (
+            _is_withheld(part.rstrip("/"), inner)
+            or _is_ignored(inner, exclude)
+            or _is_ignored(inner, ignores)
+        ):
+            return False
+    return not selection.include or Patterns(_from_root(selection.include)).covers(path)
 
 
 def report_left_out(path: str, reason: object) -> None:

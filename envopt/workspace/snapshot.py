@@ -8,10 +8,11 @@ from pathlib import Path
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_file
 from envopt.store.blobs import Blobs
+from envopt.workspace.harnesses import EDITED_FILES, without_edits
+from envopt.workspace.journal import current_entry, originals, read_journal
 from envopt.workspace.manifest import Entry, Manifest, write_manifest
-from envopt.workspace.markers import INSTRUCTION_FILES, without_block
-from envopt.workspace.paths import inner_link, is_under, require_folder
-from envopt.workspace.selection import Selection, report_left_out, walk
+from envopt.workspace.paths import LAYER_FOLDER, inner_link, is_under, require_folder
+from envopt.workspace.selection import Selection, is_selected, report_left_out, walk
 from envopt.workspace.stat_cache import StatCache
 
 __all__ = ["Selection", "list_files", "take_snapshot"]
@@ -49,7 +50,7 @@ def take_snapshot(
     if selection.include and not entries:
         patterns = ", ".join(selection.include)
         raise BadInput(f"--include {patterns} matches nothing in {workspace} that is not ignored or excluded")
-    _remove_guide(blobs, entries)
+    _remove_applied_layer(root, blobs, entries, selection)
     _hide(root, entries, [Path(path).resolve() for path in (*hidden, blobs.folder)])
     return write_manifest(blobs, entries)
 
@@ -57,7 +58,7 @@ def take_snapshot(
 def _store(root: Path, path: str, found: os.DirEntry[str], cache: StatCache) -> Entry | None:
     status = found.stat(follow_symlinks=False)
     if stat.S_ISREG(status.st_mode):
-        return Entry(cache.store(found.path, status), 0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+        return Entry(cache.store(found.path, status), _plain_mode(status.st_mode))
     if stat.S_ISDIR(status.st_mode):
         return Entry()
     if not stat.S_ISLNK(status.st_mode):
@@ -69,13 +70,27 @@ def _store(root: Path, path: str, found: os.DirEntry[str], cache: StatCache) -> 
     return None
 
 
-def _remove_guide(blobs: Blobs, entries: Manifest) -> None:
-    for path in INSTRUCTION_FILES:
+def _remove_applied_layer(root: Path, blobs: Blobs, entries: Manifest, selection: Selection) -> None:
+    """Make `entries` what `apply --undo` would leave, so that a new run starts from the bare workspace."""
+    changes = journal.changes if (journal := read_journal(root)) else ()
+    for change in changes:
+        if is_under(change.path, LAYER_FOLDER) or not change.is_in_place(current_entry(root, change.path)):
+            continue
+        entries.pop(change.path, None)
+        before = change.before
+        if before and before.blob and is_selected(root, change.path, selection):
+            blob = blobs.put_file(originals(root).path(before.blob))
+            entries[change.path] = Entry(blob, _plain_mode(before.mode))
+    for path in {*EDITED_FILES, *(change.path for change in changes if change.kind == "edit")}:
         if (entry := entries.get(path)) and entry.blob and (data := blobs.get(entry.blob)):
-            if own := without_block(data):
+            if own := without_edits(data):
                 entries[path] = entry._replace(blob=blobs.put(own))
             else:
                 del entries[path]
+
+
+def _plain_mode(mode: int) -> int:
+    return 0o755 if mode & stat.S_IXUSR else 0o644
 
 
 def _hide(root: Path, entries: Manifest, hidden: list[Path]) -> None:

@@ -1,0 +1,73 @@
+"""`envopt apply`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from envopt.cli.output import json_option, show
+from envopt.core.display import counted, shorten
+
+if TYPE_CHECKING:
+    from envopt.workspace.apply import Applied
+
+
+@click.command("apply")
+@click.argument("layer", type=click.Path(path_type=Path))
+@click.argument("workspace", type=click.Path(path_type=Path), required=False)
+@click.option("--undo", is_flag=True, help="Take the layer out and keep your edits since. Needs no LAYER.")
+@click.option(
+    "--to",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Write a copy of the workspace under the layer instead.",
+)
+@click.option("--hook", is_flag=True, help="Deliver the brief with each prompt, where the harness has hooks.")
+@click.option(
+    "--shared", is_flag=True, help="Make the layer a recipe to commit, with its derived files ignored."
+)
+@click.option(
+    "--harness",
+    "harnesses",
+    multiple=True,
+    metavar="NAME",
+    help="Set up only claude-code, codex, gemini or opencode. Repeatable.",
+)
+@json_option
+def command(layer: Path, workspace: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
+    """Install a layer in WORKSPACE for daily use. LAYER may be a run."""
+    if workspace is None and not undo:
+        raise click.UsageError("Missing argument 'WORKSPACE'.")
+    from envopt import api
+
+    result = api.apply(layer, workspace or layer, undo=undo, **options)
+    lines = _undone(result) if undo else _installed(result, options["to"] is not None, options["shared"])
+    show(result, as_json, "\n".join(lines))
+
+
+def _installed(result: "Applied", is_copy: bool, shared: bool) -> list[str]:
+    folder = shlex.quote(result.workspace)
+    lines = [f"Applied the layer to {result.workspace}: {counted(len(result.added), 'file')} added."]
+    for label, paths in (
+        ("Guide in", result.guides),
+        ("Brief hook in", result.hooks),
+        ("Replaced", result.replaced),
+        ("Deleted", result.deleted),
+    ):
+        if paths:
+            lines.append(f"{label}: {shorten(', '.join(paths), 300)}")
+    lines += result.notes
+    if shared:
+        lines.append("Commit these changes with .envopt/; each checkout then runs `envopt refresh .` once.")
+    if not is_copy:
+        lines.append(f"After files change: envopt refresh {folder}")
+        lines.append(f"To restore every original: envopt apply --undo {folder}")
+    return lines
+
+
+def _undone(result: "Applied") -> list[str]:
+    if not (result.restored or result.deleted or result.notes):
+        return [f"No layer is applied to {result.workspace}."]
+    counts = f"{counted(len(result.deleted), 'file')} removed, {len(result.restored)} restored"
+    return [f"Took the layer out of {result.workspace}: {counts}.", *result.notes]

@@ -1,0 +1,190 @@
+"""Installs a layer in a workspace for daily use, and takes it out again."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from envopt.core.errors import BadInput
+from envopt.core.files import remove_tree
+from envopt.core.values import Value
+from envopt.store.blobs import Blobs
+from envopt.store.run import Run
+from envopt.workspace.delivery import add_guide, add_hooks, add_ignore_rules
+from envopt.workspace.harnesses import HARNESSES
+from envopt.workspace.layer import APPLIED, CONFIG, find_layer, read_config, store_layer, stored_config
+from envopt.workspace.manifest import copy_entry, read_manifest
+from envopt.workspace.paths import LAYER_FOLDER, require_folder
+from envopt.workspace.plan import Plan
+from envopt.workspace.selection import Selection
+from envopt.workspace.snapshot import take_snapshot
+from envopt.workspace.undo import Undo
+
+
+class Applied(Value):
+    """What changed, by path in the workspace."""
+
+    workspace: str
+    layer: str | None = None
+    """None after an undo."""
+    added: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    restored: tuple[str, ...] = ()
+    guides: tuple[str, ...] = ()
+    """The instruction files that carry the guide."""
+    hooks: tuple[str, ...] = ()
+    """The settings files that deliver the brief."""
+    measured_with_brief: bool | None = None
+    """Of the run that the layer came from; None where there is no run to ask."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Options:
+    hook: bool
+    shared: bool
+    harnesses: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """How the layer was measured, as far as a run tells."""
+
+    selection: Selection
+    hidden: tuple[Path, ...]
+    with_brief: bool | None
+
+
+def apply(
+    layer: str | Path | None,
+    workspace: str | Path,
+    *,
+    undo: bool = False,
+    to: str | Path | None = None,
+    hook: bool = False,
+    shared: bool = False,
+    harnesses: Sequence[str] = (),
+) -> Applied:
+    """Install a layer, or a run's final layer, in place of any applied before. It runs none of its commands.
+
+    `undo` needs no layer. `to` leaves the workspace alone and makes a copy of it under the layer.
+    `hook` delivers the brief with each prompt. `shared` lets Git see the layer, less its derived files.
+    `harnesses` narrows which of `HARNESSES` get the guide and the hook.
+    """
+    root = require_folder(workspace)
+    if undo:
+        if to is not None:
+            raise BadInput("--undo restores the workspace itself, so it cannot take --to")
+        return _undo(root)
+    if layer is None:
+        raise BadInput("name the layer or the run to apply")
+    if unknown := set(harnesses) - HARNESSES.keys():
+        raise BadInput(f"{', '.join(sorted(unknown))} is not among the harnesses: {', '.join(HARNESSES)}")
+    options = _Options(hook, shared, [name for name in HARNESSES if name in harnesses or not harnesses])
+    folder = find_layer(layer)
+    if folder == root or (folder / APPLIED).exists():
+        raise BadInput(
+            f"{layer} is a workspace, not a layer; `envopt refresh` builds a shared layer in place"
+        )
+    origin = _origin(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        blobs = Blobs(Path(scratch))
+        stored = store_layer(blobs, folder)
+        with _locked(root) if to is None else _copy(root, Path(to), blobs, origin) as target:
+            applied = _install(target, blobs, stored, options)
+    notes = applied.notes
+    if origin.with_brief and not applied.hooks:
+        notes += ("The run measured this layer with its brief. Without --hook, expect a smaller saving.",)
+    facts = {"workspace": str(Path(to or root).resolve()), "measured_with_brief": origin.with_brief}
+    return applied.model_copy(update={**facts, "notes": notes})
+
+
+def _origin(folder: Path) -> _Origin:
+    if not (folder.parent / "run.db").is_file():
+        return _Origin(Selection(), (folder,), None)
+    with Run.open(folder.parent) as run:
+        options = run.config.get("options", {})
+    selection = Selection(include=options.get("include", ()), exclude=options.get("exclude", ()))
+    with_brief = bool(read_config(folder).brief) and options.get("brief")
+    return _Origin(selection, tuple(map(Path, options.get("hidden", ()))), with_brief)
+
+
+def _install(root: Path, blobs: Blobs, layer: str, options: _Options) -> Applied:
+    files = read_manifest(blobs, layer)
+    config = stored_config(blobs, files)
+    earlier = Undo(root)
+    earlier.replay_journal()
+    plan = Plan(root, blobs, files, config)
+    hooks = add_hooks(plan, options.harnesses, options.shared) if options.hook and config.brief else {}
+    if options.hook and not config.brief:
+        plan.notes.append("This layer has no brief, so there is no hook to install.")
+    guides = add_guide(plan, options.harnesses, list(hooks))
+    add_ignore_rules(plan, options.shared)
+    changes = [change for change in plan.carry_out().changes if change.kind != "edit"]
+    return Applied(
+        workspace=str(root),
+        layer=layer,
+        added=tuple(change.path for change in changes if not change.before),
+        replaced=tuple(change.path for change in changes if change.before and change.after),
+        deleted=tuple(change.path for change in changes if not change.after),
+        guides=tuple(guides),
+        hooks=tuple(hooks.values()),
+        notes=(*earlier.notes, *plan.notes),
+    )
+
+
+def _undo(root: Path) -> Applied:
+    with _locked(root):
+        undo = Undo(root)
+        if not undo.replay_journal():
+            undo.strip_edits()
+            if (root / CONFIG).exists():
+                undo.notes.append(f"{LAYER_FOLDER}/ was not applied in this folder, so it stays.")
+    return Applied(
+        workspace=str(root),
+        restored=tuple(undo.restored),
+        deleted=tuple(undo.removed),
+        notes=tuple(undo.notes),
+    )
+
+
+@contextmanager
+def _copy(root: Path, to: Path, blobs: Blobs, origin: _Origin) -> Iterator[Path]:
+    """The bare workspace in a folder that becomes `to` only once it is complete."""
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise BadInput(f"{to} holds something else: --to must be a new or empty folder")
+    if (to := to.resolve()).is_relative_to(root):
+        raise BadInput(f"--to {to} is inside the workspace: choose a folder outside it")
+    snapshot = take_snapshot(root, blobs, origin.selection, origin.hidden)
+    partial = to.with_name(f".{to.name}.partial")
+    remove_tree(partial)
+    partial.mkdir(parents=True)
+    try:
+        for path, entry in read_manifest(blobs, snapshot).items():
+            copy_entry(blobs, entry, partial / path)
+        yield partial
+        remove_tree(partial / APPLIED)
+        partial.rename(to)
+    finally:
+        remove_tree(partial)
+
+
+@contextmanager
+def _locked(root: Path) -> Iterator[Path]:
+    if (root / LAYER_FOLDER).is_symlink() or (root / LAYER_FOLDER).is_file() or (root / APPLIED).is_symlink():
+        raise BadInput(f"{root / LAYER_FOLDER} must be a plain folder, or not exist")
+    if not os.access(root, os.W_OK):
+        raise BadInput(f"cannot write to the workspace {root}; --to makes a copy with the layer")
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInput(f"another envopt process is changing {root}") from None
+        yield root
+    finally:
+        os.close(descriptor)

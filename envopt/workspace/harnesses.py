@@ -1,0 +1,101 @@
+"""Where each harness looks for a workspace's instructions and prompt hooks."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from envopt.core.text import decode
+from envopt.core.values import Json
+from envopt.workspace.markers import without_block
+from envopt.workspace.paths import LAYER_FOLDER
+
+HOOK_SCRIPT = f"{LAYER_FOLDER}/hook.py"
+
+
+@dataclass(frozen=True)
+class Hook:
+    own_file: str
+    shared_file: str
+    event: str
+    root: str
+    """How a shell that the harness starts names the workspace."""
+
+
+@dataclass(frozen=True)
+class Harness:
+    instructions: tuple[str, ...]
+    """The first of these that exists takes the guide; the last is made where none does."""
+    hook: Hook | None = None
+
+
+HARNESSES = {
+    "codex": Harness(
+        ("AGENTS.override.md", "AGENTS.md"),
+        Hook(".codex/hooks.json", ".codex/hooks.json", "UserPromptSubmit", "."),
+    ),
+    "opencode": Harness(("AGENTS.md",)),
+    "claude-code": Harness(
+        ("CLAUDE.md",),
+        Hook(
+            ".claude/settings.local.json",
+            ".claude/settings.json",
+            "UserPromptSubmit",
+            "${CLAUDE_PROJECT_DIR:-.}",
+        ),
+    ),
+    "gemini": Harness(
+        ("GEMINI.md",),
+        Hook(".gemini/settings.json", ".gemini/settings.json", "BeforeAgent", "${GEMINI_PROJECT_DIR:-.}"),
+    ),
+}
+_HOOKS = [harness.hook for harness in HARNESSES.values() if harness.hook]
+_HOOK_FILES = {path for hook in _HOOKS for path in (hook.own_file, hook.shared_file)}
+_BLOCK_FILES = {".gitignore", *(path for harness in HARNESSES.values() for path in harness.instructions)}
+
+EDITED_FILES = sorted(_HOOK_FILES | _BLOCK_FILES)
+"""The user's files that `apply` may add a block or a hook to."""
+
+
+def without_edits(data: bytes) -> bytes:
+    """One of `EDITED_FILES`, less our block or hook. Empty where nothing else is in it."""
+    own = without_hook(without_block(data))
+    return b"" if own != data and own.strip() in (b"", b"{}") else own
+
+
+def with_hook(data: bytes, hook: Hook) -> bytes:
+    """The settings file with our one hook. ValueError if it cannot be rewritten without loss."""
+    settings = json.loads(decode(without_hook(data)).strip() or "{}")
+    # Python exits 2 when the script is missing, and to a harness that means "block this prompt".
+    command = f'python3 "{hook.root}/{HOOK_SCRIPT}" || true'
+    try:
+        groups = settings.setdefault("hooks", {}).setdefault(hook.event, [])
+        groups.append({"hooks": [{"type": "command", "command": command}]})
+    except AttributeError:
+        raise ValueError("its hooks are not laid out as the harness documents them") from None
+    return _dump(settings, data)
+
+
+def without_hook(data: bytes) -> bytes:
+    """The same bytes where the file has no hook of ours, or cannot be parsed."""
+    try:
+        settings = json.loads(decode(data))
+        events = settings["hooks"]
+        ours = [event for event in events if HOOK_SCRIPT in json.dumps(events[event])]
+        for event in ours:
+            for group in events[event]:
+                group["hooks"] = [
+                    hook for hook in group["hooks"] if HOOK_SCRIPT not in hook.get("command", "")
+                ]
+            events[event] = [group for group in events[event] if group["hooks"]]
+            if not events[event]:
+                del events[event]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return data
+    if not events:
+        del settings["hooks"]
+    return _dump(settings, data) if ours else data
+
+
+def _dump(settings: Json, earlier: bytes) -> bytes:
+    indent = re.search(r"\n([ \t]+)", decode(earlier))
+    return json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False).encode() + b"\n"

@@ -1,0 +1,59 @@
+"""Patterns as Git reads them in an ignore file."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+
+class _Rule(NamedTuple):
+    regex: re.Pattern[str]
+    by_name: bool
+    negated: bool
+
+
+class Patterns:
+    """Lines of an ignore file that stands in `folder`. A folder's path is given with a closing slash."""
+
+    def __init__(self, lines: Iterable[str], folder: str = "") -> None:
+        self._start = len(folder)
+        self._rules = [rule for line in lines if (rule := _parse(line))][::-1]
+        # Most paths match no rule, which one expression tells far sooner than a hundred.
+        self._any_name, self._any_path = (
+            re.compile(
+                "|".join(rule.regex.pattern for rule in self._rules if rule.by_name == by_name) or "(?!)"
+            )
+            for by_name in (True, False)
+        )
+
+    def match(self, path: str) -> bool | None:
+        """The last word on this very path: True from a pattern, False from a `!pattern`, or None."""
+        name, inner = path[path.rfind("/", 0, -1) + 1 :], path[self._start :]
+        if self._any_name.fullmatch(name) or self._any_path.fullmatch(inner):
+            for rule in self._rules:
+                if rule.regex.fullmatch(name if rule.by_name else inner):
+                    return not rule.negated
+        return None
+
+    def covers(self, path: str) -> bool:
+        """Whether the path is matched or, failing any word on it, the nearest folder above it."""
+        while path:
+            if (verdict := self.match(path)) is not None:
+                return verdict
+            path = path[: path.rfind("/", 0, -1) + 1]
+        return False
+
+
+def _parse(line: str) -> _Rule | None:
+    """pathspec also matches all that lies below a match; `!folder/` would then undo every other rule."""
+    if line.startswith("#") or not (glob := line.removeprefix("!")).strip("/ "):
+        return None
+    glob = re.sub(r"\*\*(/?) *$", r"**/*\1", glob) if re.search(r"(^|/)\*\*/? *$", glob) else glob
+    glob = re.sub(r"^/?(\*\*/)+(?=[^/]+/? *$)", "", glob)
+    by_name = "/" not in glob.rstrip("/ ")
+    with suppress(ValueError, re.error):  # Git also passes over a line that it cannot parse.
+        if regex := GitIgnoreBasicPattern("/" + glob.removeprefix("/")).regex:
+            return _Rule(regex, by_name, line.startswith("!"))
+    return None

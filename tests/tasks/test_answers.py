@@ -1,0 +1,175 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from envopt.tasks.answers import judge_answer
+from envopt.tasks.task import Task
+
+PROMPT = "Of the 12 depots open on 5 March 2024, which had over 40 late deliveries in 2023?"
+
+RIGHT = {
+    35.5: [
+        "35.5% (Charlotte Hornets)", "35.50", "35,5 %", "About 35.5 percent.", "**35.5%**", "≈35.5", "`35.5`",
+        "The rate was 35.5%, up from 31.2% a year earlier.", "71 / 200 = 35.5%", r"$\boxed{35.5}$",
+        "35.5% (71 of 200)", "The Hornets, at 35.5%.", "_35.5_",
+    ],
+    3: [
+        "3 days (Oct 11, Oct 25)", "Three", "3.0", "3 days: Oct 11, Oct 25 and Nov 5, 2016",
+        "It is 3, not 4.", "Of the 12 depots open on 5 March 2024, 3 had over 40 late deliveries in 2023.",
+        "3 out of 14", "3 of 14 depots", "I checked 7 files. They were both there on 3 days.",
+        "3\n\nOne had 41 and one had 55.", "I counted 7 at first, then 5.\n\n**Answer:** 3",
+        "Final answer: 3", "**Answer: 3**", "## Answer\n3",
+        "There were **3** such depots, with 41, 55 and 60 late deliveries.", "3 depots: 2 north and 1 south",
+        "3 depots:\n- Leeds: 41\n- York: 55\n- Hull: 60", "North has 2. South has 1. So there are 3 in all.",
+        "<answer>3</answer>", "3 (see report-2024.xlsx, row 17)", "There are 3 depots in 2 regions.",
+        "3 depots had 40 or more.", "- North: 2\n- South: 1\n\nTotal: 3", '{"answer": 3}', "3 — Leeds had 41",
+        "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.",
+    ],
+    12: ["12", "All 12 did.", "12 depots in 2023"],
+    1200: [
+        "$1,200", "1200", "1 200 €", "USD 1,200.00", "1.2k", "1.200,00 EUR", "one thousand two hundred",
+        "1'200", "1200kg", "US$1,200",
+    ],
+    -2.33: ["-2.33", "−2.33 seconds", "minus 2.33", "-$2.33", "$-2.33"],
+    0: ["0", "None.", "zero", "There were no such depots."],
+    0.355: ["35.5%", ".355"],
+    2_500_000: ["2.5 million", "$2.5M", "2,500,000", "2.5e6", "25,00,000"],
+    21: ["twenty-one", "21st"],
+    "$1,200": ["1200"],
+    "3 days": ["3", "three days"],
+    "2023-12-03": [
+        "2023-12-03", "December 3, 2023", "3rd of December 2023", "Dec. 3, 2023", "12/3/2023", "3.12.2023",
+        "Sunday, 3 Dec 2023", "03-Dec-23", "2023/12/03", "2023-12-03T00:00:00", "December 3",
+        "As of 5 March 2024, the date was 2023-12-03.", "**2023-12-03** (last contact 2023-11-20)",
+    ],
+    "3 December 2023": ["2023-12-03"],
+    "2024-03": ["March 2024"],
+    "14:30": ["2:30 pm", "At 14:30:00."],
+    "2023-12-03 14:30": ["December 3, 2023 at 2:30 PM"],
+    "Ava Ito": [
+        "ava ito", "Ava Ito.", "It is **Ava Ito**, born 1950.", "Ito, Ava", "Ms. Ava Ito", "Áva Itō",
+        "Ava Ito (ahead of Sam Lee)", "Ava Ito is the oldest, followed by Sam Lee.", "Ava K. Ito",
+        "Not Sam Lee but Ava Ito", "Ava Ito of Blue Harbour Foods", "Ava Ito. Sam Lee is a year younger.",
+        "Sam Lee is 60 and Ava Ito is 70.\nAnswer: Ava Ito", "Ava Ito's",
+    ],
+    "Leeds": [
+        "The Leeds depot.", "Leeds, with 41 late deliveries", "Depot: Leeds",
+        "Leeds had the most. York came next.",
+    ],
+    "ATL": ["Atlanta (ATL)", "ATL (Atlanta), with 9", "atl"],
+    "#W9288362": ["W9288362", "Order #W9288362."],
+    "00123": ["00123", "Card 00123"],
+    "shipped": ["Shipped", "The order has been shipped.", "It was shipped, and arrives on Monday."],
+    "a@example.com": ["Write to a@example.com."],
+    "R&D": ["R&D", "the R and D team"],
+    "C++": ["It is C++."],
+    "1.2.3": ["Version 1.2.3."],
+    True: ["Yes", "yes, it did", "True", "**Yes** - no depot was late", "The answer is yes."],
+    "no": ["No.", "No, it was not.", "false", "No. It closed in May."],
+    ("Leeds", "York"): [
+        "York and Leeds", "Leeds, York", "- Leeds (41)\n- York (55)", '["Leeds", "York"]',
+        "The depots are: Leeds; York", "They are Leeds and York.", "1. York\n2. Leeds",
+    ],
+    (3, 1200): ["3 and 1,200"],
+    "Leeds, York": ["York, Leeds", "Leeds and York"],
+}  # fmt: skip
+
+WRONG = {
+    3: [
+        "", "4", "3.4", "13", "-3", "3 or 4", "4 or 3", "3, 4, 5", "3-5", "between 3 and 5", "3 to 5", "3/4",
+        "not 3", "3 (or possibly 4)", "It could be 3. It could be 4.", "3\n4\n5", "- 3\n- 4",
+        "4 (3 in the north)", "March 3", "3. Actually, 4.", "3\nAnswer: 4", "Answer: 3 or 4",
+        "**3** or **4**", "**3** or 4", "more than 3", "A3", "I cannot tell.", "three or four", "3 or 12",
+        "It is 4. There are 3 files.", "3; 4", "3:45", "3 4 5", "3,4,5", "Either 4 or 3", "4 or **3**",
+        "3 if refunds count, otherwise 4", "Answer: 3\nAnswer: 4\nAnswer: 5",
+    ],
+    12: ["Of the 12 depots, 3 did.", "Of the 12 depots open then, I cannot say."],
+    35.5: ["35.6", "355", "Charlotte 35.5%, Utah 30.1%", "0.355"],
+    1200: ["1.200", "12,000"],
+    982913391407: ["982913391408"],
+    "2023-12-03": [
+        "2023-12-04", "2022-12-03", "2023-12-03 or 2023-12-04", "December 2023", "2023-03-12",
+        "2023-12-03, 2023-12-09", "December 3 or 4, 2023",
+    ],
+    "Ava Ito": [
+        "Ava", "Ava Itoh", "Ava Ito or Sam Lee", "Sam Lee, Ava Ito", "Ava Ito, Sam Lee",
+        "Ava Ito and Sam Lee", "It is not Ava Ito.", "Sam Lee (not Ava Ito)",
+        "Sam Lee is the oldest. Ava Ito is next.", "- Ava Ito\n- Sam Lee", "Ava Ito (or maybe Sam Lee)",
+        "Sam Lee, ahead of Ava Ito", "ava ito or sam lee",
+    ],
+    "Leeds": ["Leeds/York", "York had the most. Leeds came next.", "Leeds, York, Hull"],
+    "Virginia": ["West Virginia"],
+    "ATL": ["ATL or DEN", "DEN (ATL is second)", "Atlantic", "ATL, DEN"],
+    "OR": ["Texas or Utah"],
+    "00123": ["123", "001234", "00123, 00124"],
+    "INV-104": ["INV-1045", "INV-104-B", "INV-104 and INV-105"],
+    "shipped": [
+        "not shipped", "shipped or pending", "pending, shipped, cancelled", "unshipped", "shipped\npending",
+    ],
+    "C": ["C++"],
+    "1.2.3": ["1.2.30", "1.2.3.4", "123"],
+    True: ["No", "Yes or no", "not true", "Yes and no.", "Unknown"],
+    "no": ["Yes, no doubt.", "I have no idea."],
+    ("Leeds", "York"): [
+        "Leeds", "Leeds, York, Hull", "Leeds or York", "Leeds, Leeds", "Leeds, York and Hull",
+    ],
+}  # fmt: skip
+
+
+def passes(answer, reply, prompt=PROMPT, tolerance=None):
+    return judge_answer(Task(id="t", prompt=prompt, answer=answer, tolerance=tolerance), reply).passed
+
+
+@pytest.mark.parametrize("answer", RIGHT, ids=str)
+def test_right_replies_pass(answer):
+    assert [reply for reply in RIGHT[answer] if not passes(answer, reply)] == []
+
+
+@pytest.mark.parametrize("answer", WRONG, ids=str)
+def test_wrong_and_hedged_replies_fail(answer):
+    assert [reply for reply in WRONG[answer] if passes(answer, reply)] == []
+
+
+def test_tolerance_includes_its_edge():
+    assert passes(9.21, "9.26", tolerance=0.05)
+    assert not passes(9.21, "9.27", tolerance=0.05)
+
+
+def test_a_percentage_is_no_fraction_when_the_prompt_asks_for_percent():
+    assert not passes(0.5, "50%", "What percent failed?")
+
+
+def test_order_counts_when_the_prompt_asks_for_it():
+    assert passes(("Leeds", "York"), "Leeds, York", "List them in alphabetical order.")
+    assert not passes(("Leeds", "York"), "York, Leeds", "List them in alphabetical order.")
+
+
+def test_no_answer_gives_no_verdict():
+    assert passes(None, "3") is None
+
+
+def test_the_detail_does_not_tell_the_answer():
+    assert "4711" not in judge_answer(Task(id="t", prompt="?", answer=4711), "3").detail
+
+
+PIECES = [*"0123456789,.-$%()*:/\n ", " or ", "Answer:", "May ", "e9", "Ava", " and ", "one", "٣", "ſ", "İ"]
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join), st.text(min_size=1, max_size=8))
+def test_any_reply_is_judged_and_backs_at_most_one_number(reply, answer):
+    assert sum(passes(number, reply) for number in range(2, 10)) <= 1
+    assert passes(answer, reply) in (True, False)
+    assert passes(f"x{reply}", answer) in (True, False)
+
+
+def test_every_recorded_answer_passes(shared_data):
+    lines = [line for path in shared_data.glob("*.tasks.jsonl") for line in path.read_text().splitlines()]
+    train = {task["id"]: task for task in map(json.loads, lines) if task["split"] == "train"}
+    trials = [json.loads(path.read_text()) for path in (shared_data / "transcripts" / "trials").iterdir()]
+    assert trials
+    for trial in trials:
+        task = train[trial["extra"]["task"]]
+        assert passes(task["answer"], trial["steps"][-1]["message"], task["prompt"], task.get("tolerance"))
