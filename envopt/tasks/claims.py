@@ -37,8 +37,11 @@ _SUBORDINATE = re.compile(
 _WORKING = re.compile(
     r"\W*(?:let me|I(?:'ve| have| first)? (?:check|look|search|read|open|scan|ran|quer|review))", re.I
 )
-_CONCLUSION = re.compile(r"^\W*(?:so|therefore|thus|hence|in total|total|overall|that (?:gives|makes|leaves))\b"
-                         r"|\banswer is\b", re.I)  # fmt: skip
+_CONCLUSION = re.compile(
+    r"^\W*(?:so|therefore|thus|hence|in total|total|overall|that (?:gives|makes|leaves))\b"
+    r"|\banswer is\b",
+    re.I,
+)
 _DOUBT = re.compile(
     r"\b(?:or|either|maybe|perhaps|possibly|alternatively|otherwise|actually|instead|correction"
     r"|(?:could|might|may)(?: also)? be)\b[^.;:]{0,25}$",
@@ -50,8 +53,9 @@ _DENIAL = re.compile(
 )
 _BOUND = re.compile(r"\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to) $|[<>≤≥] ?$", re.I)
 _SETTING = re.compile(
-    r"\b(?:out of|of the|of (?:all|its|their|our)|from|across|among|over|in|on|for|with|at|per|by|since|after|before"
-    r"|than|top|last|first|row|line|page)(?: (?:the|all|its|their|a))? $|\d\S* of $|^\W*of $",
+    r"\b(?:out of|of the|of (?:all|its|their|our)|from|across|among|over|in|on|for|with|at|per|by"
+    r"|since|after|before|than|top|last|first|row|line|page)(?: (?:the|all|its|their|a))? $"
+    r"|\d\S* of $|^\W*of $",
     re.I,
 )
 _JOINED = re.compile(r"(?:[\W\d]|\b(?:and|or|to|then)\b)*", re.I)
