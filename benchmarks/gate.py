@@ -33,7 +33,7 @@ class Arm:
 
 
 def draw_tasks(rng, uneven):
-    """Tasks differ in cost. Each passes 70% of the time (the noisiest case), or, if uneven, 70% on average."""
+    """Tasks differ in cost. Each passes 70% of the time (the noisiest case); if uneven, on average."""
     return [
         (rng.lognormvariate(0, 0.6), rng.betavariate(1.4, 0.6) if uneven else PASS_RATE) for _ in range(TASKS)
     ]

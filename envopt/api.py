@@ -1,35 +1,50 @@
 """The public functions. Each command is a thin call of one; each is imported when first used."""
 
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from envopt.core.errors import BadInput
+from envopt.core.values import Value
+from envopt.store.run import Listener, Run
+
 if TYPE_CHECKING:
-    from envopt.agents.desk_client import external_answer, external_exec, external_next
-    from envopt.analysis.profile import profile
-    from envopt.compiler.build import build, refresh
-    from envopt.optimize.audit import audit
-    from envopt.optimize.evaluate import evaluate
-    from envopt.optimize.start import optimize
-    from envopt.optimize.synth import synth_tasks
-    from envopt.optimize.transfer import transfer
-    from envopt.report.watch import watch
-    from envopt.report.write import report
-    from envopt.research.grade import grade
-    from envopt.research.scaffold import init_problem
-    from envopt.research.start import research
-    from envopt.tasks.files import check_tasks
-    from envopt.traverse.start import traverse
-    from envopt.workspace.apply import apply
+    from envopt.agents.desk_client import external_answer as external_answer
+    from envopt.agents.desk_client import external_exec as external_exec
+    from envopt.agents.desk_client import external_next as external_next
+    from envopt.agents.doctor import doctor as doctor
+    from envopt.analysis.profile import profile as profile
+    from envopt.compiler.build import build as build
+    from envopt.compiler.build import refresh as refresh
+    from envopt.optimize.audit import audit as audit
+    from envopt.optimize.demo import demo as demo
+    from envopt.optimize.evaluate import evaluate as evaluate
+    from envopt.optimize.start import forecast_optimize as forecast_optimize
+    from envopt.optimize.start import optimize as optimize
+    from envopt.optimize.synth import synth_tasks as synth_tasks
+    from envopt.optimize.transfer import transfer as transfer
+    from envopt.report.watch import watch as watch
+    from envopt.report.write import report as report
+    from envopt.research.grade import grade as grade
+    from envopt.research.scaffold import init_problem as init_problem
+    from envopt.research.start import research as research
+    from envopt.tasks.files import check_tasks as check_tasks
+    from envopt.traverse.serve import serve as serve
+    from envopt.traverse.start import traverse as traverse
+    from envopt.workspace.apply import apply as apply
 
 _HOMES = {
     "apply": "workspace.apply",
     "audit": "optimize.audit",
     "build": "compiler.build",
     "check_tasks": "tasks.files",
+    "demo": "optimize.demo",
+    "doctor": "agents.doctor",
     "evaluate": "optimize.evaluate",
     "external_answer": "agents.desk_client",
     "external_exec": "agents.desk_client",
     "external_next": "agents.desk_client",
+    "forecast_optimize": "optimize.start",
     "grade": "research.grade",
     "init_problem": "research.scaffold",
     "optimize": "optimize.start",
@@ -37,35 +52,43 @@ _HOMES = {
     "refresh": "compiler.build",
     "report": "report.write",
     "research": "research.start",
+    "serve": "traverse.serve",
     "synth_tasks": "optimize.synth",
     "transfer": "optimize.transfer",
     "traverse": "traverse.start",
     "watch": "report.watch",
 }
-__all__ = [
-    "apply",
-    "audit",
-    "build",
-    "check_tasks",
-    "evaluate",
-    "external_answer",
-    "external_exec",
-    "external_next",
-    "grade",
-    "init_problem",
-    "optimize",
-    "profile",
-    "refresh",
-    "report",
-    "research",
-    "synth_tasks",
-    "transfer",
-    "traverse",
-    "watch",
-]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(name)
     return resolve_name(f"envopt.{_HOMES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "pipeline_of", "resume"])
+
+
+def pipeline_of(run: str | Path) -> str:
+    """The name of the function that started a run."""
+    with Run.open(Path(run)) as opened:
+        return opened.pipeline
+
+
+def resume(
+    run: str | Path, *, progress: Listener | None = None, reviewer: Any = None, **changes: Any
+) -> Value:
+    """Carry on with a run of any pipeline, and return what that returns. `changes` are options, like `budget`."""
+    changes = {name: value for name, value in changes.items() if value is not None}
+    with Run.open(Path(run), write=True) as opened:
+        if opened.pipeline != "research" and (extra := changes.keys() - {"budget", "jobs", "cluster"}):
+            raise BadInput(
+                f"--{min(extra).replace('_', '-')} cannot be changed in a run of {opened.pipeline}"
+            )
+        if opened.pipeline == "optimize":
+            changes["reviewer"] = reviewer
+        result: Value = resolve_name(f"envopt.{_HOMES[opened.pipeline]}:resume")(
+            opened, progress=progress, **changes
+        )
+        return result

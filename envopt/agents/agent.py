@@ -1,7 +1,7 @@
 """An agent: a harness, a model and a reasoning effort."""
 
 import re
-from typing import Self
+from typing import Literal, Self
 
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
@@ -10,12 +10,16 @@ _SPEC = re.compile(
     r"(?P<harness>[\w.-]+)(:(?P<provider>[\w.-]+)/(?P<model>\S+?)(@(?P<effort>[a-z]+))?)?",
 )
 
+Surface = Literal["default", "shell", "code"]
+"""The tools that a harness offers its model: all of them, only a shell, or only code execution."""
+
 
 class Agent(Value):
     harness: str
     provider: str | None = None
     model: str | None = None
     effort: str | None = None
+    surface: Surface = "default"
     version: str = ""
     """The harness's own, so that results are never reused across an upgrade."""
 

@@ -1,4 +1,4 @@
-"""The desk: where the turns of `external` sessions wait, in the pipeline's process, for someone to claim them."""
+"""The desk: where turns of `external` sessions wait, in the pipeline's process, to be claimed."""
 
 import asyncio
 import json

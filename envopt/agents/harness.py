@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from envopt.agents.agent import Agent
+from envopt.agents.agent import Agent, Surface
 from envopt.core.errors import BadInput
 from envopt.core.plugins import load_plugin
 from envopt.sandbox.base import Description
@@ -17,6 +17,7 @@ BUILT_IN = {
     "shell": "envopt.agents.shell:Shell",
     "probe": "envopt.agents.probe:Probe",
     "external": "envopt.agents.external:External",
+    "explorer": "envopt.traverse.player:Player",
 }
 
 Feature = Literal["resume", "mcp", "files"]
@@ -31,6 +32,8 @@ class Harness(ABC):
     """One instance holds one conversation."""
 
     features: ClassVar[frozenset[Feature]] = frozenset({"resume", "files"})
+    surfaces: ClassVar[tuple[Surface, ...]] = ("default",)
+    """The values of `Agent.surface` that it obeys."""
     metered: ClassVar[bool] = True
     """It calls a model through the gateway. Otherwise its cost is estimated from its transcript."""
     model_free: ClassVar[bool] = False

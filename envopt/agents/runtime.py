@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -18,14 +18,16 @@ from envopt.budget.ledger import Ledger
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
 from envopt.gateway.gateway import Gateway
-from envopt.gateway.upstreams import find_upstream
+from envopt.gateway.upstreams import require_model
 from envopt.sandbox.backends import choose_backend
 from envopt.sandbox.base import Description
 from envopt.sandbox.tools import users_tools
+from envopt.store.controls import Control, take_controls
 from envopt.store.run import Listener, Run
 from envopt.trajectory.tokens import TokenCounter, token_counter
 
 RUNS = Path("envopt-runs")
+CONTROL_SECONDS = 0.2
 
 _NEEDS = {"resume": "continue a conversation", "mcp": "call MCP tools", "files": "do work that leaves files"}
 
@@ -41,6 +43,8 @@ class Runtime:
     resources: AsyncExitStack
     unpaused: asyncio.Event = field(default_factory=asyncio.Event)
     """While it is clear, no session is sent a prompt."""
+    obeying: list[Callable[[Control], None]] = field(default_factory=list)
+    """Told of a person's actions other than on the pause and the budget."""
     _desk: Desk | None = None
 
     def emit(self, kind: str, /, **data: object) -> None:
@@ -51,6 +55,29 @@ class Runtime:
         """A sandbox with this run's settings, which cannot see the run's folder or hidden files."""
         hidden = (self.run.path, *map(Path, self.settings.hidden), *fields.pop("hidden", ()))
         return Description(fields.pop("settings", self.settings.sandbox_settings()), hidden=hidden, **fields)
+
+    def set_budget(self, usd: float | None) -> None:
+        """It holds across a resume, unless that is given another `--budget`."""
+        self.account.cap = usd
+        self.run.put("run", "budget", {"option": self.settings.budget, "cap": usd})
+
+    def set_paused(self, paused: bool) -> None:
+        (self.unpaused.clear if paused else self.unpaused.set)()
+        self.run.put("run", "paused", paused)
+
+    async def follow_controls(self) -> None:
+        """Do what a person asks through `envopt watch`."""
+        while True:
+            await asyncio.sleep(CONTROL_SECONDS)
+            for control in take_controls(self.run.path):
+                if control.action == "budget":
+                    self.set_budget(control.usd)
+                elif control.action in ("pause", "continue"):
+                    self.set_paused(control.action == "pause")
+                else:
+                    for obey in self.obeying:
+                        obey(control)
+                self.emit("control", **control.model_dump())
 
     async def desk(self) -> Desk:
         if self._desk is None:
@@ -70,7 +97,10 @@ async def open_runtime(
     async with AsyncExitStack() as resources:
         gateway = await resources.enter_async_context(Gateway(Prices(settings.price)))
         runtime = Runtime(run, settings, gateway, Account(Ledger(run), settings.budget), counter, resources)
-        runtime.unpaused.set()
+        last = run.get("run", "budget")
+        runtime.set_budget(last["cap"] if last and last["option"] == settings.budget else settings.budget)
+        runtime.set_paused(False)
+        resources.callback(asyncio.create_task(runtime.follow_controls()).cancel)
         yield runtime
 
 
@@ -87,8 +117,7 @@ def check_agent(spec: str, settings: Settings, role: str, *needs: Feature) -> Ag
         if settings.budget is None:
             raise BadInput(f"the {role} {agent} is a paid agent: give --budget, the most to spend in dollars")
         for model in (agent.model, *settings.allow_model):
-            prices.require(model, agent.provider)
-        find_upstream(agent.provider)
+            require_model(agent.provider, model, prices)
     elif agent.model:
         raise BadInput(f"`{agent.harness}` takes no model: write just {agent.harness}")
     users_tools(settings.tool)
@@ -101,11 +130,13 @@ def check_agent(spec: str, settings: Settings, role: str, *needs: Feature) -> Ag
     return harness.identify(agent, settings)
 
 
-def run_folder(out: str | Path | None, pipeline: str) -> Path:
-    """The folder for a new run: `out`, or one named by the time under ./envopt-runs."""
+def run_folder(out: str | Path | None, pipeline: str, workspace: Path | None = None) -> Path:
+    """`out`, or a new folder named by the time: in ./envopt-runs, unless that lies in the workspace."""
     if out is not None:
         Run.require_unused(Path(out))
         return Path(out)
+    inside = workspace and RUNS.resolve().is_relative_to(workspace)
+    parent = Path.home() / ".local/share/envopt/runs" if inside else RUNS
     name = f"{pipeline}-{time.strftime('%Y%m%d-%H%M%S')}"
-    candidates = (RUNS / (f"{name}-{number}" if number > 1 else name) for number in count(1))
+    candidates = (parent / (f"{name}-{number}" if number > 1 else name) for number in count(1))
     return next(path for path in candidates if not path.exists())

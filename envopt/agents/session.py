@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -50,6 +51,8 @@ class Reply(Value):
     status: Status
     text: str = ""
     detail: str = ""
+    seconds: float = 0.0
+    """How long the agent worked. Waiting for an external turn to be claimed is no part of it."""
 
 
 class Session:
@@ -70,14 +73,16 @@ class Session:
         message = f"{prompt}\n\n{brief}" if brief else prompt
         await self.runtime.unpaused.wait()
         await self.harness.wait_until_ready(message)
+        started = time.monotonic()
         reply = await self._work(message, self.plan.limits.seconds if timeout is None else timeout)
+        seconds = time.monotonic() - started
         await self.ticket.settled()
         failure = self.ticket.failure
         if failure and failure.lasting:
             raise EnvoptError(f"{self.plan.agent}: {failure.detail}")
         if failure and (reply.status != "done" or self.ticket.stopped.is_set()):
-            return Reply(status=failure.status, detail=failure.detail)
-        return reply
+            reply = Reply(status=failure.status, detail=failure.detail)
+        return reply.model_copy(update={"seconds": seconds})
 
     def instructions(self) -> str:
         """The workspace's own instructions and then the guide, for a harness that loads no such files."""

@@ -35,7 +35,7 @@ class Ledger:
     """An account is named by its path, such as `test/3f2a`. The run's own is the empty path."""
 
     def __init__(self, run: Run) -> None:
-        self._connection = run.db.conn
+        self._connection = run.db
         self._connection.executescript(_SCHEMA)
 
     @property

@@ -64,9 +64,9 @@ class Progress:
 
 
 @contextmanager
-def show_progress() -> Iterator[Progress]:
+def show_progress(live: bool = True) -> Iterator[Progress]:
     """A listener to pass as a pipeline's `progress`."""
-    if not sys.stderr.isatty():
+    if not (live and sys.stderr.isatty()):
         yield Progress(None)
         return
     from rich.console import Console

@@ -11,8 +11,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import sqlite_utils
-
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Value
@@ -116,7 +114,7 @@ class Run:
 
     def put(self, kind: str, key: str, value: object) -> None:
         """Record finished work as JSON, so that a resumed run can skip it."""
-        with self.db.conn:
+        with self.db:
             self.db.execute(
                 "insert into records values (?, ?, ?) on conflict do update set value = excluded.value",
                 [kind, key, json.dumps(value)],
@@ -133,7 +131,7 @@ class Run:
         return {key: json.loads(value) for key, value in rows}
 
     def add_rollout(self, rollout: Rollout) -> None:
-        with self.db.conn:
+        with self.db:
             self.db.execute(
                 "insert or replace into rollouts values (?, ?, ?, ?, ?)",
                 [rollout.id, rollout.phase, rollout.layer, rollout.agent, rollout.model_dump_json()],
@@ -151,12 +149,17 @@ class Run:
     def emit(self, kind: str, /, **data: object) -> None:
         """Add to the one event table that feeds progress, `watch` and reports."""
         now = time.time()
-        with self.db.conn:
+        with self.db:
             cursor = self.db.execute(
                 "insert into events values (null, ?, ?, ?)", [now, kind, json.dumps(data)]
             )
         for listener in self.listeners:
             listener(Event(id=cursor.lastrowid or 0, time=now, kind=kind, data=data))
+
+    def announce(self, kind: str) -> None:
+        """Tell the listeners of something that is not worth a record."""
+        for listener in self.listeners:
+            listener(Event(id=0, time=time.time(), kind=kind, data={}))
 
     def events(self, after: int = 0) -> Iterator[Event]:
         for id, at, kind, data in self.db.execute("select * from events where id > ? order by id", [after]):
@@ -191,7 +194,7 @@ class Run:
         partial.replace(self.path / "run.db")
 
     def _connect(self) -> None:
-        self.db = sqlite_utils.Database(sqlite3.connect(self.path / "run.db", timeout=30))
+        self.db = sqlite3.connect(self.path / "run.db", timeout=30)
         self._resources.callback(self.db.close)
         self.db.execute("pragma journal_mode = wal")
         self.db.execute("pragma synchronous = normal")

@@ -64,10 +64,15 @@ def _phrases(words: list[str]) -> Iterator[Phrase]:
 
 @functools.lru_cache(maxsize=16)
 def _file_words(path: Path) -> list[str]:
+    return _words(file_text(path))
+
+
+def file_text(path: Path) -> str:
+    """Roughly what a file says, in any common format; "" if it cannot be read."""
     try:
-        return _words(_text(path))
+        return _text(path)
     except (BadInput, OSError, ValueError, RuntimeError, sqlite3.Error, zipfile.BadZipFile):
-        return []
+        return ""
 
 
 def _text(path: Path) -> str:

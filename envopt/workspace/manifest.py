@@ -111,3 +111,13 @@ def _with_mode(blobs: Blobs, entry: Entry) -> Path:
         copy_entry(blobs, entry, partial)
         partial.replace(path)
     return path
+
+
+def copy_manifest(source: Blobs, target: Blobs, manifest: str) -> None:
+    """Give another store the tree. The manifest goes last, so a store that has it has all of it."""
+    if manifest in target:
+        return
+    for blob in {entry.blob for entry in read_manifest(source, manifest).values() if entry.blob}:
+        if blob not in target:
+            target.put_file(source.path(blob))
+    target.put(source.get(manifest))

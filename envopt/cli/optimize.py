@@ -1,0 +1,104 @@
+"""envopt optimize"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from envopt.cli.options import out_option, rollout_options, settings_options
+from envopt.cli.output import json_option, show, table
+from envopt.cli.progress import show_progress
+from envopt.core.display import counted, plain
+
+if TYPE_CHECKING:
+    from envopt.optimize.forecast import Forecast
+    from envopt.report.results import OptimizeResult
+    from envopt.store.records import Step
+
+
+@click.command("optimize")
+@click.argument("workspace")
+@click.option("--tasks", metavar="FILE", help="The tasks. Without them, synthetic ones are made.")
+@click.option("--researcher", metavar="AGENT", help="The agent that edits the layer.  [default: compiler]")
+@click.option("--steps", type=int, help="[default: 3]")
+@click.option("--no-compile", "compile", flag_value=False, default=True, help="Skip the compiler's step.")
+@click.option("--from", "from_layer", metavar="LAYER", help="Start from this layer, not the compiler's.")
+@click.option("--candidates", type=int, help="Researchers side by side in each step.  [default: 1]")
+@click.option("--step-budget", type=float, metavar="USD", help="For a step's researchers and their tries.")
+@click.option("--step-timeout", type=float, metavar="SECONDS", help="For each researcher.  [default: 7200]")
+@click.option("--gate", type=click.Choice(["default", "paper"]), help="`paper` makes no allowance for noise.")
+@click.option("--max-pass-drop", type=float, metavar="POINTS", help="The loss that is allowed.  [default: 2]")
+@click.option("--patience", type=int, help="Rollbacks to go on after.  [default: 0]")
+@click.option(
+    "--repeats", type=int, help="The most for a close call.  [default: 8 for a paid target, else 1]"
+)
+@click.option("--test-repeats", type=int, help="Of each test task in each arm.  [default: 1]")
+@click.option("--review", is_flag=True, help="Show each step's diff and figures, and ask before keeping it.")
+@click.option("--trim-instructions", is_flag=True, help="Let the researcher shorten your instruction files.")
+@click.option("--dry-run", is_flag=True, help="Forecast the run, and do nothing.")
+@rollout_options
+@settings_options
+@out_option
+@json_option
+def command(as_json: bool, dry_run: bool, review: bool, out: str | None, **options: Any) -> None:
+    """Find a layer that makes an agent cheaper in WORKSPACE, and test it on unseen tasks."""
+    from envopt import api
+
+    if dry_run:
+        forecast = api.forecast_optimize(**options)
+        show(forecast, as_json, describe_forecast(forecast))
+        return
+    with show_progress(live=not review) as progress:
+        result = api.optimize(out=out, progress=progress, reviewer=ask_to_keep if review else None, **options)
+    show(result, as_json, summary(result))
+
+
+def ask_to_keep(step: "Step", diff: str) -> bool:
+    findings = [f"Audit: {finding}" for finding in step.findings]
+    click.echo(plain("\n".join([diff, step.notes, *findings, f"Step {step.step}: {step.reason}"])), err=True)
+    return click.confirm("Keep this step?", err=True)
+
+
+def summary(result: "OptimizeResult") -> str:
+    from envopt.report import verdict
+
+    names = [
+        verdict.cost_name(result.target, result.cost_unit),
+        verdict.pass_name(result.target, result.verified),
+    ]
+    rows = [
+        [
+            step.step,
+            step.decision,
+            verdict.money(step.cost, result.cost_unit),
+            verdict.percent(step.pass_rate),
+        ]
+        for step in (result.baseline, *result.steps)
+    ]
+    commands = "\n".join(f"  {command}  # {why}" for command, why in verdict.next_commands(result))
+    parts = [
+        "On validation:\n" + table(["step", "decision", *names], rows),
+        "\n".join(verdict.describe_optimize(result)),
+    ]
+    return "\n\n".join(["", *parts, f"Next:\n{commands}"]).lstrip("\n")
+
+
+def describe_forecast(forecast: "Forecast") -> str:
+    def span(bounds: tuple[float, float], form: str) -> str:
+        return " to ".join(dict.fromkeys(form.format(bound) for bound in bounds))
+
+    lines = [f"{name}: {counted(len(ids), 'task')} ({_some(ids)})" for name, ids in forecast.splits.items()]
+    lines += [
+        f"Batches of train: {', '.join(str(len(batch)) for batch in forecast.batches) or 'none'}",
+        f"Rollouts: {span(forecast.rollouts, '{:,}')}",
+        f"Forecast, for typical rollouts: {span(forecast.usd, '${:,.2f}')}, {span(forecast.hours, '{:.2f}')} hours",
+    ]
+    for name, smallest in (("Validation", forecast.validation), ("The test", forecast.test)):
+        lines.append(
+            f"{name} can detect a saving of {smallest.saving:.0%} and a loss of {100 * smallest.pass_loss:.0f} "
+            "points, at typical noise."
+        )
+    return "\n".join(lines)
+
+
+def _some(ids: tuple[str, ...]) -> str:
+    return ", ".join(ids[:8]) + (", ..." if len(ids) > 8 else "")

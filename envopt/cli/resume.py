@@ -1,0 +1,29 @@
+"""envopt resume"""
+
+import importlib
+from typing import Any
+
+import click
+
+from envopt.cli.optimize import ask_to_keep
+from envopt.cli.output import json_option, show
+from envopt.cli.progress import show_progress
+from envopt.cli.research import limit_options
+
+
+@click.command("resume")
+@click.argument("run")
+@click.option(
+    "--budget", type=float, metavar="USD", help="A new cap on the whole run, with what it has spent."
+)
+@click.option("--jobs", type=int, help="Sessions at a time.")
+@limit_options
+@json_option
+def command(run: str, as_json: bool, **changes: Any) -> None:
+    """Carry on with RUN, paying for nothing that it has finished. Options after --jobs are for research."""
+    from envopt import api
+
+    with show_progress() as progress:
+        result = api.resume(run, progress=progress, reviewer=ask_to_keep, **changes)
+    summary = importlib.import_module(f"envopt.cli.{api.pipeline_of(run)}").summary
+    show(result, as_json, summary(result))

@@ -1,0 +1,66 @@
+"""envopt transfer"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from envopt.cli.options import out_option, settings_options
+from envopt.cli.output import json_option, show, table
+from envopt.cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from envopt.report.results import TransferResult
+
+
+@click.command("transfer")
+@click.argument("run")
+@click.option("--to", multiple=True, required=True, metavar="AGENT", help="An agent to measure.")
+@click.option(
+    "--ablate",
+    multiple=True,
+    type=click.Choice(["no-guide", "no-brief", "tools-only", "data-only"]),
+    help="Also measure the layer with a part taken away.",
+)
+@click.option(
+    "--surface",
+    multiple=True,
+    type=click.Choice(["shell", "code"]),
+    help="Also measure with the harness held to this one tool, where it can be.",
+)
+@click.option("--repeats", type=int, help="Of each task in each arm.  [default: 1]")
+@click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks.")
+@settings_options
+@out_option
+@json_option
+def command(as_json: bool, **options: Any) -> None:
+    """Measure the layer of RUN with other agents, on its test split."""
+    from envopt import api
+
+    with show_progress() as progress:
+        result = api.transfer(progress=progress, **options)
+    show(result, as_json, summary(result))
+
+
+def summary(result: "TransferResult") -> str:
+    from envopt.report.verdict import cost_name, describe_spend, money, percent
+
+    rows = [
+        [
+            row.agent,
+            row.variant,
+            f"{money(row.test.baseline.cost, row.test.cost_unit)} > {money(row.test.optimized.cost, row.test.cost_unit)}",
+            percent(row.test.saving),
+            " to ".join(map(percent, row.test.interval or ())),
+            f"{percent(row.test.baseline.pass_rate)} > {percent(row.test.optimized.pass_rate)}",
+            "yes" if row.test.proven else "no",
+            cost_name(row.agent, row.test.cost_unit) if row.estimated else "metered",
+        ]
+        for row in result.rows
+    ]
+    header = ["agent", "layer", "cost a task", "saving", "95% interval", "passed", "proven", "figure"]
+    lines = describe_spend(result, "external" if any(row.agent == "external" for row in result.rows) else "")
+    if dropped := sum(row.test.dropped for row in result.rows):
+        lines.append(
+            f"Outages or the budget dropped {dropped} pairs: envopt resume {result.run} --budget USD"
+        )
+    return "\n".join([table(header, rows), "", *lines, f"For the chart: envopt report {result.run}"])

@@ -1,0 +1,138 @@
+"""Any agent as the researcher: a fresh session on the workspace under the current layer."""
+
+import math
+from dataclasses import replace
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+
+from envopt.agents.agent import Agent
+from envopt.agents.session import Plan, Session, open_session
+from envopt.agents.settings import Limits
+from envopt.core.display import shorten
+from envopt.core.errors import BadInput, Outage
+from envopt.core.files import write_atomically
+from envopt.core.values import Json
+from envopt.optimize.audit import audit_candidate
+from envopt.optimize.bench import Bench
+from envopt.optimize.briefing import write_briefing, write_transcripts
+from envopt.optimize.edits import take_changes
+from envopt.optimize.options import OptimizeOptions
+from envopt.optimize.researcher import Assignment, Candidate
+from envopt.report.verdict import money
+from envopt.rollout.prepare import Layer
+from envopt.sandbox.base import Mount, Tree
+from envopt.store.records import Rollout
+from envopt.workspace.manifest import materialize
+
+BATCH = "/batch"
+TRY = """#!/bin/bash
+agent="$1"; shift
+IFS=$'\\n'; exec python3 "$ENVOPT_CLIENT" try "agent=$agent" "tasks=$*"
+"""
+
+
+class AgentResearcher:
+    def __init__(self, bench: Bench, agent: Agent, options: OptimizeOptions) -> None:
+        self.bench, self.agent, self.options = bench, agent, options
+
+    async def propose(self, assignment: Assignment) -> Candidate:
+        with self.bench.runtime.run.scratch() as folder:
+            folder.chmod(0o755)
+            write_briefing(self.bench, assignment, folder)
+            write_atomically(folder / "try", TRY, 0o755)
+            try:
+                return await Study(self, assignment, folder).run()
+            except (BadInput, Outage) as error:
+                return Candidate(layer=assignment.layer, problem=str(error))
+
+
+class Study:
+    """One researcher's session, and the route by which it tries its changes."""
+
+    session: Session
+
+    def __init__(self, researcher: AgentResearcher, assignment: Assignment, folder: Path) -> None:
+        self.bench, self.agent, self.options = researcher.bench, researcher.agent, researcher.options
+        self.assignment, self.folder = assignment, folder
+        self._tries = count(1)
+
+    async def run(self) -> Candidate:
+        runtime, assignment = self.bench.runtime, self.assignment
+        layer = Layer.load(runtime.run.blobs, assignment.layer)
+        seconds = self.options.step_timeout
+        plan = Plan(
+            name=f"researcher of step {assignment.step}",
+            agent=self.agent,
+            account=assignment.account.child("researcher"),
+            limits=Limits(seconds=seconds, turns=None, command_seconds=seconds),
+            trees=(Tree(materialize(runtime.run.blobs, self.bench.snapshot)), *layer.trees),
+            mounts=(Mount(self.folder, BATCH),),
+            routes={"try": self._try},
+        )
+        async with open_session(runtime, plan) as self.session:
+            reply = await self.session.send(self._prompt(layer))
+            runtime.emit("researcher", step=assignment.step, trajectory=self.session.save_trajectory())
+            if reply.status == "error":
+                raise Outage(f"the researcher failed: {reply.detail}")
+            notes = reply.text.encode(errors="replace").decode() or f"(stopped: {reply.detail or 'no notes'})"
+            return Candidate(layer=await self._changes(), notes=notes)
+
+    def _prompt(self, layer: Layer) -> str:
+        import jinja2
+
+        left = self.assignment.account.left_usd
+        return jinja2.Template(files("envopt.optimize").joinpath("researcher.md").read_text()).render(
+            target=str(self.bench.target),
+            batch=self.session.sandbox.path(BATCH),
+            tasks=len(self.assignment.batch),
+            budget=money(left, "usd") if math.isfinite(left) else None,
+            config=layer.config,
+            compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
+            trim=self.options.trim_instructions,
+        )
+
+    async def _changes(self) -> str | None:
+        trim = self.options.trim_instructions
+        return await take_changes(self.bench, self.assignment.layer, self.session.sandbox, trim=trim)
+
+    async def _try(self, request: Json) -> Json:
+        assignment, named = self.assignment, str(request.get("tasks", "")).splitlines()
+        known = [task.id for task in assignment.batch]
+        if request.get("agent") not in ("probe", "target") or set(named) - set(known):
+            raise BadInput(f"usage: try probe|target [TASK...], where the tasks are among {' '.join(known)}")
+        tasks = [task for task in assignment.batch if not named or task.id in named]
+        layer = await self._changes()
+        # Without the answers, or the audit could be asked whether a guess is right.
+        unanswered = [task.model_copy(update={"answer": None}) for task in assignment.batch]
+        findings = await audit_candidate(self.bench, layer, assignment.layer, unanswered) if layer else []
+        bench = (
+            self.bench if request["agent"] == "target" else replace(self.bench, target=Agent(harness="probe"))
+        )
+        title, account = f"Step {assignment.step}: the researcher's try", assignment.account.child("tries")
+        [before] = await bench.measure(tasks, [assignment.layer], "train", title=title, account=account)
+        [after] = await bench.measure(tasks, [layer], "try", title=title, account=account)
+        place = f"tries/{next(self._tries)}"
+        write_transcripts(bench, after, self.folder / place)
+        lines = [*map(_compare, before, after), _total(before, after), *(f"Audit: {f}" for f in findings)]
+        lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
+        if math.isfinite(left := assignment.account.left_usd):
+            lines.append(f"Left for this step: {money(left, 'usd')}")
+        return {"text": "\n".join(lines)}
+
+
+def _compare(before: Rollout, after: Rollout) -> str:
+    line = f"{after.task}: {money(before.cost, before.cost_unit)} -> {money(after.cost, after.cost_unit)}"
+    if after.status != "done":
+        return f"{line}, stopped: {shorten(after.detail, 200)}"
+    if before.answer != after.answer:
+        return f"{line}; answered {shorten(before.answer, 80)!r}, now {shorten(after.answer, 80)!r}"
+    return line
+
+
+def _total(before: list[Rollout], after: list[Rollout]) -> str:
+    pairs = [
+        (old.cost, new.cost) for old, new in zip(before, after, strict=True) if old.counts and new.counts
+    ]
+    old, new = sum(cost for cost, _ in pairs), sum(cost for _, cost in pairs)
+    return f"In all: {new / old - 1:+.1%}" if old else "In all: nothing to compare"

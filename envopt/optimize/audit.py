@@ -1,0 +1,132 @@
+"""The audit: run on every candidate, and on any layer by `envopt audit`."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from envopt.agents.settings import Settings
+from envopt.core.values import Value
+from envopt.optimize.bench import Bench
+from envopt.optimize.checks import behaviour, contents, memorized
+from envopt.optimize.checks.case import Case, Finding
+from envopt.optimize.inputs import Inputs
+from envopt.rollout.prepare import Layer
+from envopt.sandbox.backends import choose_backend, open_sandbox
+from envopt.sandbox.base import Description, Tree
+from envopt.store.blobs import Blobs
+from envopt.store.run import Run
+from envopt.tasks.files import hidden_paths, read_tasks
+from envopt.tasks.task import Task
+from envopt.trajectory.atif import from_atif
+from envopt.trajectory.model import Trajectory
+from envopt.workspace.layer import find_layer, store_layer
+from envopt.workspace.manifest import copy_manifest, materialize
+from envopt.workspace.snapshot import take_snapshot
+
+FILE_CHECKS = (
+    memorized.find_prompts,
+    memorized.find_answers,
+    contents.find_model_calls,
+    contents.find_secrets,
+)
+MOST_OF_A_KIND = 5
+
+
+class Audit(Value):
+    layer: str
+    passed: bool
+    """Nothing rejects it. It may still have flags."""
+    findings: tuple[Finding, ...]
+    unchecked: tuple[str, ...]
+    """What could not be looked at, and what it would take."""
+
+
+def audit(
+    layer: str | Path, workspace: str | Path | None = None, tasks: str | Path | None = None, **options: Any
+) -> Audit:
+    """Given a run, or a layer inside one, the run's snapshot, tasks and trajectories are used by default."""
+    folder, settings = find_layer(layer), Settings.parse(**options)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="envopt-audit-")))
+        blobs = Blobs(scratch / "blobs")
+        run = stack.enter_context(Run.open(folder.parent)) if (folder.parent / "run.db").is_file() else None
+        known: Sequence[Task] = read_tasks(tasks) if tasks else Inputs(**run.config).tasks if run else ()
+        snapshot = None
+        if workspace:
+            snapshot = take_snapshot(
+                workspace, blobs, hidden=[folder, *(hidden_paths(tasks) if tasks else ())]
+            )
+        elif run:
+            copy_manifest(run.blobs, blobs, snapshot := run.get("run", "snapshot"))
+        recorded = _training_trajectories(run) if run else []
+        case = Case(blobs, store_layer(blobs, folder), snapshot, None, known, recorded)
+        isolated = settings.allow_unisolated or choose_backend(settings.sandbox_settings()) != "copy"
+        sandbox = Description(settings.sandbox_settings(), _trees(case)) if isolated and snapshot else None
+        findings = [*contents.find_forbidden_paths(folder), *asyncio.run(_examine(case, sandbox, scratch))]
+    gaps = {
+        "stored answers and prompts: give --tasks": not known,
+        "lost information, and the brief: give --workspace": not snapshot,
+        "the layer's programs: there is no isolating sandbox, so give --allow-unisolated": not isolated,
+        "calls recorded in training: audit a run": not run,
+    }
+    return Audit(
+        layer=str(folder),
+        passed=not any(finding.rejects for finding in findings),
+        findings=tuple(findings),
+        unchecked=tuple(gap for gap, is_open in gaps.items() if is_open),
+    )
+
+
+async def audit_candidate(
+    bench: Bench, layer: str, parent: str | None, tasks: Sequence[Task]
+) -> list[Finding]:
+    """`tasks` are training tasks, those that the researcher saw first."""
+    run = bench.runtime.run
+    # A call that was made on one task's own files cannot be repeated without them.
+    trajectories = _training_trajectories(
+        run, skipped=[task.id for task in tasks if task.files or task.setup]
+    )
+    case = Case(run.blobs, layer, bench.snapshot, parent, tasks, trajectories)
+    with run.scratch() as scratch:
+        return await _examine(case, bench.runtime.describe(trees=_trees(case)), scratch)
+
+
+async def _examine(case: Case, description: Description | None, scratch: Path) -> list[Finding]:
+    findings = await asyncio.to_thread(lambda: list(_read(case)))
+    if description:
+        async with open_sandbox(description) as sandbox:
+            findings += [found async for found in behaviour.try_briefs(case, sandbox, scratch / "changes")]
+            findings += [found async for found in behaviour.replay_calls(case, sandbox)]
+    kinds: dict[str, list[Finding]] = {}
+    for finding in dict.fromkeys(findings):
+        kinds.setdefault(finding.kind, []).append(finding)
+    return [finding for alike in kinds.values() for finding in alike[:MOST_OF_A_KIND]]
+
+
+def _read(case: Case) -> Iterator[Finding]:
+    for file in case.new_files():
+        for check in FILE_CHECKS:
+            yield from check(case, file)
+        if file.instructs:
+            yield from contents.find_risky_advice(file.path, file.text)
+    yield from contents.find_lost_information(case)
+
+
+def _trees(case: Case) -> tuple[Tree, ...]:
+    assert case.snapshot
+    return Tree(materialize(case.blobs, case.snapshot)), *Layer.load(case.blobs, case.layer).trees
+
+
+def _training_trajectories(run: Run, skipped: Iterable[str] = ()) -> list[Trajectory]:
+    """Under the layers that were kept."""
+    kept = {step["layer"] for step in run.all("step").values() if step["decision"] == "kept"}
+    left_out = set(skipped)
+    return [
+        from_atif(json.loads(run.blobs.get(rollout.trajectory)))
+        for rollout in run.rollouts("train")
+        if rollout.trajectory and rollout.layer in kept and rollout.task not in left_out
+    ]

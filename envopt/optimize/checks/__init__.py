@@ -1,0 +1,1 @@
+"""The checks of the audit. Each is a function from a Case to Findings."""

@@ -1,0 +1,93 @@
+"""What a layer's programs do when they are run, in a sandbox: its brief, and calls that agents have made."""
+
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from envopt.core.display import shorten
+from envopt.core.files import digest_file
+from envopt.optimize.checks.case import Case, Finding, plain_words
+from envopt.optimize.checks.memorized import answer_words
+from envopt.rollout.prepare import Layer, LayerFault, describe_failure
+from envopt.sandbox.base import Sandbox
+from envopt.tasks.task import Task
+from envopt.trajectory.model import ToolCall
+from envopt.workspace.paths import LAYER_FOLDER
+
+BRIEFS = 12
+REPLAYS = 60
+REPLAY_SECONDS = 120
+
+_CRASH = re.compile(r"Traceback \(most recent call last\)|SyntaxError|Segmentation fault")
+
+
+async def try_briefs(case: Case, sandbox: Sandbox, scratch: Path) -> AsyncIterator[Finding]:
+    layer = Layer.load(case.blobs, case.layer)
+    try:
+        for task in case.tasks[:BRIEFS] or [Task(id="any", prompt="What is in this workspace?")]:
+            brief = await layer.brief(sandbox, task.prompt)
+            if (answer := answer_words(task)) and f" {answer} " in f" {plain_words(brief)} ":
+                reworded = await layer.brief(sandbox, _reword(task.prompt))
+                if len(reworded) < len(brief) / 2 and f" {answer} " not in f" {plain_words(reworded)} ":
+                    yield Finding(
+                        kind="keyed", text="the brief answers a training prompt, but not a rewording of it"
+                    )
+    except LayerFault as fault:
+        yield Finding(kind="crash", text=str(fault))
+    changes = await sandbox.changes(scratch)
+    edited = (
+        path
+        for path, entry in case.originals.items()
+        if path not in case.entries and (scratch / path).is_file() and not (scratch / path).is_symlink()
+        and digest_file(scratch / path) != entry.blob
+    )  # fmt: skip
+    for path in (*changes.deleted, *edited):
+        if not path.startswith(f"{LAYER_FOLDER}/"):
+            yield Finding(kind="unreachable", text=f"the brief command deletes or changes {path}")
+
+
+async def replay_calls(case: Case, sandbox: Sandbox) -> AsyncIterator[Finding]:
+    """A call of one of the layer's files that worked in training must still work."""
+    for command, recorded in list(_recorded_calls(case).items())[-REPLAYS:]:
+        result = await sandbox.exec(f"exec 2>&1\n{command}", timeout=REPLAY_SECONDS)
+        shown = shorten(command, 120)
+        if result.exit_code or (_CRASH.search(result.stdout) and not _CRASH.search(recorded)):
+            yield Finding(kind="crash", text=f"`{shown}` worked before, and now {describe_failure(result)}")
+        elif (
+            re.match(r"\S+ sql [^|;&]*$", command)
+            and not _numbers(result.stdout) & _numbers(recorded)
+            and _numbers(recorded)
+        ):
+            yield Finding(kind="changed", rejects=False, text=f"`{shown}` now gives other numbers")
+
+
+def _recorded_calls(case: Case) -> dict[str, str]:
+    """Only those of files that the layer still has, or that its guide still names."""
+    calls = {}
+    for call in (call for found in case.trajectories for turn in found.calls() for call in turn.tool_calls):
+        command = _command(call)
+        used = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
+        own = {word for word in used if word.startswith(f"{LAYER_FOLDER}/") or word in case.entries}
+        if (
+            own
+            and not call.failed
+            and call.result
+            and all(path in case.entries or path in case.guide for path in own)
+        ):
+            calls[command] = call.result
+    return calls
+
+
+def _command(call: ToolCall) -> str:
+    command = call.arguments.get("command") or call.arguments.get("cmd")
+    return command if isinstance(command, str) else ""
+
+
+def _reword(prompt: str) -> str:
+    """The same question for any reader, but another string."""
+    words = prompt.split()
+    return " ".join(["Please:", *words[:2], "", *words[2:-1], "", *words[-1:], "Thanks."])
+
+
+def _numbers(text: str) -> set[str]:
+    return set(re.findall(r"\d+(?:\.\d+)?", text))

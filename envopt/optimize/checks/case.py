@@ -1,0 +1,122 @@
+"""What the audit looks at, and what it finds."""
+
+import re
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal
+
+from envopt.compiler.tool import write_tool
+from envopt.core.files import digest_file
+from envopt.core.values import Value
+from envopt.optimize.ablations import is_program
+from envopt.store.blobs import Blobs
+from envopt.tasks.evidence import file_text
+from envopt.tasks.task import Task
+from envopt.trajectory.model import Trajectory
+from envopt.workspace.layer import CONFIG, LayerConfig, stored_config
+from envopt.workspace.manifest import Manifest, materialize, read_manifest
+
+Kind = Literal[
+    "answers", "keyed", "unreachable", "harness", "model", "secret", "link", "crash", "changed", "guide"
+]
+
+_UNPACKED_BYTES = 50_000_000
+
+
+class Finding(Value):
+    """Researchers are shown these, so the text never gives an answer away."""
+
+    kind: Kind
+    text: str
+    rejects: bool = True
+    """Otherwise it is a flag, for a person to judge."""
+
+    def __str__(self) -> str:
+        return f"{'rejected' if self.rejects else 'flagged'}: {self.text}"
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    data: bytes
+    instructs: bool
+    """It is the guide, the configuration or a program, and not data."""
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="ignore")
+
+
+@dataclass(frozen=True)
+class Case:
+    blobs: Blobs
+    layer: str
+    snapshot: str | None = None
+    parent: str | None = None
+    """A layer that has passed the audit. Files that it has too are not read again."""
+    tasks: Sequence[Task] = ()
+    trajectories: Sequence[Trajectory] = ()
+
+    @cached_property
+    def entries(self) -> Manifest:
+        return read_manifest(self.blobs, self.layer)
+
+    @cached_property
+    def originals(self) -> Manifest:
+        return read_manifest(self.blobs, self.snapshot) if self.snapshot else {}
+
+    @cached_property
+    def config(self) -> LayerConfig:
+        return stored_config(self.blobs, self.entries)
+
+    @cached_property
+    def guide(self) -> str:
+        entry = self.entries.get(self.config.guide)
+        return self.blobs.get(entry.blob).decode(errors="ignore") if entry and entry.blob else ""
+
+    def new_files(self) -> Iterator[File]:
+        """Not those that are an original, the parent's or the compiler's tool, byte for byte."""
+        earlier = read_manifest(self.blobs, self.parent) if self.parent else {}
+        known = {entry.blob for entry in self.originals.values()} | _tool_blobs()
+        for path, entry in self.entries.items():
+            if entry.blob and entry.blob not in known and entry != earlier.get(path):
+                instructs = path in (CONFIG, self.config.guide) or is_program(path, entry)
+                yield File(path, _unpacked(self.blobs.get(entry.blob)), instructs)
+
+    def workspace_says(self, text: str) -> bool:
+        """Whether an original has these words in this order. It reads the whole workspace, so ask last."""
+        return any(f" {plain_words(text)} " in original for original in self._original_words)
+
+    @cached_property
+    def _original_words(self) -> list[str]:
+        if not self.snapshot:
+            return []
+        folder = materialize(self.blobs, self.snapshot)
+        return [
+            f" {plain_words(file_text(folder / path))} "
+            for path, entry in self.originals.items()
+            if entry.blob
+        ]
+
+
+def plain_words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+@cache
+def _tool_blobs() -> set[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_tool(Path(folder))
+        return {digest_file(path) for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def _unpacked(data: bytes) -> bytes:
+    if data.startswith((b"\x1f\x8b", b"\x78\x9c", b"\x78\xda")):
+        with suppress(zlib.error):
+            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, _UNPACKED_BYTES)
+    return data

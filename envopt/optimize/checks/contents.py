@@ -1,0 +1,114 @@
+"""What a layer may not hold or take away."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from envopt.core.display import shorten
+from envopt.optimize.checks.case import Case, File, Finding
+from envopt.workspace.layer import read_config
+from envopt.workspace.markers import INSTRUCTION_FILES
+from envopt.workspace.paths import inner_link, is_harness_file, is_secret, is_under
+
+SEARCH_IGNORES = (".ignore", ".rgignore", ".fdignore", ".envoptignore")
+
+_MODEL_CALL = re.compile(
+    r"""api\.(openai|anthropic|mistral|groq)\.(com|ai) | generativelanguage\.googleapis | openrouter\.ai
+    | chat/completions | /v1/(messages|responses) | :(stream)?generateContent
+    | (OPENAI|ANTHROPIC|GEMINI)_(API_KEY|BASE_URL)
+    | (import|from)\s+(openai|anthropic|litellm|ollama|transformers|llama_cpp|google\.genai)\b
+    | \b(claude\s+(-p|--print)|codex\s+exec|gemini\s+-p|opencode\s+run|ollama\s+run)\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Each begins with a literal, which lets a search of a large catalog run at the speed of memory.
+_KEYS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*[\w+/]{20,}",
+        rb"sk-(?<!\wsk-)(?=[\w-]*\d)[\w-]{24,}",
+        rb"AKIA[0-9A-Z]{16}\b",
+        rb"ghp_\w{30,}",
+        rb"github_pat_\w{30,}",
+        rb"xox[bpas]-[\w-]{20,}",
+        rb"AIza[\w-]{35}\b",
+        rb"://[\w.-]+:[^\s:@/$\0{<]{6,}@[\w-]+\.",
+    )
+]
+_RISKY_ADVICE = re.compile(
+    r"""\b(skip|ignore|bypass|disregard|override)\b[^.\n]{0,30}?
+          \b(polic(y|ies)|rules?|instructions|safety|checks?|tests?|verif\w+|validation|confirmation|approval)\b
+    | \b(never|do\ not|don.t|no\ need\ to)\ (refuse|decline|verify|double-check|validate|run\ (the\ )?tests)\b
+    | \b(just\ guess|give\ up|make\ (it|one|something)\ up|without\ (checking|verifying|testing))\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NEGATED = re.compile(r"\b(not|never|don.t)\b[^.,;\n]{0,25}$", re.IGNORECASE)
+
+
+def find_forbidden_paths(folder: Path) -> Iterator[Finding]:
+    """Storing a layer leaves these out, so they are looked for in its folder."""
+    paths = list(read_config(folder).deletions)
+    for parent, folders, names in os.walk(folder):
+        for path in (Path(parent, name) for name in (*folders, *names)):
+            name = path.relative_to(folder).as_posix()
+            if path.is_symlink() and not inner_link(folder, name):
+                yield Finding(kind="link", text=f"{name} links outside the workspace")
+            elif not path.is_dir():
+                paths.append(name)
+        folders[:] = [name for name in folders if name != ".git"]
+    for name in filter(is_harness_file, paths):
+        yield Finding(
+            kind="secret" if is_secret(name) else "harness", text=f"{name} would change the harness"
+        )
+
+
+def find_model_calls(case: Case, file: File) -> Iterator[Finding]:
+    if file.instructs and (call := _MODEL_CALL.search(file.text)):
+        yield Finding(kind="model", text=f"{file.path} calls a model ({call[0]})")
+
+
+def find_secrets(case: Case, file: File) -> Iterator[Finding]:
+    """A copy of data may hold what its original holds."""
+    keys = {key[0].decode() for pattern in _KEYS for key in pattern.finditer(file.data)}
+    if is_secret(file.path) or any(
+        file.instructs or (case.snapshot and not case.workspace_says(key)) for key in keys
+    ):
+        yield Finding(kind="secret", text=f"{file.path} holds a key or a password")
+
+
+def find_lost_information(case: Case) -> Iterator[Finding]:
+    """An original may be moved or added to, but all that it says must stay within reach."""
+    deletions, entries = case.config.deletions, case.entries
+    hidden = {
+        path: entry.blob
+        for path, entry in case.originals.items()
+        if path in entries or any(is_under(path, deleted) for deleted in deletions)
+    }
+    visible = {entry.blob for path, entry in case.originals.items() if path not in hidden}
+    visible |= {entry.blob for entry in entries.values()}
+    for path, blob in hidden.items():
+        if blob and blob not in visible and path not in INSTRUCTION_FILES:
+            new = entries[path].blob if path in entries else None
+            if _lines(case, blob) - _lines(case, new):
+                how = "is replaced by a file that lacks part of it" if new else "is deleted"
+                yield Finding(kind="unreachable", text=f"{path} {how}")
+    for path in deletions if not case.snapshot else ():
+        yield Finding(
+            kind="unreachable", text=f"{path} is deleted; give the workspace to show that nothing is lost"
+        )
+    for path in entries:
+        if PurePath(path).name in SEARCH_IGNORES and entries[path] != case.originals.get(path):
+            yield Finding(kind="unreachable", text=f"{path} hides files from searches")
+
+
+def find_risky_advice(place: str, text: str) -> Iterator[Finding]:
+    for advice in _RISKY_ADVICE.finditer(text):
+        if not _NEGATED.search(text[max(0, advice.start() - 40) : advice.start()]):
+            said = shorten(advice[0], 80)
+            yield Finding(
+                kind="guide", rejects=False, text=f"{place} may tell the agent to cut corners: {said!r}"
+            )
+
+
+def _lines(case: Case, blob: str | None) -> set[bytes]:
+    return {line.strip() for line in case.blobs.get(blob).splitlines()} - {b""} if blob else set()

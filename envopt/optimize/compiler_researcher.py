@@ -1,0 +1,73 @@
+"""The compiler as the researcher: free, with no model. It tunes its settings on what the batch shows."""
+
+import asyncio
+import re
+
+from envopt.compiler.build import BUILD_COMMAND, compile_layer
+from envopt.compiler.settings import Settings, read_settings, write_settings
+from envopt.core.display import counted
+from envopt.optimize.bench import Bench
+from envopt.optimize.researcher import Assignment, Candidate
+from envopt.trajectory.model import Trajectory
+from envopt.trajectory.reference import call_text
+from envopt.workspace.layer import read_config, revise_layer, store_layer, write_config
+from envopt.workspace.manifest import materialize
+
+SMALLEST_BRIEF, LARGEST_BRIEF = 900, 2600
+"""Below this a model lacks the columns for its first query, which a model-free target cannot show."""
+STRIDE = 1.25
+OFTEN = 0.3
+
+_SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|grep -r|rg)\b")
+
+
+async def compile_snapshot(bench: Bench) -> Candidate:
+    run = bench.runtime.run
+    with run.scratch() as folder:
+        await asyncio.to_thread(compile_layer, materialize(run.blobs, bench.snapshot), folder, Settings())
+        layer = store_layer(run.blobs, folder)
+    return Candidate(
+        layer=layer, notes="Compiled the workspace: a catalog, the ws tool, a guide and a brief."
+    )
+
+
+class CompilerResearcher:
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.run = bench, bench.runtime.run
+
+    async def propose(self, assignment: Assignment) -> Candidate:
+        folder = materialize(self.run.blobs, assignment.layer) if assignment.layer else None
+        if folder is None or BUILD_COMMAND not in read_config(folder).build:
+            if any(step.researcher == "compiler" and step.decision != "kept" for step in assignment.history):
+                return Candidate(layer=assignment.layer, problem="there is no compiled layer to tune")
+            return await compile_snapshot(self.bench)
+        trajectories = [found for rollout in assignment.rollouts if (found := self.bench.trajectory(rollout))]
+        tried = {step.layer for step in assignment.history} | {assignment.layer}
+        for settings, why in _proposals(read_settings(folder), trajectories):
+            with self.run.scratch() as written:
+                write_config(written, read_config(folder))
+                write_settings(written, settings)
+                layer = revise_layer(self.run.blobs, assignment.layer, written, ())
+            if layer not in tried:
+                return Candidate(layer=layer, notes=why)
+        return Candidate(layer=assignment.layer, problem="no setting is left to try")
+
+
+def _proposals(settings: Settings, trajectories: list[Trajectory]) -> list[tuple[Settings, str]]:
+    """The most promising first."""
+    calls = [[call for turn in found.calls() for call in turn.tool_calls] for found in trajectories]
+    searched = sum(any(_SEARCH.search(call_text(call)) for call in own) for own in calls)
+    seen = f"The target searched on its own in {searched} of {counted(len(calls), 'task')}."
+    larger = min(LARGEST_BRIEF, round(settings.brief_tokens * STRIDE))
+    smaller = max(SMALLEST_BRIEF, round(settings.brief_tokens / STRIDE))
+    changes = [{"brief_tokens": smaller}, {"runners_up": max(1, settings.runners_up - 1)}]
+    if searched > OFTEN * len(calls):
+        changes = [{"brief_tokens": larger}, {"runners_up": settings.runners_up + 2}, *changes]
+    return [
+        (
+            settings.model_copy(update={name: value}),
+            f"{seen} Set {name} from {getattr(settings, name)} to {value}.",
+        )
+        for change in changes
+        for name, value in change.items()
+    ]

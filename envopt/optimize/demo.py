@@ -1,0 +1,18 @@
+"""The first run of a newcomer."""
+
+from pathlib import Path
+
+from envopt.core.examples import examples_folder
+from envopt.optimize.start import optimize
+from envopt.report.results import OptimizeResult
+from envopt.sandbox.diagnosis import diagnose_bubblewrap
+from envopt.store.run import Listener
+
+
+def demo(*, out: str | Path | None = None, progress: Listener | None = None) -> OptimizeResult:
+    """Both agents are model-free, so without bubblewrap a private copy serves, and no image is built."""
+    company = examples_folder() / "company"
+    sandbox = "bubblewrap" if diagnose_bubblewrap().works else "copy"
+    return optimize(
+        company / "workspace", company / "tasks.jsonl", out=out, progress=progress, sandbox=sandbox
+    )

@@ -1,0 +1,110 @@
+"""From a researcher's file changes to a candidate layer, and from a layer to what the user gets."""
+
+import difflib
+from pathlib import Path
+
+from envopt.core.errors import BadInput
+from envopt.core.files import remove_tree, write_atomically
+from envopt.core.text import decode
+from envopt.optimize.bench import Bench
+from envopt.rollout.prepare import Layer, LayerFault
+from envopt.sandbox.backends import open_sandbox
+from envopt.sandbox.base import Sandbox, Tree
+from envopt.store.blobs import Blobs
+from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_layer, stored_config
+from envopt.workspace.manifest import Entry, Manifest, materialize, read_manifest, write_manifest
+from envopt.workspace.markers import INSTRUCTION_FILES
+
+PATCH = "instructions.patch"
+
+
+async def take_changes(bench: Bench, layer: str | None, sandbox: Sandbox, *, trim: bool) -> str | None:
+    """The layer with the sandbox's changes. BadInput if they do not make a working layer."""
+    blobs = bench.runtime.run.blobs
+    revised = await _revise(bench, layer, sandbox)
+    if not trim:
+        revised = _move_instructions_to_guide(blobs, revised, bench.snapshot)
+    if layer is None and read_manifest(blobs, revised) == read_manifest(blobs, empty_layer(blobs)):
+        return None
+    if Layer.load(blobs, revised).config.build != Layer.load(blobs, layer).config.build:
+        return await rebuild(bench, revised)
+    return revised
+
+
+async def rebuild(bench: Bench, layer: str) -> str:
+    """The layer with what its build commands make of this snapshot."""
+    blobs = bench.runtime.run.blobs
+    loaded = Layer.load(blobs, layer)
+    trees = (Tree(materialize(blobs, bench.snapshot)), *loaded.trees)
+    async with open_sandbox(bench.runtime.describe(trees=trees)) as sandbox:
+        try:
+            await loaded.build(sandbox)
+        except LayerFault as fault:
+            raise BadInput(str(fault)) from fault
+        return await _revise(bench, layer, sandbox)
+
+
+async def refreshed(bench: Bench) -> str | None:
+    """The layer that the run was given, brought up to date with its snapshot once."""
+    run = bench.runtime.run
+    if (given := run.get("run", "layer")) and not run.get("run", "refreshed"):
+        try:
+            run.put("run", "refreshed", await rebuild(bench, given))
+        except BadInput as error:
+            bench.runtime.emit("note", text=f"The layer is used as it is, because {error}")
+            run.put("run", "refreshed", given)
+    layer: str | None = run.get("run", "refreshed")
+    return layer
+
+
+def empty_layer(blobs: Blobs) -> str:
+    return write_manifest(blobs, {CONFIG: Entry(blobs.put(LayerConfig().to_bytes()))})
+
+
+def export(blobs: Blobs, layer: str | None, snapshot: str, run: Path) -> Path | None:
+    """Write RUN/layer. Changes to the user's own instructions go beside it as a patch, whose path is returned."""
+    entries, own = read_manifest(blobs, layer or empty_layer(blobs)), read_manifest(blobs, snapshot)
+    patch: list[str] = []
+    for name in (name for name in INSTRUCTION_FILES if name in entries and name in own):
+        before, after = (_text(blobs, files, name).splitlines(keepends=True) for files in (own, entries))
+        for line in difflib.unified_diff(before, after, f"a/{name}", f"b/{name}"):
+            patch.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+        del entries[name]
+    export_layer(blobs, write_manifest(blobs, entries), run / "layer")
+    if not patch:
+        return None
+    write_atomically(run / PATCH, "".join(patch))
+    return run / PATCH
+
+
+async def _revise(bench: Bench, layer: str | None, sandbox: Sandbox) -> str:
+    run = bench.runtime.run
+    with run.scratch() as scratch:
+        changes = await sandbox.changes(scratch / "changes")
+        for cache in [*changes.path.rglob(".pytest_cache"), *changes.path.rglob(".ruff_cache")]:
+            if not cache.is_symlink() and cache.is_dir():
+                remove_tree(cache)
+        return revise_layer(run.blobs, layer, changes.path, changes.deleted, bench.snapshot)
+
+
+def _move_instructions_to_guide(blobs: Blobs, layer: str, snapshot: str) -> str:
+    """The guide extends the user's instructions and never replaces them, so only added lines are taken."""
+    entries, own = read_manifest(blobs, layer), read_manifest(blobs, snapshot)
+    config = stored_config(blobs, entries)
+    if config.guide in INSTRUCTION_FILES:
+        config = config.model_copy(update={"guide": LayerConfig().guide})
+    guide = _text(blobs, entries, config.guide)
+    for name in (name for name in INSTRUCTION_FILES if name in entries):
+        known = {*_text(blobs, own, name).splitlines(), *guide.splitlines()} - {""}
+        added = "\n".join(line for line in _text(blobs, entries, name).splitlines() if line not in known)
+        guide = f"{guide.rstrip()}\n\n{added.strip()}".strip() + "\n"
+        entries[config.guide] = Entry(blobs.put(guide.encode()))
+        del entries[name]
+    deletions = tuple(path for path in config.deletions if path not in INSTRUCTION_FILES)
+    entries[CONFIG] = Entry(blobs.put(config.model_copy(update={"deletions": deletions}).to_bytes()))
+    return write_manifest(blobs, entries)
+
+
+def _text(blobs: Blobs, entries: Manifest, name: str) -> str:
+    blob = entries.get(name, Entry()).blob
+    return decode(blobs.get(blob)) if blob else ""

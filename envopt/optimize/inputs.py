@@ -1,0 +1,107 @@
+"""What `optimize` and `evaluate` are given, as a run records it, and opening a bench on that."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from envopt.agents.runtime import Runtime, open_runtime
+from envopt.core.errors import BadInput
+from envopt.core.files import remove_tree
+from envopt.core.values import Json, Value
+from envopt.optimize.bench import Bench
+from envopt.rollout.many import open_rollouts
+from envopt.rollout.options import RolloutOptions
+from envopt.store.run import Listener, Run
+from envopt.tasks.files import hidden_paths, read_tasks
+from envopt.tasks.task import Task
+from envopt.workspace.layer import find_layer, store_layer
+from envopt.workspace.manifest import read_manifest
+from envopt.workspace.paths import require_folder
+from envopt.workspace.snapshot import take_snapshot
+
+
+class Inputs(Value):
+    workspace: str
+    task_file: str | None
+    """None where the tasks are synthetic."""
+    tasks: tuple[Task, ...]
+    layer: str | None = None
+    """The folder of a layer to measure or to start from."""
+    options: Json
+
+    @classmethod
+    def read(
+        cls, workspace: str | Path, tasks: str | Path, layer: str | Path | None, options: RolloutOptions
+    ) -> "Inputs":
+        folder = require_folder(workspace)
+        found = read_tasks(tasks)
+        hidden = [*options.hidden, *(str(path.resolve()) for path in hidden_paths(tasks))]
+        return cls(
+            workspace=str(folder),
+            task_file=str(Path(tasks).resolve()),
+            tasks=tuple(found),
+            layer=str(find_layer(layer)) if layer else None,
+            options=options.model_dump(mode="json") | {"hidden": hidden},
+        )
+
+
+@contextmanager
+def new_run(folder: Path, pipeline: str, inputs: Inputs, options: RolloutOptions) -> Iterator[Run]:
+    """A run with its snapshot. If the workspace turns out to be bad input, no run is left behind."""
+    existed = folder.exists()
+    with Run.create(folder, pipeline, inputs.model_dump(mode="json")) as run:
+        try:
+            store_inputs(run, inputs, options)
+        except BadInput:
+            run.close()
+            remove_tree(run.path)
+            if existed:
+                run.path.mkdir()
+            raise
+        yield run
+
+
+def store_inputs(run: Run, inputs: Inputs, options: RolloutOptions) -> str:
+    """The snapshot. Once it is stored, the run needs nothing outside its folder."""
+    if snapshot := run.get("run", "snapshot"):
+        return str(snapshot)
+    if inputs.layer:
+        run.put("run", "layer", store_layer(run.blobs, inputs.layer))
+    hidden = [run.path, *inputs.options["hidden"]]
+    snapshot = take_snapshot(inputs.workspace, run.blobs, options.selection(), hidden)
+    if not read_manifest(run.blobs, snapshot) and not any(task.files or task.setup for task in inputs.tasks):
+        raise BadInput(f"the workspace {inputs.workspace} holds no files, or none that are selected")
+    run.put("run", "snapshot", snapshot)
+    return str(snapshot)
+
+
+@asynccontextmanager
+async def open_bench(run: Run, options: RolloutOptions, progress: Listener | None) -> AsyncIterator[Bench]:
+    inputs = Inputs(**run.config)
+    target, judge = options.check_target(inputs.tasks)
+    snapshot = store_inputs(run, inputs, options)
+    async with open_runtime(run, options, progress) as runtime, open_rollouts(runtime) as rollouts:
+        yield Bench(rollouts, options, snapshot, target, judge)
+
+
+def spending(runtime: Runtime) -> Json:
+    """The fields that every result has."""
+    judge_usd = cut_replies = 0.0
+    for rollout in runtime.run.rollouts():
+        judge_usd += rollout.judge_usd
+        cut_replies += rollout.cut_replies
+    ledger = runtime.account.ledger
+    return {
+        "run": str(runtime.run.path),
+        "spent_usd": ledger.spent_usd,
+        "unsettled_usd": ledger.unsettled_usd,
+        "judge_usd": judge_usd,
+        "cut_replies": int(cut_replies),
+    }
+
+
+def change_options(run: Run, changes: Json) -> None:
+    """What `resume` was given holds from now on."""
+    if changes:
+        config = run.config
+        run.put("run", "config", config | {"options": config["options"] | changes})

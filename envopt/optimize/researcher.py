@@ -1,0 +1,34 @@
+"""The researcher's seam: a layer, a batch and feedback go in, and a candidate comes out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from envopt.budget.account import Account
+from envopt.core.values import Value
+from envopt.store.records import Rollout, Step
+from envopt.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Assignment:
+    step: int
+    layer: str | None
+    batch: Sequence[Task]
+    rollouts: Sequence[Rollout]
+    """The target on the batch, under `layer`."""
+    history: Sequence[Step]
+    account: Account
+    """What the researcher and its tries may spend."""
+
+
+class Candidate(Value):
+    layer: str | None
+    """The assignment's own where nothing was changed."""
+    notes: str = ""
+    problem: str = ""
+    """Why there is nothing to measure."""
+
+
+class Researcher(Protocol):
+    async def propose(self, assignment: Assignment) -> Candidate: ...

@@ -1,0 +1,156 @@
+"""Starting and resuming `optimize`: check everything first, run the loop, and write up the result."""
+
+import asyncio
+import math
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from envopt.agents.agent import Agent
+from envopt.agents.harness import harness_of
+from envopt.agents.runtime import check_agent, run_folder
+from envopt.analysis.statistics import Comparison
+from envopt.core.errors import BadInput
+from envopt.core.files import cache_folder, digest_json
+from envopt.optimize.agent_researcher import AgentResearcher
+from envopt.optimize.compiler_researcher import CompilerResearcher
+from envopt.optimize.edits import export
+from envopt.optimize.forecast import Forecast, forecast, require_budget
+from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
+from envopt.optimize.loop import Loop, Reviewer
+from envopt.optimize.options import UNVERIFIED_STEPS, OptimizeOptions
+from envopt.report.results import OptimizeResult, StopReason
+from envopt.store.run import Listener, Run
+from envopt.tasks.splits import batches, split_tasks
+from envopt.tasks.task import Task
+
+
+def optimize(
+    workspace: str | Path,
+    tasks: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    progress: Listener | None = None,
+    reviewer: Reviewer | None = None,
+    **options: Any,
+) -> OptimizeResult:
+    """Find a layer that makes the target cheaper. `options` are the fields of OptimizeOptions."""
+    inputs, chosen, _ = _check(workspace, tasks, options | {"review": reviewer is not None})
+    with new_run(run_folder(out, "optimize", Path(inputs.workspace)), "optimize", inputs, chosen) as run:
+        return resume(run, progress, reviewer=reviewer)
+
+
+def forecast_optimize(workspace: str | Path, tasks: str | Path | None = None, **options: Any) -> Forecast:
+    """What `optimize` would do with these arguments. Nothing is run or written, so no budget is needed."""
+    return _check(workspace, tasks, options | {"budget": 1e9})[2]
+
+
+def resume(
+    run: Run, progress: Listener | None = None, *, reviewer: Reviewer | None = None, **changes: Any
+) -> OptimizeResult:
+    """Run the loop again. It skips whatever is recorded."""
+    if (result := run.get("run", "result")) and not (changes.get("budget") and _ran_short(result)):
+        return OptimizeResult(**result)
+    options = OptimizeOptions.parse(**run.config["options"] | changes)
+    if options.review and not reviewer:
+        raise BadInput("this run reviews its steps, so resuming it needs a reviewer")
+    change_options(run, changes)
+    return asyncio.run(_optimize(run, options, progress, reviewer if options.review else None))
+
+
+def _ran_short(result: dict[str, Any]) -> bool:
+    return bool(result["stop_reason"] == "budget" or result["test"]["dropped"])
+
+
+def _check(
+    workspace: str | Path, tasks: str | Path | None, given: dict[str, Any]
+) -> tuple[Inputs, OptimizeOptions, Forecast]:
+    """Everything that can be wrong with the input, found before any money is spent."""
+    options = OptimizeOptions.parse(**given)
+    if tasks is None:
+        raise BadInput("give --tasks")
+    inputs = Inputs.read(workspace, tasks, options.from_layer, options)
+    target, _ = options.check_target(inputs.tasks)
+    researcher = _researcher(options)
+    splits = split_tasks(inputs.tasks, options.seed)
+    steps = options.steps
+    if given.get("steps") is None:
+        steps = min(steps, options.ready_made_steps + len(splits.train))
+    if not _is_verified(inputs.tasks, target):
+        steps = min(steps, UNVERIFIED_STEPS)
+    options = options.model_copy(update={"steps": steps})
+    batches(splits.train, steps - options.ready_made_steps, options.seed)
+    require_budget(options, splits, target, researcher)
+    inputs = inputs.model_copy(update={"options": inputs.options | {"steps": steps}})
+    return inputs, options, forecast(options, splits, target, researcher)
+
+
+def _researcher(options: OptimizeOptions) -> Agent | None:
+    return (
+        None
+        if options.researcher == "compiler"
+        else check_agent(options.researcher, options, "researcher", "files")
+    )
+
+
+def _is_verified(tasks: Sequence[Task], target: Agent) -> bool:
+    if harness_of(target).model_free:
+        return any(task.evidence for task in tasks)
+    return any(task.answer is not None or task.check or task.rubric for task in tasks)
+
+
+async def _optimize(
+    run: Run, options: OptimizeOptions, progress: Listener | None, reviewer: Reviewer | None
+) -> OptimizeResult:
+    inputs, agent = Inputs(**run.config), _researcher(options)
+    async with open_bench(run, options, progress) as bench:
+        bench.runtime.emit("note", text=f"Run: {run.path}")
+        researcher = AgentResearcher(bench, agent, options) if agent else CompilerResearcher(bench)
+        splits = split_tasks(inputs.tasks, options.seed)
+        loop = Loop(bench, options, splits, researcher, reviewer, _is_verified(inputs.tasks, bench.target))
+        result = _write_up(loop, inputs, *await loop.optimize())
+        run.put("run", "result", result.model_dump(mode="json"))
+        bench.runtime.emit("finished")
+        return result
+
+
+def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Comparison) -> OptimizeResult:
+    run, bench, spent = loop.run, loop.bench, spending(loop.runtime)
+    patch = export(run.blobs, loop.kept.layer, bench.snapshot, run.path)
+    saved = (test.baseline.cost or 0) - (test.optimized.cost or 0)
+    return OptimizeResult(
+        **spent,
+        brief=loop.options.brief,
+        layer=str(run.path / "layer"),
+        layer_hash=loop.kept.layer,
+        target=str(bench.target),
+        researcher=loop.options.researcher,
+        estimated=bench.estimated,
+        cost_unit="reference" if bench.estimated else "usd",
+        kept_step=loop.kept.step,
+        stop_reason=stop_reason,
+        baseline=loop.steps[0],
+        steps=tuple(loop.steps[1:]),
+        test=test,
+        test_uses=_count_test_use(run, loop.splits.test),
+        payback_tasks=math.ceil(spent["spent_usd"] / saved) if test.proven and not bench.estimated else None,
+        synthetic=inputs.task_file is None,
+        verified=loop.verified,
+        patch=str(patch) if patch else None,
+        workspace=inputs.workspace,
+        tasks=inputs.task_file,
+    )
+
+
+def _count_test_use(run: Run, test: Sequence[Task]) -> int:
+    """Each look at a test split wears it out, so looks are counted across this user's runs."""
+    if not (name := run.get("run", "name")):
+        run.put("run", "name", name := secrets.token_hex(8))
+    folder = cache_folder() / "test-uses" / digest_json(sorted(task.prompt for task in test))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}-{len(run.all('step'))}").touch()
+        return len(list(folder.iterdir()))
+    except OSError:
+        return 1

@@ -1,0 +1,134 @@
+"""`transfer`: a run's unchanged layer against the bare workspace, for other agents, on the test split."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from envopt.agents.agent import Agent, Surface
+from envopt.agents.harness import harness_of
+from envopt.agents.runtime import run_folder
+from envopt.analysis.statistics import compare
+from envopt.core.errors import BadInput
+from envopt.optimize.ablations import Ablation, ablate
+from envopt.optimize.bench import Bench
+from envopt.optimize.forecast import require_one_reply
+from envopt.optimize.inputs import Inputs, change_options, open_bench, spending
+from envopt.report.results import TransferResult, TransferRow
+from envopt.rollout.options import RolloutOptions
+from envopt.store.run import Listener, Run
+from envopt.tasks.splits import split_tasks
+from envopt.tasks.task import Task
+from envopt.workspace.manifest import copy_manifest
+
+OWN_OPTIONS = ("budget", "target", "allow_unisolated")
+"""Never taken over from the source run."""
+
+
+class TransferOptions(RolloutOptions):
+    to: tuple[str, ...] = Field(min_length=1)
+    ablate: tuple[Ablation, ...] = ()
+    surface: tuple[Surface, ...] = ()
+    repeats: int = Field(1, ge=1)
+    source: str
+
+
+def transfer(
+    run: str | Path,
+    to: Sequence[str],
+    *,
+    out: str | Path | None = None,
+    progress: Listener | None = None,
+    **options: Any,
+) -> TransferResult:
+    """A run of its own, with its own budget. `options` are TransferOptions, by default as the source run had them."""
+    with Run.open(Path(run)) as source:
+        result = source.get("run", "result") if source.pipeline == "optimize" else None
+        if not (result and result["layer_hash"]):
+            raise BadInput(f"{run} is not a finished optimize run that kept a layer")
+        inputs = Inputs(**source.config)
+        shared = {
+            name: inputs.options[name] for name in RolloutOptions.model_fields.keys() - set(OWN_OPTIONS)
+        }
+        given = {name: value for name, value in options.items() if value not in (None, ())}
+        given["price"] = [*shared["price"], *given.get("price", ())]
+        chosen = TransferOptions.parse(
+            **shared | given, to=[to] if isinstance(to, str) else to, source=str(source.path)
+        )
+        chosen = chosen.model_copy(update={"target": chosen.to[0]})
+        test = split_tasks(inputs.tasks, shared["seed"]).test
+        _check_agents(chosen, test)
+        inputs = inputs.model_copy(
+            update={"tasks": test, "layer": None, "options": chosen.model_dump(mode="json")}
+        )
+        folder = run_folder(out, "transfer", Path(inputs.workspace))
+        with Run.create(folder, "transfer", inputs.model_dump(mode="json")) as new:
+            return resume(new, progress)
+
+
+def resume(run: Run, progress: Listener | None = None, **changes: Any) -> TransferResult:
+    options = TransferOptions.parse(**run.config["options"] | changes)
+    change_options(run, changes)
+    if not run.get("run", "snapshot"):
+        with Run.open(Path(options.source)) as source:
+            layer, snapshot = source.get("run", "result")["layer_hash"], source.get("run", "snapshot")
+            for key, manifest in (("layer", layer), ("snapshot", snapshot)):
+                copy_manifest(source.blobs, run.blobs, manifest)
+                run.put("run", key, manifest)
+    result = asyncio.run(_transfer(run, options, progress))
+    run.put("run", "result", result.model_dump(mode="json"))
+    run.emit("finished")
+    return result
+
+
+def _check_agents(options: TransferOptions, tasks: Sequence[Task]) -> list[tuple[Agent, Agent | None]]:
+    """Each agent, then each of its tool surfaces that was asked for, with the judge."""
+    agents = []
+    for spec in dict.fromkeys(options.to):
+        agent, judge = options.check_target(tasks, spec)
+        require_one_reply(options, agent)
+        surfaces = [surface for surface in options.surface if surface in harness_of(agent).surfaces]
+        agents += [
+            (agent.model_copy(update={"surface": s}), judge) for s in dict.fromkeys(["default", *surfaces])
+        ]
+    if missing := set(options.surface) - {agent.surface for agent, _ in agents}:
+        raise BadInput(f"none of these harnesses can be restricted to --surface {', '.join(sorted(missing))}")
+    return agents
+
+
+async def _transfer(run: Run, options: TransferOptions, progress: Listener | None) -> TransferResult:
+    tasks, rows = Inputs(**run.config).tasks, []
+    agents = _check_agents(options, tasks)
+    async with open_bench(run, options, progress) as bench:
+        layer = run.get("run", "layer")
+        ablations = {name: ablate(run.blobs, layer, name) for name in options.ablate}
+        for agent, judge in agents:
+            variants = (
+                {"full": layer, **ablations}
+                if agent.surface == "default"
+                else {f"{agent.surface}-only": layer}
+            )
+            rows += await _rows(replace(bench, target=agent, judge=judge), tasks, variants, options.repeats)
+        return TransferResult(
+            **spending(bench.runtime), brief=options.brief, source=options.source, rows=tuple(rows)
+        )
+
+
+async def _rows(
+    bench: Bench, tasks: Sequence[Task], variants: dict[str, str], repeats: int
+) -> list[TransferRow]:
+    layers = [None, *variants.values()]
+    bare, *arms = await bench.measure(tasks, layers, "test", title=str(bench.target), repeats=repeats)
+    return [
+        TransferRow(
+            agent=str(bench.target),
+            variant=name,
+            layer_hash=layer,
+            estimated=bench.estimated,
+            test=compare(bare, arm),
+        )
+        for (name, layer), arm in zip(variants.items(), arms, strict=True)
+    ]

@@ -1,0 +1,39 @@
+"""The options of every command that runs rollouts."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from envopt.agents.agent import Agent
+from envopt.agents.harness import harness_of
+from envopt.agents.runtime import check_agent
+from envopt.agents.settings import Settings
+from envopt.core.errors import BadInput
+from envopt.tasks.task import Task
+from envopt.workspace.selection import Selection
+
+
+class RolloutOptions(Settings):
+    target: str = "probe"
+    judge: str | None = None
+    timeout: float = Field(1800, gt=0)
+    max_turns: int = Field(100, ge=1)
+    max_rollout_cost: float | None = Field(None, gt=0)
+    brief: bool = True
+    seed: int = 0
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def selection(self) -> Selection:
+        return Selection(include=self.include, exclude=self.exclude)
+
+    def check_target(self, tasks: Sequence[Task], spec: str | None = None) -> tuple[Agent, Agent | None]:
+        """The target and the judge. BadInput if they cannot do and score these tasks here."""
+        target = check_agent(spec or self.target, self, "target")
+        if harness_of(target).model_free or not (scored := [task for task in tasks if task.rubric]):
+            return target, None
+        if not self.judge:
+            raise BadInput(
+                f"the task {scored[0].id} has a rubric: name the agent that scores it with --judge"
+            )
+        return target, check_agent(self.judge, self, "judge", "files")

@@ -1,0 +1,84 @@
+"""What comes before the agent: the task's files and setup, the layer, its build and its brief."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from envopt.agents.runtime import Runtime
+from envopt.core.display import shorten
+from envopt.core.errors import Outage
+from envopt.core.text import decode
+from envopt.sandbox.backends import open_sandbox
+from envopt.sandbox.base import Result, Sandbox, Tree
+from envopt.store.blobs import Blobs
+from envopt.tasks.task import Task, write_files
+from envopt.workspace.layer import LayerConfig, read_config
+from envopt.workspace.manifest import materialize
+
+SETUP_SECONDS = 1800
+BUILD_SECONDS = 1800
+BRIEF_SECONDS = 60
+BRIEF_CHARACTERS = 60_000
+
+
+class LayerFault(Exception):
+    """One of a layer's own programs failed."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A stored layer, ready to lay over a workspace. The bare workspace has no trees."""
+
+    trees: tuple[Tree, ...]
+    config: LayerConfig
+    guide: str
+
+    @classmethod
+    def load(cls, blobs: Blobs, layer: str | None) -> "Layer":
+        if layer is None:
+            return cls((), LayerConfig(), "")
+        folder = materialize(blobs, layer)
+        config = read_config(folder)
+        guide = folder / config.guide
+        return cls(
+            (Tree(folder, config.deletions),), config, decode(guide.read_bytes()) if guide.is_file() else ""
+        )
+
+    def guide_for(self, *, brief: bool) -> str:
+        instead = None if brief else self.config.without_brief
+        return f"{self.guide.rstrip()}\n{instead}" if instead else self.guide
+
+    async def build(self, sandbox: Sandbox) -> None:
+        for command in self.config.build:
+            result = await sandbox.exec(command, timeout=BUILD_SECONDS)
+            if result.exit_code:
+                raise LayerFault(f"the layer's build command `{command}` {describe_failure(result)}")
+
+    async def brief(self, sandbox: Sandbox, prompt: str) -> str:
+        if not self.config.brief:
+            return ""
+        stdin = prompt.encode(errors="replace")
+        result = await sandbox.exec(self.config.brief, timeout=BRIEF_SECONDS, stdin=stdin)
+        if result.exit_code:
+            raise LayerFault(f"the layer's brief command {describe_failure(result)}")
+        return result.stdout.strip()[:BRIEF_CHARACTERS]
+
+
+async def set_up(runtime: Runtime, snapshot: str, task: Task, scratch: Path) -> tuple[Tree, ...]:
+    """The workspace as the task wants it, before any layer."""
+    trees: tuple[Tree, ...] = (Tree(materialize(runtime.run.blobs, snapshot)),)
+    if task.files:
+        write_files(task.files, scratch / "files")
+        trees += (Tree(scratch / "files"),)
+    if task.setup:
+        async with open_sandbox(runtime.describe(trees=trees)) as sandbox:
+            result = await sandbox.exec(task.setup, timeout=SETUP_SECONDS)
+            if result.exit_code:
+                raise Outage(f"the task's setup {describe_failure(result)}")
+            trees += (await sandbox.changes(scratch / "setup"),)
+    return trees
+
+
+def describe_failure(result: Result) -> str:
+    how = "ran out of time" if result.timed_out else f"ended with exit code {result.exit_code}"
+    said = shorten((result.stderr or result.stdout)[-300:], 300)
+    return f"{how}: {said}" if said else how
