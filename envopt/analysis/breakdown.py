@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envopt.analysis.calls import action_of, has_failed, was_cut
-from envopt.analysis.charges import Category, Conversation, Piece
+from envopt.analysis.charges import Bill, Category, Conversation, Piece
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices
 from envopt.core.display import counted, shorten
@@ -145,15 +145,14 @@ class Tally:
         self._waste: dict[WasteKind, dict[str, _Sum]] = {kind: defaultdict(_Sum) for kind in WASTE}
         self._touchable = _Sum()
 
-    def add(self, trajectory: Trajectory) -> list[float]:
-        """Returns the cost of each model call, in the order of `trajectory.calls()`."""
+    def add(self, trajectory: Trajectory) -> list[Bill]:
+        """Returns the bill of each model call, in the order of `trajectory.calls()`."""
         self._trajectories += 1
         return self._add_conversation(trajectory)
 
-    def _add_conversation(self, trajectory: Trajectory) -> list[float]:
+    def _add_conversation(self, trajectory: Trajectory) -> list[Bill]:
         conversation = Conversation(trajectory, self._counter, self._meter.bill if self._meter else None)
-        costs = [bill.cached + bill.fresh + bill.output for bill in conversation.bills]
-        self._cost += sum(costs)
+        self._cost += sum(bill.cost for bill in conversation.bills)
         self._model_calls += sum(bool(bill.usage.prompt or bill.usage.output) for bill in conversation.bills)
         for bucket in Usage.model_fields:
             self._usage[bucket] += sum(getattr(bill.usage, bucket) for bill in conversation.bills)
@@ -169,8 +168,8 @@ class Tally:
                 writing[id(piece.call)] = piece
             elif piece.call:
                 self._add_call(piece.call, piece, writing.pop(id(piece.call), None), seen)
-        return costs + [
-            cost for subagent in trajectory.subagents for cost in self._add_conversation(subagent)
+        return conversation.bills + [
+            bill for subagent in trajectory.subagents for bill in self._add_conversation(subagent)
         ]
 
     def _add_call(

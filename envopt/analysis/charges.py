@@ -26,6 +26,10 @@ class Bill(NamedTuple):
     fresh: float
     output: float
 
+    @property
+    def cost(self) -> float:
+        return self.cached + self.fresh + self.output
+
 
 def reference_bill(usage: Usage) -> Bill:
     fresh = usage.input + usage.cache_write
@@ -75,9 +79,11 @@ class Rate:
 
 
 class Conversation:
-    """Charges in time linear in the turns: a piece notes the running rate when it enters, and settles once."""
+    """Linear in the turns: a piece notes the running rate when it enters, and settles once at the end."""
 
-    def __init__(self, trajectory: Trajectory, counter: TokenCounter, meter: Callable[[Turn], Bill] | None):
+    def __init__(
+        self, trajectory: Trajectory, counter: TokenCounter, meter: Callable[[Turn], Bill] | None
+    ) -> None:
         """Without a `meter`, calls are billed at reference cost."""
         self.bills: list[Bill] = []
         self.head: list[Piece] = []

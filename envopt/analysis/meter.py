@@ -51,5 +51,5 @@ class Meter:
             cached, output = usage.cache_read * rates.cache_read / 1e6, usage.output * rates.output / 1e6
             fresh = listed - cached - output if weights.fresh else 0.0
             weights = Bill(usage, cached, fresh, output)
-        scale = total / (weights.cached + weights.fresh + weights.output)
+        scale = total / weights.cost
         return Bill(usage, weights.cached * scale, weights.fresh * scale, weights.output * scale)

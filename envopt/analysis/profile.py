@@ -1,0 +1,164 @@
+"""The breakdown of what a user has already spent, from the logs that their agents left."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import get_args
+
+from envopt.analysis.breakdown import Breakdown, Carried, Part, Waste
+from envopt.analysis.charges import Category
+from envopt.analysis.groups import UNKNOWN, Books, Change, Group, Grouping, Tokens
+from envopt.analysis.meter import Meter
+from envopt.budget.prices import Prices, Rates
+from envopt.core.errors import BadInput
+from envopt.core.values import CostUnit, Usage, Value
+from envopt.trajectory.logs.read import Logs, Note
+from envopt.trajectory.logs.reader import Logged
+from envopt.trajectory.model import Turn
+from envopt.trajectory.tokens import ESTIMATE, token_counter
+
+_EXACT_COUNT_BYTES = 50_000_000
+"""tiktoken counts a few megabytes a second, so larger logs get the estimate."""
+
+# Claude's prices in proportion, to share out a total that Claude Code priced and we cannot.
+_CLAUDE_SHAPE = Rates(input=1, output=5, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
+
+
+class Profile(Value):
+    estimated: bool
+    """True when no log holds usage: tokens are then counted from the text, and priced at reference cost."""
+    tokens: Tokens
+    cost_usd: float | None
+    """None unless every call has usage and a price."""
+    cost: float
+    """What the parts add up to: the dollars that are known, or reference cost if none is."""
+    cost_unit: CostUnit
+    counter: str
+    logs: int
+    sessions: int
+    model_calls: int
+    tool_calls: int
+    categories: dict[Category, Part]
+    files: tuple[Carried, ...]
+    commands: tuple[Carried, ...]
+    tools: tuple[Carried, ...]
+    waste: tuple[Waste, ...]
+    touchable: Part
+    """Searching and reading, which a layer could make cheaper. It is no forecast of a saving."""
+    groups: dict[Grouping, tuple[Group, ...]]
+    before_after: Change | None
+    unpriced_models: tuple[str, ...]
+    unmetered: Breakdown | None
+    """Sessions without usage, when others have it. They are estimated, and are no part of the rest."""
+    notes: tuple[Note, ...]
+
+
+def profile(
+    logs: str | Path | Iterable[str | Path],
+    *,
+    by: str | Sequence[str] = (),
+    split_at: str | date | None = None,
+    price: Iterable[str] = (),
+    model: str | None = None,
+) -> Profile:
+    """Read files and folders of logs, holding one conversation at a time.
+
+    `by` takes any of project, model, week and harness. `model` stands in where a log names none.
+    """
+    groupings = _groupings([by] if isinstance(by, str) else by)
+    day = _date(split_at)
+    source = Logs([logs] if isinstance(logs, str | Path) else logs)
+    is_large = sum(path.stat().st_size for path in source.files) > _EXACT_COUNT_BYTES
+    counter = token_counter(ESTIMATE if is_large else None)
+    pricing = _Pricing(source, Prices(price), model)
+    dollars, weighed, estimated = (
+        Books(counter, m, groupings, day) for m in (pricing.meter, Meter(None), None)
+    )
+    for logged in source:
+        if not logged.metered:
+            estimated.add(logged)
+            continue
+        pricing.settle(logged)
+        dollars.add(logged)
+        if not pricing.any_priced:
+            weighed.add(logged)
+    books = (
+        dollars
+        if pricing.any_priced
+        else weighed
+        if weighed.sessions or not estimated.sessions
+        else estimated
+    )
+    if day and UNKNOWN in books.sums["date"]:
+        source.note("calls without a time are on neither side of the date")
+    return _profile(source, books, pricing, estimated)
+
+
+def _groupings(names: Sequence[str]) -> list[Grouping]:
+    known: dict[str, Grouping] = {name: name for name in get_args(Grouping)}
+    if unknown := [name for name in names if name not in known]:
+        raise BadInput(f"cannot group by {unknown[0]!r}: use {', '.join(known)}")
+    return [known[name] for name in dict.fromkeys(names)]
+
+
+def _date(value: str | date | None) -> date | None:
+    if isinstance(value, datetime):
+        return value.date()
+    try:
+        return date.fromisoformat(value.strip()) if isinstance(value, str) else value
+    except ValueError:
+        raise BadInput(f"{value!r} is not a date: write it as YYYY-MM-DD") from None
+
+
+class _Pricing:
+    """The user's price comes first, then the cost that the log records, then the listed price."""
+
+    def __init__(self, source: Logs, prices: Prices, model: str | None) -> None:
+        self.meter = Meter(prices)
+        self.any_priced = False
+        self.complete = True
+        self._source, self._listed, self._model = source, Meter(Prices()), model
+
+    def settle(self, logged: Logged) -> None:
+        for call in logged.trajectory.calls():
+            call.model = call.model or self._model
+            if call.usage is None:
+                self._source.note("gap: a call was logged without its usage, and is not counted")
+                self.complete = False
+            elif call.usage.prompt or call.usage.output:
+                self._price(call, call.usage, logged.trajectory.session_id)
+
+    def _price(self, call: Turn, usage: Usage, session: str | None) -> None:
+        if call.cost_usd is not None and self.meter.rates(call) != self._listed.rates(call):
+            call.cost_usd = None
+        call.cost_usd = self.meter.cost(call)
+        if call.cost_usd is None and (stated := self._source.stated_price(session, call.model)):
+            call.cost_usd = stated[1] * _CLAUDE_SHAPE.cost(usage) / (_CLAUDE_SHAPE.cost(stated[0]) or 1)
+            self._source.note(f"{call.model} has no listed price, so Claude Code's own figure is used")
+        if call.cost_usd is not None:
+            self.any_priced = True
+            return
+        self.complete = False
+        if call.model:
+            self._source.note(f"gap: {call.model} has no known price; add --price {call.model}=IN,OUT")
+        else:
+            self._source.note("gap: the log names no model, so its calls have no price; add --model NAME")
+
+
+def _profile(source: Logs, books: Books, pricing: _Pricing, estimated: Books) -> Profile:
+    breakdown = books.tally.breakdown()
+    beside = books is not estimated and bool(estimated.sessions)
+    shared = set(Breakdown.model_fields) & set(Profile.model_fields) - {"unpriced_models"}
+    return Profile(
+        **{name: getattr(breakdown, name) for name in shared},
+        estimated=books is estimated,
+        tokens=Tokens(**breakdown.usage.model_dump(include=set(Tokens.model_fields))),
+        cost_usd=breakdown.cost if pricing.any_priced and pricing.complete else None,
+        logs=source.files_read,
+        sessions=len(books.sessions),
+        groups=books.groups(),
+        before_after=books.change(),
+        unpriced_models=tuple(sorted(pricing.meter.unpriced)),
+        unmetered=estimated.tally.breakdown() if beside else None,
+        notes=tuple(source.notes),
+    )

@@ -1,0 +1,309 @@
+"""The report on an `optimize`, `evaluate` or `transfer` run: its sections, in order."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from envopt.analysis.statistics import Comparison
+from envopt.core.display import counted, shorten
+from envopt.core.values import Json
+from envopt.report import charts
+from envopt.report.costs import breakdown_blocks
+from envopt.report.document import (
+    Block,
+    Bullets,
+    Chart,
+    Code,
+    Document,
+    Explorer,
+    Fold,
+    Section,
+    Table,
+    Text,
+    Tile,
+    Tone,
+)
+from envopt.report.figures import UNKNOWN, money, percent, percent_range, points, points_range, saving
+from envopt.report.gather import gather
+from envopt.report.model import Content, LayerReport, StepReport, TaskReport
+from envopt.report.redact import Aliases, redact
+from envopt.report.transcripts import show
+from envopt.report.verdict import cost_name, pass_name
+from envopt.store.records import Rollout
+from envopt.store.run import Run
+
+_PRICINGS = {
+    "billed": "As billed",
+    "no_cache": "With no prompt cache",
+    "cold_cache_adjusted": "Adjusted for a cold cache",
+}
+_STEP_TONES: dict[str, Tone] = {"kept": "good", "rolled_back": "bad", "discarded": "unsure"}
+_FIGURES = ("agent", "phase", "repeat", "status", "passed", "cost", "cost_unit", "seconds")
+_TOKENS = ("input", "cache_read", "cache_write", "output")
+
+
+def content(run: Run, name: str, redacted: bool) -> Content:
+    rollouts = list(run.rollouts())
+    report, arms = gather(run, rollouts, "RUN" if redacted else name)
+    alias = Aliases()
+    transcripts = [] if redacted else _transcripts(run, report.tasks, arms)
+    if redacted:
+        report = redact(report, alias)
+    rows = [
+        (
+            alias("task", rollout.task) if redacted else rollout.task,
+            "bare"
+            if not rollout.layer
+            else alias("layer", rollout.layer)
+            if redacted
+            else f"layer {rollout.layer[:12]}",
+            *(getattr(rollout, figure) for figure in _FIGURES),
+            *(getattr(rollout.usage, bucket) if rollout.cost_unit == "usd" else None for bucket in _TOKENS),
+            *(() if redacted else (rollout.prompt, rollout.answer, rollout.detail)),
+        )
+        for rollout in rollouts
+    ]
+    header = ("task", "arm", *_FIGURES, *_TOKENS, *(() if redacted else ("prompt", "answer", "detail")))
+    return Content(report, _document(report, transcripts), header, rows)
+
+
+def _transcripts(run: Run, tasks: Sequence[TaskReport], arms: list[list[Rollout]]) -> list[list[Json | None]]:
+    """Of each task's first repeat that counts."""
+    first = [{r.task: r for r in sorted(arm, key=lambda r: (r.counts, -r.repeat))} for arm in arms]
+    among = sum(map(len, first))
+    return [
+        [show(run, arm[task.task], among) if task.task in arm else None for arm in first] for task in tasks
+    ]
+
+
+def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Document:
+    lead: list[Block] = [Bullets(report.verdict[1:])] if report.verdict[1:] else []
+    if report.commands:
+        lead.append(Code("\n".join(f"{command}  # {purpose}" for command, purpose in report.commands)))
+    sections = [
+        Section("Agents", _agents(report)),
+        Section("Steps", _steps(report)),
+        Section("Where the cost goes", _breakdown(report)),
+        Section("How sure it is", _statistics(report)),
+        Section("Tasks", _tasks(report, transcripts), in_summary=False),
+        Section("Spend and payback", _spend(report), in_summary=False),
+        Section(
+            "What each step changed",
+            [] if report.redacted else list(map(_change, report.steps[1:])),
+            in_summary=False,
+        ),
+    ]
+    facts = [f"envopt {report.pipeline}", report.target, "redacted" * report.redacted]
+    return Document(
+        title=" · ".join(filter(None, facts)),
+        verdict=report.verdict[0],
+        lead=lead,
+        tone=_tone(report.test),
+        tiles=_tiles(report),
+        sections=[section for section in sections if section.blocks],
+    )
+
+
+def _names(report: LayerReport) -> tuple[str, str]:
+    """What its cost and its pass rate may be called."""
+    return cost_name(report.target, report.cost_unit), pass_name(report.target, report.verified)
+
+
+def _tone(test: Comparison | None) -> Tone:
+    if test is None:
+        return "plain"
+    if any(interval and interval[1] < 0 for interval in (test.interval, test.pass_interval)):
+        return "bad"
+    return "good" if test.proven else "unsure"
+
+
+def _tiles(report: LayerReport) -> list[Tile]:
+    cost, passed = (name.capitalize() for name in _names(report))
+    tiles = []
+    if test := report.test:
+        title = "Estimated saving" if report.estimated else "Saving" if test.proven else "Saving, not proven"
+        tiles.append(Tile(title, percent(test.saving), f"95% interval: {percent_range(test.interval)}"))
+    if report.arms:
+        bare, last = report.arms[0], report.arms[-1]
+        notes = (f"from {money(bare.cost, report.cost_unit)} bare", f"from {percent(bare.pass_rate)} bare")
+        notes = notes if len(report.arms) == 2 else (last.name.lower(),) * 2
+        tiles.append(Tile(f"{cost} a task", money(last.cost, report.cost_unit), notes[0]))
+        tiles += [Tile(passed, percent(last.pass_rate), notes[1])] if last.pass_rate is not None else []
+    payback = (
+        "" if report.payback_tasks is None else f"paid back after {counted(report.payback_tasks, 'task')}"
+    )
+    return [*tiles, Tile("The run spent", money(report.spent_usd) if report.spent_usd else "$0", payback)]
+
+
+def _agents(report: LayerReport) -> list[Block]:
+    if not report.agents:
+        return []
+    rows, marks = [], []
+    for row in report.agents:
+        test = row.test
+        figure = f"{cost_name(row.agent, test.cost_unit)}, {pass_name(row.agent)}"
+        costs = (money(arm.cost, test.cost_unit) for arm in (test.baseline, test.optimized))
+        rates = " → ".join(percent(arm.pass_rate) for arm in (test.baseline, test.optimized))
+        rows.append(
+            (
+                row.agent,
+                row.variant,
+                figure,
+                *costs,
+                percent(test.saving),
+                percent_range(test.interval),
+                rates,
+                "yes" if test.proven else "no",
+            )
+        )
+        if test.saving is not None and test.interval:
+            marks.append(
+                (f"{row.agent} · {row.variant}{' (estimated)' * row.estimated}", test.saving, test.interval)
+            )
+    header = ("Agent", "Variant", "Figures", "Bare", "Layer", "Saving", "95% interval", "Rate", "Proven")
+    chart = Chart(
+        "The saving against the bare workspace, with its 95% interval.", partial(charts.savings_chart, marks)
+    )
+    return [*([chart] if marks else []), Table(header, rows, labels=3)]
+
+
+def _steps(report: LayerReport) -> list[Block]:
+    if not report.steps:
+        return []
+    cost, passed = (name.capitalize() for name in _names(report))
+    rows = [
+        (
+            str(step.step),
+            _decision(step),
+            step.reason,
+            money(step.cost, report.cost_unit),
+            percent(step.pass_rate),
+        )
+        for step in report.steps
+    ]
+    draw = partial(charts.steps_chart, report.steps, report.cost_unit, (f"{cost} a task", passed))
+    chart = Chart(
+        "By step, on the validation tasks. They chose the layer, so only the test tasks prove a saving.", draw
+    )
+    return [chart, Table(("Step", "Decision", "Why", cost, passed), rows, labels=3)]
+
+
+def _decision(step: StepReport) -> str:
+    return "bare workspace" if step.decision == "baseline" else step.decision.replace("_", " ")
+
+
+def _breakdown(report: LayerReport) -> list[Block]:
+    arms = {arm.name: arm.breakdown for arm in report.arms if arm.breakdown}
+    if not arms:
+        return []
+    counter = next(iter(arms.values())).counter
+    how = "The provider's totals are shared out by token counts, so the parts add up to the bill."
+    if report.estimated:
+        how = "Estimated from transcripts: a token costs 0.1 in context, 1.25 as new input and 5 as output."
+    notes = [how, f"Token counter: {counter}.", *report.breakdown_notes]
+    return [Text(" ".join(notes), aside=True), *breakdown_blocks(arms, _names(report)[0])]
+
+
+def _statistics(report: LayerReport) -> list[Block]:
+    test = report.test
+    if test is None or not test.pairs:
+        return []
+    cost, passed = _names(report)
+
+    def row(title: str, before: float | None, after: float | None, interval: str) -> tuple[str, ...]:
+        costs = (money(amount, report.cost_unit) for amount in (before, after))
+        return (title, *costs, percent(saving(before, after)), interval)
+
+    rows = [row("All tasks", test.baseline.cost, test.optimized.cost, percent_range(test.interval))]
+    solved = "with evidence found" if report.target == "probe" else "solved"
+    if test.pass_change is not None:
+        rows.append(
+            row(
+                f"For each task {solved}",
+                test.baseline.cost_per_solved,
+                test.optimized.cost_per_solved,
+                UNKNOWN,
+            )
+        )
+    if both := test.both_solved:
+        title = f"The {counted(both.pairs, 'task')} {solved} in both arms"
+        rows.append(row(title, both.baseline_cost, both.optimized_cost, percent_range(both.interval)))
+    rows += [
+        row(_PRICINGS[case.pricing], case.baseline_cost, case.optimized_cost, percent_range(case.interval))
+        for case in report.caching
+    ]
+    tasks = counted(test.pairs, f"{report.split} task".strip())
+    facts = [
+        f"{tasks} in {counted(test.groups, 'group')}, paired, repeats averaged first.",
+        "" if test.p_value is None else f"Wilcoxon signed-rank test of the costs: p = {test.p_value:.2g}.",
+        f"Dropped for outages or the budget: {counted(test.dropped, 'pair')} ({percent(test.dropped_share)})."
+        * bool(test.dropped),
+    ]
+    if test.pass_change is not None:
+        interval = points_range(test.pass_interval)
+        facts.append(f"Change in {passed}: {points(test.pass_change)} points (95% interval: {interval}).")
+    header = (f"{cost.capitalize()} a task", "Bare", "With the layer", "Saving", "95% interval")
+    return [Table(header, rows), Bullets(list(filter(None, facts)))]
+
+
+def _tasks(report: LayerReport, transcripts: list[list[Json | None]]) -> list[Block]:
+    if not report.tasks:
+        return []
+    arms, paired = [arm.name for arm in report.arms], len(report.arms) == 2
+    cost, passed = _names(report)
+    words = ("Task",) if report.redacted else ("Task", "Prompt")
+    figures = ("Bare", "Layer", "Saving") if paired else (cost.capitalize(),)
+    rows = [
+        (
+            *(task.task, shorten(task.prompt, 140))[: len(words)],
+            *(money(amount, report.cost_unit) for amount in task.costs),
+            *([percent(saving(task.costs[0], task.costs[-1]))] if paired else []),
+            "dropped" if task.costs[0] is None else " → ".join(map(_passed, task.passed)),
+        )
+        for task in report.tasks
+    ]
+    table = Table((*words, *figures, passed.capitalize()), rows, labels=len(words))
+    blocks: list[Block] = []
+    if paired and any(task.costs[0] is not None for task in report.tasks):
+        draw = partial(charts.pairs_chart, report.tasks, report.cost_unit, arms)
+        blocks.append(Chart(f"The {cost} of each task. Below the dashed line, the layer is cheaper.", draw))
+    return [*blocks, Explorer(table, arms, transcripts)]
+
+
+def _passed(share: float | None) -> str:
+    return UNKNOWN if share is None else {0.0: "no", 1.0: "yes"}.get(share, f"{share:.0%}")
+
+
+def _spend(report: LayerReport) -> list[Block]:
+    if not report.spent_usd:
+        return []
+    rows = [
+        (stage, money(spent), percent(spent / report.spent_usd))
+        for stage, spent in report.spent_by_stage.items()
+    ]
+    blocks: list[Block] = [
+        Table(("Stage", "Spent", "Share"), [*rows, ("Total", money(report.spent_usd), "")])
+    ]
+    test = report.test
+    if report.payback_tasks is not None and test and test.interval and test.baseline.cost and test.saving:
+        each, least = (test.baseline.cost * share for share in (test.saving, test.interval[0]))
+        said = (
+            f"The layer saves {money(each)} a task, or {money(1000 * each)} on a thousand. "
+            f"That pays for the run after {counted(report.payback_tasks, 'task')}, "
+            f"or about {report.spent_usd / least:,.0f} at the low end of the interval."
+        )
+        blocks.insert(0, Text(said))
+    elif report.pipeline == "optimize":
+        blocks.insert(0, Text("No payback is given, since no saving in dollars is proven."))
+    return blocks
+
+
+def _change(step: StepReport) -> Block:
+    title = f"Step {step.step}: {_decision(step)}"
+    blocks: list[Block] = [Text(step.reason)] if step.reason else []
+    if step.notes:
+        blocks += [Text("The researcher's reasons:", aside=True), Code(step.notes)]
+    if step.findings:
+        blocks += [Text("The audit found:", aside=True), Bullets(step.findings)]
+    if step.diff:
+        blocks.append(Code(step.diff, is_diff=True))
+    return Fold(title, blocks, _STEP_TONES[step.decision])

@@ -1,0 +1,154 @@
+"""A run's stored trajectories: read for their costs, and cut to size for a page."""
+
+import functools
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pydantic_core import from_json
+
+from envopt.analysis.breakdown import Breakdown, Tally
+from envopt.analysis.caching import CacheUse, Scenario, cache_scenarios, cache_use
+from envopt.analysis.meter import Meter
+from envopt.budget.prices import Prices
+from envopt.core.display import counted, plain
+from envopt.core.errors import BadInput
+from envopt.core.values import Json
+from envopt.report.figures import money
+from envopt.store.records import Rollout
+from envopt.store.run import Run
+from envopt.trajectory.atif import from_atif
+from envopt.trajectory.model import Trajectory
+from envopt.trajectory.reference import call_text
+from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
+
+_ALWAYS_WHOLE = 500
+_MOST_ROLLOUTS = 2000
+_MOST_BYTES = 10_000_000
+"""Beyond `_ALWAYS_WHOLE` rollouts, a breakdown takes a sample of the tasks within these two limits."""
+
+_PAGE_CHARACTERS = 12_000_000
+_SHORTEST_ENTRY, _LONGEST_ENTRY = 100, 6000
+
+
+@dataclass
+class Costs:
+    breakdowns: list[Breakdown | None] = field(default_factory=list)
+    caching: list[Scenario] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def load(run: Run, rollout: Rollout) -> Trajectory | None:
+    """None where the rollout has none, or its blob is lost."""
+    try:
+        return from_atif(from_json(run.blobs.get(rollout.trajectory))) if rollout.trajectory else None
+    except (OSError, ValueError, BadInput):
+        return None
+
+
+def study_costs(run: Run, arms: Sequence[Sequence[Rollout]]) -> Costs:
+    """The breakdown of each arm, and for two metered arms what caching did to their saving."""
+    costs = Costs()
+    counter = _counter(run, costs.notes)
+    arms = _sample(run, arms, costs.notes)
+    metered = any(rollout.cost_unit == "usd" for arm in arms for rollout in arm)
+    meter = Meter(Prices(run.config["options"].get("price", ()))) if metered else None
+    uses: dict[str, CacheUse] = {}
+    lost = 0
+    for arm in arms:
+        tally = Tally(counter, meter)
+        for rollout in arm:
+            if (trajectory := load(run, rollout)) is None:
+                lost += 1
+                continue
+            tally.add(trajectory)
+            if meter and (use := cache_use(trajectory, meter)):
+                uses[rollout.id] = use
+        breakdown = tally.breakdown()
+        costs.breakdowns.append(breakdown if breakdown.model_calls else None)
+    if lost:
+        costs.notes.append(
+            f"The breakdown leaves out {counted(lost, 'rollout')} with no readable transcript."
+        )
+    if len(arms) == 2 and all(rollout.id in uses for arm in arms for rollout in arm):
+        costs.caching = cache_scenarios(arms[0], arms[1], uses)
+    return costs
+
+
+def _counter(run: Run, notes: list[str]) -> TokenCounter:
+    name = run.get("run", "tokens") or ESTIMATE
+    try:
+        counter = token_counter(name)
+    except BadInput:
+        counter = token_counter(ESTIMATE)
+        notes.append(f"The run's own counter, {name}, is not on this machine, so totals may differ.")
+    # Every rollout repeats the harness's prompt and the guide.
+    return TokenCounter(counter.name, functools.lru_cache(maxsize=256)(counter.count))
+
+
+def _sample(run: Run, arms: Sequence[Sequence[Rollout]], notes: list[str]) -> Sequence[Sequence[Rollout]]:
+    if sum(map(len, arms)) <= _ALWAYS_WHOLE:
+        return arms
+    by_task = defaultdict(list)
+    for arm in arms:
+        for rollout in arm:
+            by_task[rollout.task].append(rollout)
+    chosen: set[str] = set()
+    rollouts = size = 0
+    for task in random.Random(0).sample(sorted(by_task), len(by_task)):
+        if rollouts >= _MOST_ROLLOUTS or (size >= _MOST_BYTES and rollouts >= _ALWAYS_WHOLE / 2):
+            notes.append(
+                f"The breakdown and the cache figures are of {len(chosen):,} "
+                f"of the {len(by_task):,} tasks, drawn at random."
+            )
+            break
+        chosen.add(task)
+        rollouts += len(by_task[task])
+        paths = [run.blobs.path(rollout.trajectory) for rollout in by_task[task] if rollout.trajectory]
+        size += sum(path.stat().st_size for path in paths if path.exists())
+    return [[rollout for rollout in arm if rollout.task in chosen] for arm in arms]
+
+
+def show(run: Run, rollout: Rollout, among: int) -> Json:
+    """A transcript for an `Explorer` that holds `among` of them. The more there are, the shorter each."""
+    trajectory = load(run, rollout)
+    listed = list(entries(trajectory)) if trajectory else []
+    room = min(_LONGEST_ENTRY, max(_SHORTEST_ENTRY, _PAGE_CHARACTERS // among // (len(listed) or 1)))
+    verdict = {True: "passed", False: "failed", None: "no verdict"}[rollout.passed]
+    facts = [rollout.status, verdict, f"cost {money(rollout.cost, rollout.cost_unit)}"]
+    facts.append(counted(len(trajectory.calls()), "model call") if trajectory else "no transcript")
+    return {
+        "summary": plain(" · ".join(filter(None, [*facts, rollout.detail[:300]]))),
+        "entries": [(kind, plain(label), plain(clip(text, room))) for kind, label, text in listed],
+    }
+
+
+def entries(trajectory: Trajectory) -> Iterator[tuple[str, str, str]]:
+    """The kind, label and text of each thing that a reader should see."""
+    for label, text in (("Guide", trajectory.guide), ("Brief", trajectory.brief)):
+        if text:
+            yield "system", label, text
+    for turn in trajectory.turns:
+        if turn.source == "user":
+            has_task = trajectory.task and trajectory.task in turn.message
+            yield "user", "Task" if has_task else "User", trajectory.task if has_task else turn.message
+        elif turn.source == "agent":
+            for label, text in (("Reasoning", turn.reasoning), ("Agent", turn.message)):
+                if text:
+                    yield "agent", label, text
+            for call in turn.tool_calls:
+                yield "call", call.name[:80], call_text(call)
+                if call.result is not None:
+                    yield (
+                        "failed" if call.failed else "result",
+                        f"Result, {len(call.result):,} characters",
+                        call.result,
+                    )
+    for subagent in trajectory.subagents:
+        yield "system", "Another conversation of this session", subagent.model or ""
+        yield from entries(subagent)
+
+
+def clip(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[:room]}\n… {len(text) - room:,} more characters in the run"

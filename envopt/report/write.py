@@ -1,0 +1,62 @@
+"""`report`: a run as a terminal summary, an HTML page, Markdown, JSON and CSV."""
+
+from collections.abc import Callable
+from pathlib import Path
+from pkgutil import resolve_name
+
+from envopt.core.errors import BadInput
+from envopt.core.files import write_atomically
+from envopt.report.model import Content, Report
+from envopt.report.page import page
+from envopt.report.text import markdown, spreadsheet, terminal
+from envopt.store.run import Run
+
+PAGES = {
+    "optimize": "layer_page",
+    "evaluate": "layer_page",
+    "transfer": "layer_page",
+    "research": "research_page",
+}
+"""For each pipeline, the module here whose `content(run, name, redacted)` gives its `Content`.
+
+`name` is the run's path as the user typed it, for commands to copy.
+"""
+
+_FORMATS: dict[str, Callable[[Content], str]] = {
+    "html": lambda content: page(content.document),
+    "md": lambda content: markdown(content.document),
+    "json": lambda content: content.report.model_dump_json(indent=1, exclude={"files"}) + "\n",
+    "csv": lambda content: spreadsheet(content.csv_header, content.csv_rows),
+}
+
+
+def report(run: str | Path, *, out: str | Path | None = None, redact: bool = False) -> Report:
+    """Write the report on a run, finished or not.
+
+    `out` is a folder for every format (by default `report` or `report-redacted` in the run), or one file
+    that ends in .html, .md, .json or .csv.
+    """
+    with Run.open(Path(run).expanduser()) as opened:
+        if opened.pipeline not in PAGES:
+            raise BadInput(f"{run} is a run of `{opened.pipeline}`, and reports cover {', '.join(PAGES)}")
+        content: Content = resolve_name(f"envopt.report.{PAGES[opened.pipeline]}:content")(
+            opened, str(run), redact
+        )
+    paths = _paths(Path(out or Path(run, "report-redacted" if redact else "report")).expanduser())
+    for kind, path in paths.items():
+        text = _FORMATS[kind](content)
+        try:
+            write_atomically(path, text.encode(errors="replace"))
+        except OSError as error:
+            raise BadInput(
+                f"cannot write {path} ({error.strerror}): choose another place with --out"
+            ) from error
+    files = {kind: str(path) for kind, path in paths.items()}
+    return content.report.model_copy(update={"files": files, "summary": terminal(content.document)})
+
+
+def _paths(out: Path) -> dict[str, Path]:
+    kind = out.suffix.lower().removeprefix(".")
+    if kind in _FORMATS and not out.is_dir():
+        return {kind: out}
+    return {kind: out / f"report.{kind}" for kind in _FORMATS}

@@ -1,0 +1,1 @@
+"""Reading the logs that agents leave behind, as trajectories."""
