@@ -79,7 +79,7 @@ def pipeline_of(run: str | Path) -> str:
 def resume(
     run: str | Path, *, progress: Listener | None = None, reviewer: Any = None, **changes: Any
 ) -> Value:
-    """Carry on with a run of any pipeline, and return what that returns. `changes` are options, like `budget`."""
+    """Carry on with a run, and return what its pipeline returns. `changes` are options, like `budget`."""
     changes = {name: value for name, value in changes.items() if value is not None}
     with Run.open(Path(run), write=True) as opened:
         if opened.pipeline != "research" and (extra := changes.keys() - {"budget", "jobs", "cluster"}):

@@ -63,9 +63,8 @@ def summary(result: "EvaluateResult") -> str:
         ]
         for r in result.rollouts
     ]
-    lines = [
-        f"Mean {cost}: {verdict.money(result.cost, result.cost_unit)}; {passes}: {verdict.percent(result.pass_rate)}."
-    ]
+    mean = verdict.money(result.cost, result.cost_unit)
+    lines = [f"Mean {cost}: {mean}; {passes}: {verdict.percent(result.pass_rate)}."]
     if result.comparison:
         lines = verdict.describe_comparison(result.comparison, result.target)
     lines += [*verdict.describe_spend(result, result.target), f"Run: {result.run}"]

@@ -90,12 +90,13 @@ def describe_forecast(forecast: "Forecast") -> str:
     lines += [
         f"Batches of train: {', '.join(str(len(batch)) for batch in forecast.batches) or 'none'}",
         f"Rollouts: {span(forecast.rollouts, '{:,}')}",
-        f"Forecast, for typical rollouts: {span(forecast.usd, '${:,.2f}')}, {span(forecast.hours, '{:.2f}')} hours",
+        f"Forecast, for typical rollouts: {span(forecast.usd, '${:,.2f}')}, "
+        f"{span(forecast.hours, '{:.2f}')} hours",
     ]
     for name, smallest in (("Validation", forecast.validation), ("The test", forecast.test)):
         lines.append(
-            f"{name} can detect a saving of {smallest.saving:.0%} and a loss of {100 * smallest.pass_loss:.0f} "
-            "points, at typical noise."
+            f"{name} can detect a saving of {smallest.saving:.0%} "
+            f"and a loss of {100 * smallest.pass_loss:.0f} points, at typical noise."
         )
     return "\n".join(lines)
 

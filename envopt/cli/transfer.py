@@ -48,7 +48,9 @@ def summary(result: "TransferResult") -> str:
         [
             row.agent,
             row.variant,
-            f"{money(row.test.baseline.cost, row.test.cost_unit)} > {money(row.test.optimized.cost, row.test.cost_unit)}",
+            " > ".join(
+                money(arm.cost, row.test.cost_unit) for arm in (row.test.baseline, row.test.optimized)
+            ),
             percent(row.test.saving),
             " to ".join(map(percent, row.test.interval or ())),
             f"{percent(row.test.baseline.pass_rate)} > {percent(row.test.optimized.pass_rate)}",

@@ -61,7 +61,8 @@ class Bench:
         arms = [[rollout for rollout in done if rollout.layer == layer] for layer in layers]
         if done and all(rollout.status == "error" for rollout in done):
             raise EnvoptError(
-                f"every rollout failed: {done[0].detail}\nOnce that is fixed: envopt resume {self.runtime.run.path}"
+                f"every rollout failed: {done[0].detail}\n"
+                f"Once that is fixed: envopt resume {self.runtime.run.path}"
             )
         return arms
 

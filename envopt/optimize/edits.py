@@ -13,7 +13,7 @@ from envopt.sandbox.base import Sandbox, Tree
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_layer, stored_config
 from envopt.workspace.manifest import Entry, Manifest, materialize, read_manifest, write_manifest
-from envopt.workspace.markers import INSTRUCTION_FILES
+from  import INSTRUCTION_FILES
 
 PATCH = "instructions.patch"
 
@@ -62,7 +62,7 @@ def empty_layer(blobs: Blobs) -> str:
 
 
 def export(blobs: Blobs, layer: str | None, snapshot: str, run: Path) -> Path | None:
-    """Write RUN/layer. Changes to the user's own instructions go beside it as a patch, whose path is returned."""
+    """Write RUN/layer, and beside it any changes to the user's own instructions, as a patch."""
     entries, own = read_manifest(blobs, layer or empty_layer(blobs)), read_manifest(blobs, snapshot)
     patch: list[str] = []
     for name in (name for name in INSTRUCTION_FILES if name in entries and name in own):

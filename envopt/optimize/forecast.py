@@ -83,9 +83,9 @@ def require_budget(options: OptimizeOptions, splits: Splits, target: Agent, rese
     least = rollouts * price_of(target, SMALLEST_ROLLOUT, prices) + reservation
     if options.budget < least:
         raise BadInput(
-            f"--budget {options.budget:g} is too small for one step: that and the test take {rollouts} rollouts, "
-            f"and at the very least ${least:.4f}, of which ${reservation:.4f} is held for one reply of "
-            "--max-output-tokens. --dry-run forecasts the whole run"
+            f"--budget {options.budget:g} is too small for one step: that and the test take {rollouts} "
+            f"rollouts, and at the very least ${least:.4f}, of which ${reservation:.4f} is held for one "
+            "reply of --max-output-tokens. --dry-run forecasts the whole run"
         )
 
 

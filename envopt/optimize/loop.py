@@ -184,7 +184,7 @@ class Loop:
         return step
 
     async def _fetch_references(self, tasks: Sequence[Task], stage: str) -> None:
-        """With no verifiers, answers are compared with an extra bare rollout's, so that both arms face noise."""
+        """With no verifiers, answers are compared with an extra bare rollout's, so both arms face noise."""
         if not self.verified:
             account = self.runtime.account.child(stage)
             [bare] = await self.bench.measure(

@@ -44,7 +44,7 @@ def transfer(
     progress: Listener | None = None,
     **options: Any,
 ) -> TransferResult:
-    """A run of its own, with its own budget. `options` are TransferOptions, by default as the source run had them."""
+    """A run of its own, with its own budget. `options` are TransferOptions; by default, the source run's."""
     with Run.open(Path(run)) as source:
         result = source.get("run", "result") if source.pipeline == "optimize" else None
         if not (result and result["layer_hash"]):

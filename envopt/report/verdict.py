@@ -39,7 +39,8 @@ def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> 
         return ["No task finished in both arms, so no saving is proven."]
     low, high = test.interval
     lines = [
-        f"{cost_name(agent, test.cost_unit).capitalize()} a task: {money(test.baseline.cost, test.cost_unit)} bare, "
+        f"{cost_name(agent, test.cost_unit).capitalize()} a task: "
+        f"{money(test.baseline.cost, test.cost_unit)} bare, "
         f"{money(test.optimized.cost, test.cost_unit)} with the layer: {abs(test.saving):.0%} "
         f"{'less' if test.saving >= 0 else 'more'} (95% interval of the saving: {low:.0%} to {high:.0%}; "
         f"{counted(test.pairs, 'task')})."
@@ -49,7 +50,8 @@ def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> 
         loss = f" A loss of up to {-low:.0f} points cannot be ruled out." if low < 0 else ""
         lines.append(
             f"{pass_name(agent, verified).capitalize()}: {percent(test.baseline.pass_rate)} bare, "
-            f"{percent(test.optimized.pass_rate)} with the layer (change: {low:+.0f} to {high:+.0f} points).{loss}"
+            f"{percent(test.optimized.pass_rate)} with the layer "
+            f"(change: {low:+.0f} to {high:+.0f} points).{loss}"
         )
     return [*lines, _claim(test, agent)]
 
@@ -71,7 +73,8 @@ def describe_spend(result: Result, agent: str) -> list[str]:
     lines = []
     if agent == "external":
         lines.append(
-            "Tokens are estimated from transcripts. Budget and isolation were not enforced on the agent itself."
+            "Tokens are estimated from transcripts. "
+            "Budget and isolation were not enforced on the agent itself."
         )
     judge = f", {money(result.judge_usd, 'usd')} of it on the judge" if result.judge_usd else ""
     lines.append(f"The run spent {money(result.spent_usd, 'usd') if result.spent_usd else '$0'}{judge}.")
@@ -96,7 +99,7 @@ def describe_optimize(result: OptimizeResult) -> list[str]:
         lines.append("The tasks are synthetic, made from the workspace. Your own may cost differently.")
     if not result.verified:
         lines.append(
-            "Accuracy is unverified: no task has a verifier, so answers were only compared with bare ones."
+            "Accuracy is unverified: no task has a verifier, so answers were only compared with bare."
         )
     if result.researcher == "external" != result.target:
         lines.append("Budget and isolation were not enforced on the external researcher itself.")

@@ -83,7 +83,7 @@ class Attempt:
         )
 
     async def _start_layer(self, layer: Layer, session: Session) -> str:
-        """The brief. Where the layer's programs fail, the agent works without them, as it would in daily use."""
+        """The brief. Where the layer's programs fail, the agent works without them, as in daily use."""
         try:
             if self.task.files or self.task.setup:
                 await layer.build(session.sandbox)
