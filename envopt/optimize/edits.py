@@ -11,10 +11,11 @@ from envopt.rollout.prepare import Layer, LayerFault
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Sandbox, Tree
 from envopt.store.blobs import Blobs
+from envopt.workspace.harnesses import HARNESSES
 from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_layer, stored_config
 from envopt.workspace.manifest import Entry, Manifest, materialize, read_manifest, write_manifest
-from  import INSTRUCTION_FILES
 
+INSTRUCTION_FILES = sorted({path for harness in HARNESSES.values() for path in harness.instructions})
 PATCH = "instructions.patch"
 
 

@@ -108,7 +108,7 @@ def describe_optimize(result: OptimizeResult) -> list[str]:
         lines.append(f"It pays that back after {counted(result.payback_tasks, 'task')}.")
     if result.test_uses > 1:
         lines.append(
-            f"This test split has been used {result.test_uses} times. Picking the best run overstates a saving."
+            f"This test split has been used {result.test_uses} times: the best of many runs overstates."
         )
     else:
         lines.append("This test split has been used once.")

@@ -7,8 +7,8 @@ from pathlib import Path, PurePath
 
 from envopt.core.display import shorten
 from envopt.optimize.checks.case import Case, File, Finding
+from envopt.optimize.edits import INSTRUCTION_FILES
 from envopt.workspace.layer import read_config
-from  import INSTRUCTION_FILES
 from envopt.workspace.paths import inner_link, is_harness_file, is_secret, is_under
 
 SEARCH_IGNORES = (".ignore", ".rgignore", ".fdignore", ".envoptignore")
