@@ -8,6 +8,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+from pydantic import Field
+
 from envopt.core.errors import BadInput
 from envopt.core.text import read_text
 from envopt.core.values import Value
@@ -28,7 +30,7 @@ class Copy(Value):
 
 class Recipe(Value):
     workdir: str = DEFAULT_WORKDIR
-    env: dict[str, str] = {}
+    env: dict[str, str] = Field(default_factory=dict)
     copies: tuple[Copy, ...] = ()
     commands: tuple[str, ...] = ()
     """Lines of bash, each with its `cd`."""

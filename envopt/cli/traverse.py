@@ -1,0 +1,88 @@
+"""`envopt traverse`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from envopt.cli.options import out_option, settings_options
+from envopt.cli.output import json_option, show, table
+from envopt.cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from envopt.analysis.episodes import TraverseResult
+
+
+@click.command("traverse")
+@click.argument("environments", metavar="ENVIRONMENT...", nargs=-1, required=True)
+@click.option("--agent", metavar="AGENT", help="Who plays.  [default: explorer, which is free]")
+@click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="NAME|FILE",
+    help="baseline, stop-and-report, controlled-reset or a prompt file. Each is compared with the first.",
+)
+@click.option(
+    "--reference",
+    "references",
+    multiple=True,
+    metavar="[ENVIRONMENT=]FILE",
+    help="An environment's own variant. The others are measured by how much of the gap to it they close.",
+)
+@click.option("--layer", metavar="LAYER", help="Play each variant with this layer as well as without.")
+@click.option("--repeats", type=int, help="Each repeat has the next seed, and so a new maze.  [default: 1]")
+@click.option("--seed", type=int, help="The first repeat's.  [default: 0]")
+@click.option("--timeout", type=float, metavar="SECONDS", help="For each episode.  [default: 3600]")
+@click.option("--max-actions", type=int, help="In each episode.  [default: 10000]")
+@click.option("--max-episode-cost", type=float, metavar="USD", help="The cap on one episode.")
+@click.option(
+    "--serve", type=int, metavar="PORT", help="Only host one game on loopback, for your own client."
+)
+@out_option
+@settings_options
+@json_option
+def command(environments: tuple[str, ...], serve: int | None, as_json: bool, **options: Any) -> None:
+    """Run one unchanged agent across interactive environments, and compare variants of its scaffolding.
+
+    \b
+    ENVIRONMENT is a name, with options after a colon:
+      counter[:TARGET]
+      maze[:SIZE][,river=BOOL][,pits=N][,exit_key][,boat][,grenades][,flashlight][,curriculum]
+      terminal[:FOLDER or bundled task][,images][,keep_running]
+      arc[:GAME][,folder=DIR][,python=PATH][,download]
+    """
+    from envopt import api
+
+    if serve is not None:
+        _serve(environments, serve, as_json, options)
+        return
+    with show_progress() as progress:
+        result = api.traverse(environments, progress=progress, **options)
+    show(result, as_json, summary(result))
+
+
+def summary(result: "TraverseResult") -> str:
+    from envopt.report.traverse_text import caveats, comparison_table, summary_table, verdicts
+
+    tables = [table(t.header, t.rows) for t in (summary_table(result), comparison_table(result)) if t.rows]
+    lines = [*verdicts(result), *caveats(result), f"Report: envopt report {result.run}"]
+    return "\n\n".join([*tables, "\n".join(lines)])
+
+
+def _serve(environments: tuple[str, ...], port: int, as_json: bool, options: dict[str, Any]) -> None:
+    from envopt import api
+
+    of_a_run = {name: options.pop(name) for name in ("agent", "variants", "references", "layer", "out")}
+    if any(of_a_run.values()):
+        raise click.UsageError(
+            "--serve runs no agent: drop --agent, --variant, --reference, --layer and --out"
+        )
+    if len(environments) > 1:
+        raise click.UsageError("--serve hosts one environment")
+
+    def ready(url: str) -> None:
+        click.echo(f'Serving at {url}; the game_id is "game".', err=True)
+
+    result = api.serve(environments[0], port, ready=ready, **options)
+    ending = "Solved" if result.solved else "Not solved"
+    show(result, as_json, f"{ending} after {result.actions} actions: {result.metric} {result.score:.2f}")

@@ -1,0 +1,60 @@
+"""What a traverse run is asked to do, and the grid of episodes that follows from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from envopt.agents.agent import Agent
+from envopt.agents.settings import Settings
+from envopt.core.files import digest_json
+from envopt.core.values import Value
+from envopt.traverse.choices import Choice
+from envopt.traverse.variants import Variant
+
+
+class TraverseOptions(Settings):
+    """Each field is the command-line option of its name."""
+
+    repeats: int = Field(1, ge=1)
+    seed: int = 0
+    timeout: float = Field(3600, gt=0)
+    max_actions: int = Field(10_000, ge=1)
+    max_episode_cost: float | None = Field(None, gt=0)
+
+
+class Arm(Value):
+    name: str
+    variant: Variant
+    against: str | None = None
+    layer: str | None = None
+    reference_in: tuple[str, ...] = ()
+    """The labels of the environments whose reference it is. It then plays in no other."""
+
+
+@dataclass(frozen=True)
+class Fixture:
+    """One episode to be played."""
+
+    choice: Choice
+    game: str
+    arm: Arm
+    repeat: int
+
+    @property
+    def id(self) -> str:
+        return digest_json([self.choice.label, self.game, self.arm.name, self.repeat])[:16]
+
+
+class Config(Value):
+    agent: Agent
+    environments: tuple[Choice, ...]
+    arms: tuple[Arm, ...]
+    options: TraverseOptions
+
+    def fixtures(self) -> Iterator[Fixture]:
+        """The arms of a game stand together, so that they meet the same provider load and budget."""
+        for repeat in range(self.options.repeats):
+            for choice in self.environments:
+                arms = [arm for arm in self.arms if not arm.reference_in or choice.label in arm.reference_in]
+                yield from (Fixture(choice, game, arm, repeat) for game in choice.games for arm in arms)

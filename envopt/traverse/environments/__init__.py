@@ -1,0 +1,1 @@
+"""The bundled environments. The maze has a package of its own."""

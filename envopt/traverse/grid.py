@@ -1,0 +1,48 @@
+"""The main loop: play every episode of the grid that the run does not yet have."""
+
+import asyncio
+from collections import deque
+
+from envopt.agents.runtime import Runtime
+from envopt.analysis.episodes import Episode
+from envopt.traverse.config import Config, Fixture
+from envopt.traverse.episode import play_episode
+
+ATTEMPTS = 3
+"""For an episode that an outage ended before the agent was sent anything."""
+_IN_EVENTS = {"environment", "game", "variant", "repeat", "status", "ending", "solved", "score", "metric"}
+
+
+async def play_grid(runtime: Runtime, config: Config) -> None:
+    run, fixtures = runtime.run, list(config.fixtures())
+    run.put("run", "plan", [fixture.id for fixture in fixtures])
+    finished = {id for id, record in run.all("episode").items() if Episode(**record).counts}
+    waiting = deque(fixture for fixture in fixtures if fixture.id not in finished)
+    runtime.emit("stage", title="Episodes", total=len(waiting))
+
+    async def work() -> None:
+        while waiting:
+            episode = await _play(runtime, config, waiting.popleft())
+            if episode.status == "budget":
+                waiting.clear()
+
+    workers = [asyncio.create_task(work()) for _ in range(min(config.options.jobs, len(waiting)))]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
+
+
+async def _play(runtime: Runtime, config: Config, fixture: Fixture) -> Episode:
+    where = {"environment": fixture.choice.label, "game": fixture.game, "variant": fixture.arm.name}
+    runtime.emit("episode", episode=fixture.id, repeat=fixture.repeat, **where)
+    for _ in range(ATTEMPTS):
+        episode = await play_episode(runtime, config, fixture)
+        if episode.status != "error" or episode.transitions:
+            break
+    runtime.run.put("episode", episode.id, episode.model_dump(mode="json"))
+    figures = episode.model_dump(include=_IN_EVENTS | {"actions", "cost", "cost_unit"})
+    runtime.emit("progress", episode=episode.id, **figures)
+    return episode

@@ -1,0 +1,1 @@
+"""Mazes by the rules of AGI Maze: engine, generator, explorer and environment."""

@@ -1,0 +1,91 @@
+"""One game on a loopback port, with no agent or controller of ours: for EnvTraverse's own clients."""
+
+import asyncio
+import math
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.values import Value
+from envopt.traverse.choices import choose_environment
+from envopt.traverse.config import TraverseOptions
+from envopt.traverse.contract import Setting
+from envopt.traverse.referee import Referee, Rules
+from envopt.traverse.server import Routes
+
+LINGER_SECONDS = 5
+"""After the game ends, so that a client can still ask for its last step."""
+
+
+class Served(Value):
+    environment: str
+    ending: str
+    solved: bool
+    score: float
+    metric: str
+    actions: int
+
+
+def serve(
+    environment: str, port: int = 8879, *, ready: Callable[[str], None] = print, **options: Any
+) -> Served:
+    """Until the game ends, time is up or the process is interrupted. `ready` is told the server's address."""
+    return asyncio.run(_serve(environment, port, ready, TraverseOptions.parse(**options)))
+
+
+@asynccontextmanager
+async def listen(referee: Referee, port: int = 0) -> AsyncIterator[str]:
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", Routes(referee).handle)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, "127.0.0.1", port).start()
+        except (OSError, OverflowError) as error:
+            raise BadInput(f"cannot serve on port {port}: {error}") from error
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+async def _serve(spec: str, port: int, ready: Callable[[str], None], options: TraverseOptions) -> Served:
+    choice = choose_environment(spec)
+    if len(choice.games) > 1:
+        raise BadInput(f"a server hosts one game, and {spec} has several: {', '.join(choice.games)}")
+    async with AsyncExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        parsed = choice.parsed_options()
+        hidden = tuple(choice.kind.secrets(parsed))
+        setting = Setting(parsed, choice.games[0], options.seed, scratch, options.sandbox_settings(), hidden)
+        environment = choice.kind(setting)
+        stack.push_async_callback(environment.stop)
+        referee = Referee(environment, await environment.start(), Rules(options.max_actions))
+        with suppress(RuntimeError):  # Only the main thread can handle signals.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, referee.end, "closed")
+        async with listen(referee, port) as url:
+            ready(url)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(
+                    referee.ended.wait(), min(options.timeout, environment.seconds or math.inf)
+                )
+            referee.end("time")
+            await asyncio.sleep(0 if referee.ending == "closed" else LINGER_SECONDS)
+        if referee.fault:
+            raise EnvoptError(f"the environment broke: {referee.fault}")
+        await environment.grade()
+        score = environment.score()
+    return Served(
+        environment=spec,
+        ending=str(referee.ending),
+        solved=score.solved,
+        score=score.value,
+        metric=environment.metric,
+        actions=referee.step,
+    )

@@ -1,0 +1,134 @@
+"""Starting and resuming a traverse run. All that can be refused is refused before a run folder is made."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from envopt.agents.harness import harness_of
+from envopt.agents.runtime import check_agent, open_runtime, run_folder
+from envopt.analysis.episodes import TraverseResult, read_traverse
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.store.run import Listener, Run
+from envopt.traverse.choices import Choice, choose_environment
+from envopt.traverse.config import Arm, Config, TraverseOptions
+from envopt.traverse.grid import play_grid
+from envopt.traverse.player import PLAYS
+from envopt.traverse.variants import read_variant
+from envopt.workspace.layer import find_layer, store_layer
+
+Names = str | Path | Sequence[str | Path]
+
+
+def traverse(
+    environments: Names,
+    *,
+    agent: str | None = None,
+    variants: Names = (),
+    references: Names = (),
+    layer: str | Path | None = None,
+    out: str | Path | None = None,
+    progress: Listener | None = None,
+    **options: Any,
+) -> TraverseResult:
+    """Play variants x environments x repeats with one agent, and compare each variant with the first.
+
+    `options` are the fields of TraverseOptions. With a `layer`, each variant plays with it and without.
+    """
+    choices = [choose_environment(spec) for spec in _listed(environments)]
+    if not choices:
+        raise BadInput("name at least one environment")
+    _require_distinct("environment", [choice.label for choice in choices])
+    secrets = [path for choice in choices for path in choice.kind.secrets(choice.parsed_options())]
+    settings = TraverseOptions.parse(**options | {"hidden": (*options.get("hidden", ()), *secrets)})
+    player = check_agent(agent or "explorer", settings, "agent", "resume")
+    _require_playable(player.harness, choices)
+    arms = _arms(_listed(variants), _listed(references), choices)
+    layer_folder = find_layer(layer) if layer else None
+    unit = "usd" if harness_of(player).metered else "reference"
+    config = Config(agent=player, environments=tuple(choices), arms=tuple(arms), options=settings)
+    saved = {"agent": str(player), "cost_unit": unit, "layer": layer_folder and str(layer_folder.resolve())}
+    with Run.create(run_folder(out, "traverse"), "traverse", saved | {"grid": config.model_dump()}) as run:
+        return _finish(run, config, progress)
+
+
+def resume(run: Run, progress: Listener | None = None, **changes: Any) -> TraverseResult:
+    """Play the episodes that are missing, or that an outage or the budget ended, each from its start."""
+    if not changes and (result := read_traverse(run)).stop_reason == "done" and run.get("run", "result"):
+        return result
+    grid = run.config["grid"]
+    config = Config(**grid | {"options": TraverseOptions.parse(**grid["options"] | changes)})
+    player = check_agent(str(config.agent), config.options, "agent", "resume")
+    if player != config.agent:
+        raise BadInput(
+            f"this run used {player.harness} {config.agent.version}, and yours is {player.version}"
+        )
+    run.put("run", "config", run.config | {"grid": config.model_dump()})
+    return _finish(run, config, progress)
+
+
+def _finish(run: Run, config: Config, progress: Listener | None) -> TraverseResult:
+    async def play() -> None:
+        async with open_runtime(run, config.options, progress) as runtime:
+            runtime.emit("note", text=f"Run: {run.path}")
+            await play_grid(runtime, _with_layer(run, config))
+
+    asyncio.run(play())
+    result = read_traverse(run)
+    run.put("run", "result", result.model_dump(mode="json"))
+    run.emit("finished", spent_usd=result.spent_usd, budget=config.options.budget)
+    if all(episode.status == "error" for episode in result.episodes):
+        raise EnvoptError(f"no episode could be played: {result.episodes[0].detail}")
+    return result
+
+
+def _with_layer(run: Run, config: Config) -> Config:
+    if not run.config["layer"]:
+        return config
+    layer = run.get("run", "layer") or store_layer(run.blobs, run.config["layer"])
+    run.put("run", "layer", layer)
+    layered = [
+        Arm(name=f"{arm.name}+layer", variant=arm.variant, against=arm.name, layer=layer)
+        for arm in config.arms
+        if not arm.reference_in
+    ]
+    return config.model_copy(update={"arms": (*config.arms, *layered)})
+
+
+def _arms(variants: list[str], references: list[str], choices: list[Choice]) -> list[Arm]:
+    first, *others = [read_variant(spec) for spec in variants or ["baseline"]]
+    arms = [Arm(name=first.name, variant=first)]
+    arms += [Arm(name=variant.name, variant=variant, against=first.name) for variant in others]
+    _require_distinct("variant", [arm.name for arm in arms])
+    for spec in references:
+        match = None if Path(spec).is_file() else re.fullmatch(r"([\w.-]+)=(.+)", spec)
+        name, variant = (match[1], read_variant(match[2])) if match else (None, read_variant(spec))
+        labels = tuple(choice.label for choice in choices if name in (None, choice.name))
+        if not labels:
+            raise BadInput(f"--reference {spec}: {name} is not among this run's environments")
+        arms.append(
+            Arm(name=f"reference:{variant.name}", variant=variant, against=first.name, reference_in=labels)
+        )
+    _require_distinct("reference for", [label for arm in arms for label in arm.reference_in])
+    return arms
+
+
+def _require_playable(harness: str, choices: list[Choice]) -> None:
+    unknown = [choice.name for choice in choices if choice.name not in PLAYS]
+    if harness == "explorer" and unknown:
+        raise BadInput(
+            f"the free explorer plays only {' and '.join(PLAYS)}: for {unknown[0]}, name an agent with "
+            "--agent, such as shell:PROVIDER/MODEL or external"
+        )
+
+
+def _require_distinct(what: str, names: list[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise BadInput(f"the {what} {name} is given twice")
+
+
+def _listed(names: Names) -> list[str]:
+    return [str(names)] if isinstance(names, str | Path) else [str(name) for name in names]
