@@ -31,7 +31,7 @@ def write_tool(layer: Path) -> None:
 
 
 def tool_fits(layer: Path) -> bool:
-    """Whether the layer's tool can read what this envopt builds. One that can may hold a researcher's edits."""
+    """Whether the layer's tool can read what this envopt builds. If so, it is kept: it may hold edits."""
     launcher = layer / TOOL
     return launcher.is_file() and (layer / LIBRARY).is_dir() and _format().encode() in launcher.read_bytes()
 

@@ -45,12 +45,14 @@ def _is_plausible(child: Item, column: Column, parent: Item, key: Column) -> boo
     if column.distinct == child.rows and (child.rows, child.name) > (parent.rows, parent.name):
         return False  # Of two keys that match, only one refers to the other.
     is_near = _closeness(child, parent) > 0
-    if "integer" in (column.type, key.type):
+    if column.distinct == child.rows and parent.joins:
+        return False  # A list inside another table is no parent of a table with its own key.
+    if all(str(value).isdecimal() and int(value) < 100_000 for value in column.values):
         # Small numbers match by chance.
         is_own_counter = column.distinct == child.rows and key_of(column.name) == "id"
         return is_near and _is_named(column, parent, key) and not is_own_counter
     if is_near:
-        return column.distinct >= 5 or _is_named(column, parent, key)
+        return _is_named(column, parent, key) or (column.distinct >= 5 and not parent.joins)
     return all(
         any(mark in str(value) for mark in "@0123456789") and len(str(value)) > 5 for value in column.values
     )

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from envopt.compiler.ws.words import spellings
 
 SERIES = 5
 """So many files in one folder with the same columns are a series, whatever their names."""
-DATABASES = (".sqlite", ".sqlite3", ".db", ".duckdb")
+DATABASES = ("sqlite", "sqlite3", "db", "duckdb")
+LONGEST_STEM = 48
 _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     "|nov(ember)?|dec(ember)?"
@@ -26,10 +28,19 @@ class Member(NamedTuple):
     """Of the table in its file."""
 
 
+class _Wish(NamedTuple):
+    """The parts that a table's name can be made of."""
+
+    folders: tuple[str, ...]
+    stem: str
+    own: str
+    suffix: str
+
+
 def plan_tables(outlines: dict[str, Outline]) -> dict[str, list[Member]]:
     """The members of each table, by its name."""
     groups = sorted(_merge_series(_dated_copies(outlines), outlines))
-    return dict(zip(_unique([_names(group, outlines) for group in groups]), groups, strict=True))
+    return dict(zip(_unique([_wish(group, outlines) for group in groups]), groups, strict=True))
 
 
 def _dated_copies(outlines: dict[str, Outline]) -> list[list[Member]]:
@@ -59,17 +70,19 @@ def _merge_series(groups: list[list[Member]], outlines: dict[str, Outline]) -> l
     return merged
 
 
-def _names(group: list[Member], outlines: dict[str, Outline]) -> tuple[list[str], str, str]:
-    """The folders that can tell it from a namesake, the name itself, and the file's extension."""
+def _wish(group: list[Member], outlines: dict[str, Outline]) -> _Wish:
     paths = [PurePosixPath(member.path) for member in group]
     shapes: list[Shape] = [outlines[member.path].shapes[member.number] for member in group]
     folders = [_shared([path.parts[depth] for path in paths]) for depth in range(len(paths[0].parts) - 1)]
     stem, own = _shared([path.stem for path in paths]), _shared([shape.name for shape in shapes])
-    if own and (paths[0].suffix.lower() in DATABASES or f"_{stem}_" in f"_{own}_"):
-        return [*folders, stem], own, paths[0].suffix
+    suffix = _shared([paths[0].suffix])
+    if own and (suffix in DATABASES or f"_{stem}_" in f"_{own}_"):
+        return _Wish((*folders, stem), own, "", suffix)
     if not stem[:1].isalpha() and any(folders):
-        stem = "_".join(filter(None, (next(filter(None, reversed(folders))), stem)))
-    return folders, "_".join(filter(None, (stem[-48:].lstrip("_"), own))), paths[0].suffix
+        stem = _joined(next(filter(None, reversed(folders))), stem)
+    if len(stem) > LONGEST_STEM:
+        stem = stem[-LONGEST_STEM:].partition("_")[2] or stem[:LONGEST_STEM]
+    return _Wish(tuple(folders), stem, own, suffix)
 
 
 def _shared(names: list[str]) -> str:
@@ -80,30 +93,28 @@ def _shared(names: list[str]) -> str:
     return "_".join(word for word in first if all(word in other for other in others))
 
 
-def _unique(wanted: list[tuple[list[str], str, str]]) -> list[str]:
-    namesakes: dict[str, list[int]] = defaultdict(list)
-    for at, (_, name, _) in enumerate(wanted):
-        namesakes[name].append(at)
+def _unique(wishes: list[_Wish]) -> list[str]:
+    """Files of one name are told apart by the folders that differ, or else by their suffixes."""
+    namesakes: dict[str, set[_Wish]] = defaultdict(set)
+    for wish in wishes:
+        namesakes[wish.stem].add(wish._replace(own=""))
     names: dict[str, None] = {}
     with closing(sqlite3.connect(":memory:")) as db:
-        for folders, name, suffix in wanted:
-            rivals = [wanted[at] for at in namesakes[name]]
-            common = set.intersection(*(set(rival[0]) for rival in rivals))
-            telling = [folder for folder in folders if folder not in common]
-            is_twin = (
-                sum(rival[0] == folders for rival in rivals) > 1 and len({rival[2] for rival in rivals}) > 1
-            )
-            front, back = (
-                [part for part in telling if not part[:1].isdigit()],
-                [p for p in telling if p[:1].isdigit()],
-            )
-            base = "_".join(filter(None, (*front, name, *back, (is_twin and _shared([suffix])) or "")))
-            base = base if _is_plain(db, base) else f"t_{base}".rstrip("_")
-            numbered = (f"{base}_{number}" for number in range(2, len(wanted) + 2))
-            names[base if base not in names else next(other for other in numbered if other not in names)] = (
-                None
-            )
+        for wish in wishes:
+            rivals = namesakes[wish.stem]
+            telling = [name for name in wish.folders if not all(name in rival.folders for rival in rivals)]
+            dates = [name for name in telling if name[:1].isdigit()]
+            is_twin = sum(rival.folders == wish.folders for rival in rivals) > 1
+            places = (name for name in telling if name not in dates)
+            base = _joined(*places, wish.stem, *dates, wish.suffix if is_twin else "", wish.own)
+            base = base if _is_plain(db, base) else _joined("t", base)
+            numbered = (f"{base}_{number}" for number in range(2, len(wishes) + 2))
+            names[next(name for name in chain([base], numbered) if name not in names)] = None
     return list(names)
+
+
+def _joined(*parts: str) -> str:
+    return "_".join(filter(None, parts))
 
 
 def _is_plain(db: sqlite3.Connection, name: str) -> bool:

@@ -15,6 +15,8 @@ from envopt.compiler.ws.words import clip, words
 
 INDEXED_VALUES = 100_000
 """Of one column. Later ones are still there for SQL."""
+CATEGORIES = 150
+"""A column with no more values than this, and those repeated, sorts its rows into kinds."""
 KEPT_VALUES = 12
 SAMPLE = 24
 LARGEST_KEY = 20_000
@@ -167,17 +169,22 @@ def _entries(at: int, column: Column, tally: _Tally) -> Iterator[tuple[int, str,
     is_identifier = column.type == "integer" and _IDENTIFIER.search(column.name)
     if column.type != "text" and not is_identifier:
         return
+    is_category = column.type == "text" and column.distinct <= min(CATEGORIES, tally.counts.total() / 2)
     for number, (value, _) in enumerate(tally.counts.most_common(INDEXED_VALUES)):
         text = str(value)
         if value in tally.first_rows and (len(text) > 2 or isinstance(value, str)) and (stems := words(text)):
-            where = LABEL if len(stems) <= 8 or column.distinct <= 60 else CELL
+            where = LABEL if is_category else CELL
             yield word_id(0, where, at, number), " ".join(stems), tally.first_rows[value]
 
 
 def _key(column: Column, tally: _Tally, rows: int) -> Key | None:
     is_candidate = column.type == "text" or (column.type == "integer" and _IDENTIFIER.search(column.name))
-    if not is_candidate or column.distinct < 3 or any(len(str(value)) > 80 for value in column.values):
+    if not is_candidate or column.distinct < 3 or any(map(_is_prose, column.values)):
         return None
     hashes = sorted(zlib.crc32(str(value).encode()) for value in tally.counts)
     # The lowest hashes of a long key still hold the lowest hashes of most columns that refer to it.
     return Key(column.name, hashes[:SAMPLE], hashes[:LARGEST_KEY] if column.distinct == rows else [])
+
+
+def _is_prose(value: Cell) -> bool:
+    return isinstance(value, str) and (len(value) > 80 or value.startswith(("{", "[")))

@@ -5,7 +5,8 @@ CREATE TABLE _about (compiler TEXT);
 CREATE TABLE _files (path TEXT PRIMARY KEY, size INTEGER, digest TEXT, problem TEXT) WITHOUT ROWID;
 CREATE TABLE _outlines (path TEXT PRIMARY KEY, outline TEXT);
 CREATE TABLE _folders (path TEXT PRIMARY KEY, marks TEXT);
-CREATE TABLE _items (id INTEGER PRIMARY KEY, name TEXT, source TEXT, kind TEXT, size INTEGER, signature TEXT);
+CREATE TABLE _items (id INTEGER PRIMARY KEY, name TEXT, source TEXT, kind TEXT, signature TEXT);
+CREATE TABLE _lengths (field INTEGER PRIMARY KEY, words INTEGER);
 CREATE TABLE _profiles (id INTEGER PRIMARY KEY, card TEXT, keys TEXT);
 CREATE TABLE _cards (id INTEGER PRIMARY KEY, card TEXT);
 CREATE TABLE _sources (path TEXT, item INTEGER, PRIMARY KEY (path, item)) WITHOUT ROWID;
@@ -15,4 +16,4 @@ CREATE TABLE _pieces (
 );
 CREATE VIRTUAL TABLE _words USING fts5(words, row UNINDEXED, tokenize = 'ascii', columnsize = 0);
 """
-"""A profile is what a table's own files say of it. Its card adds what other files say: definitions and joins."""
+"""A profile is what a table's own files say of it. Its card adds definitions and joins from other files."""

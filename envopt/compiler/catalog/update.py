@@ -55,7 +55,7 @@ def pending_changes(sources: Sources, catalog: Path) -> Changes:
 
 
 def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Coverage:
-    """Only what changed is read. The file is replaced whole, so a reader or a crash never meets half of it."""
+    """Only what changed is read. The file is replaced whole, so nobody ever meets half of it."""
     stored = None if afresh else _stored(catalog)
     changes = compare(stored.files if stored else {}, sources.files)
     if not stored or changes.any or stored.folders != sources.folders:
@@ -164,7 +164,8 @@ class _Update:
                 raise EnvoptError(
                     f"indexing {parts[0].path} ran out of memory or time: leave it out with --exclude"
                 )
-            warnings = [*profile.item.warnings, *self.outlines[parts[0].path].notes]
+            notes = (note for part in parts for note in self.outlines[part.path].notes)
+            warnings = [*dict.fromkeys((*profile.item.warnings, *notes))]
             writer.add_table(
                 self.db, profile.item._replace(name=name, warnings=warnings), profile, parts, signature
             )

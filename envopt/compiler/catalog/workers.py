@@ -1,4 +1,4 @@
-"""Reading in other processes, so that every core is used and a file that crashes its reader costs only itself.
+"""Reading in other processes, so that every core is used and a crash in a reader costs only one file.
 
 `multiprocessing` would import the caller's main script again, and needs semaphores that a sandbox may lack.
 """
@@ -38,7 +38,7 @@ class Workers:
         for process in self._started:
             process.kill()
         self._threads.shutdown()
-        for process in self._started:
+        for process in self._started:  # One may have been starting just then.
             with suppress(OSError), process:
                 process.kill()
 

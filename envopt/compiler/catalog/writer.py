@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -11,14 +12,11 @@ from envopt.compiler.ws.catalog import quote
 from envopt.compiler.ws.records import ABOUT, DEFINITION, HEADER, NAME, TEXT, TITLE, Item, Piece, word_id
 from envopt.compiler.ws.words import name_words, words
 
-_ADD_WORDS = "INSERT INTO _words (rowid, words, row) VALUES (?, ?, ?)"
-_DROP_WORDS = "DELETE FROM _words WHERE rowid >= ? AND rowid < ?"
-
 
 def add_table(
     db: sqlite3.Connection, item: Item, profile: Profile, parts: list[Part], signature: str
 ) -> None:
-    number = _add_item(db, item, item.kind, len(profile.words), signature, profile.keys)
+    number = _add_item(db, item, item.kind, signature, profile.keys)
     columns = zip(item.columns, profile.affinities, strict=True)
     declared = ", ".join(f"{quote(column.name)} {affinity}".strip() for column, affinity in columns)
     db.execute(f"CREATE TABLE {quote(item.name)} ({declared})")
@@ -26,21 +24,21 @@ def add_table(
     for part in parts:
         rows = spooled_table(part.spool, part.number).rows
         db.executemany(insert, ((*row, part.path) for row in rows) if len(parts) > 1 else rows)
-    db.executemany(_ADD_WORDS, ((word_id(number, 0) + key, text, row) for key, text, row in profile.words))
+    _add_words(db, [(word_id(number, 0) + key, text, row) for key, text, row in profile.words])
 
 
 def add_document(db: sqlite3.Connection, item: Item, pieces: list[Piece], signature: str) -> None:
     kind = "readme" if is_readme(item.sources[0]) else item.kind
     headings = dict.fromkeys(piece.heading.rpartition(" > ")[2] for piece in pieces)
     title = pieces[0].heading.partition(" > ")[0]
-    number = _add_item(db, item._replace(title=title), kind, len(pieces), signature, [])
+    number = _add_item(db, item._replace(title=title), kind, signature, [])
     db.executemany(
         "INSERT INTO _pieces VALUES (?, ?, ?, ?, ?)",
         ((number, at, *piece) for at, piece in enumerate(pieces)),
     )
     first = word_id(number, TEXT)
     texts = [piece.text for piece in pieces] + list(headings)
-    db.executemany(_ADD_WORDS, ((first + at, " ".join(words(text)), None) for at, text in enumerate(texts)))
+    _add_words(db, [(first + at, " ".join(words(text)), 0) for at, text in enumerate(texts)])
 
 
 def drop_item(db: sqlite3.Connection, number: int, name: str) -> None:
@@ -54,28 +52,35 @@ def drop_item(db: sqlite3.Connection, number: int, name: str) -> None:
         ("_pieces", "item"),
     ):
         db.execute(f"DELETE FROM {table} WHERE {key} = ?", (number,))
-    db.execute(_DROP_WORDS, (word_id(number, 0), word_id(number + 1, 0)))
+    _drop_words(db, word_id(number, 0), word_id(number + 1, 0))
 
 
 def write_card(db: sqlite3.Connection, number: int, item: Item) -> None:
     """With the words that describe the item, as opposed to those that it holds."""
     db.execute("INSERT OR REPLACE INTO _cards VALUES (?, ?)", (number, item.to_json()))
-    db.execute(_DROP_WORDS, (word_id(number, NAME), word_id(number, TEXT)))
-    entries = [(field, " ".join(stems)) for field, stems in _describing_words(db, item) if stems]
-    db.executemany(
-        _ADD_WORDS,
-        sorted(
-            (word_id(number, field) + at, text, None)
-            for at, (field, text) in enumerate(dict.fromkeys(entries))
-        ),
-    )
+    _drop_words(db, word_id(number, NAME), word_id(number, TEXT))
+    entries = dict.fromkeys((field, " ".join(stems)) for field, stems in _describing_words(db, item) if stems)
+    _add_words(db, sorted((word_id(number, field) + at, text, 0) for at, (field, text) in enumerate(entries)))
+
+
+def _add_words(db: sqlite3.Connection, entries: list[tuple[int, str, int]]) -> None:
+    db.executemany("INSERT INTO _words (rowid, words, row) VALUES (?, ?, ?)", entries)
+    lengths: Counter[int] = Counter()
+    for key, text, _ in entries:
+        lengths[key >> 32] += text.count(" ") + 1
+    db.executemany("INSERT INTO _lengths VALUES (?, ?)", lengths.items())
+
+
+def _drop_words(db: sqlite3.Connection, first: int, end: int) -> None:
+    db.execute("DELETE FROM _words WHERE rowid >= ? AND rowid < ?", (first, end))
+    db.execute("DELETE FROM _lengths WHERE field >= ? AND field < ?", (first >> 32, end >> 32))
 
 
 def _describing_words(db: sqlite3.Connection, item: Item) -> Iterator[tuple[int, list[str]]]:
     for source in item.sources:
         path = PurePosixPath(source)
         yield from ((NAME, name_words(part)) for part in (*path.parent.parts, path.stem))
-        yield HEADER, words(path.suffix)
+        yield NAME, words(path.suffix)
     yield NAME, sorted({*name_words(item.name)} - {*name_words(item.sources[0])})
     yield from ((TITLE, words(line)) for line in (item.title, *item.about))
     yield from ((ABOUT, words(line)) for line in item.notes)
@@ -92,11 +97,9 @@ def _describing_words(db: sqlite3.Connection, item: Item) -> Iterator[tuple[int,
         yield DEFINITION, words(column.definition)
 
 
-def _add_item(
-    db: sqlite3.Connection, item: Item, kind: str, size: int, signature: str, keys: list[Key]
-) -> int:
-    values = (item.name, item.sources[0], kind, size, signature)
-    number: int = db.execute("INSERT INTO _items VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid or 0
+def _add_item(db: sqlite3.Connection, item: Item, kind: str, signature: str, keys: list[Key]) -> int:
+    values = (item.name, item.sources[0], kind, signature)
+    number: int = db.execute("INSERT INTO _items VALUES (NULL, ?, ?, ?, ?)", values).lastrowid or 0
     db.execute("INSERT INTO _profiles VALUES (?, ?, ?)", (number, item.to_json(), json.dumps(keys)))
     db.executemany("INSERT INTO _sources VALUES (?, ?)", ((source, number) for source in item.sources))
     return number

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 from .catalog import Catalog, literal
 from .query import Query
 from .records import Cell, Column, Item
-from .values import Match, Rows, matching_rows, matching_values
+from .values import Rows, matching_rows, matching_values
 from .words import clip, tokens
 
 WIDE = 28
@@ -21,26 +21,28 @@ class Card:
         self.item = catalog.item(number)
         self.matches = matching_values(catalog, number, query)
         self.worths = self._column_worths()
+        self._bar = 0.25 * max(self.worths)
+        """A column that is worth more than this matters to the prompt."""
 
     def lines(self, room: int, source: str, rows: bool = True) -> list[str]:
         """Everything that fits in about `room` tokens. The head and the columns are always there."""
-        shown = self.shown(room // 2)
-        lines = [self._head(source), self._columns(shown, examples=True)]
-        lines += [f"warning: {clip(warning, 200)}" for warning in self.item.warnings[:3]]
-        room -= tokens("\n".join(lines))
-        found = fitting(self._rows(shown), room * 2 // 3) if rows else []
-        about = [
-            clip(line, 300) for line in (*self.item.about, self.item.title, *self.item.notes[:2]) if line
-        ]
-        notes = fitting([*self._definitions(shown), *about], room - tokens("\n".join(found)))
+        item, shown = self.item, self.shown(room // 2)
+        found = self.best_rows(shown, room // 2) if rows else []
+        lines = [self.head(source), self._columns(shown, examples=not found)]
+        # What bears on a single column is said in that column's note.
+        own = tuple(f"{column.name} " for column in item.columns)
+        warnings = [text for text in item.warnings if not item.complete or not text.startswith(own)]
+        lines += [f"note: {clip(text, 160)}" for text in warnings[:2]]
+        about = [clip(line, 300) for line in (*item.about[:1], item.title, *item.notes[:2]) if line]
+        notes = fitting([*self._definitions(shown), *about], room - tokens("\n".join(lines + found)))
         return lines + notes + found
 
     def summary(self, room: int, source: str, values: bool = True) -> str:
         """One line."""
-        shown = self.shown(room, room // 4)
-        return f"{self._head(source)} {self._columns(shown, examples=False, values=values)}"
+        shown = self.shown(room, room // 3)
+        return f"{self.head(source)} {self._columns(shown, examples=False, values=values)}"
 
-    def _head(self, source: str) -> str:
+    def head(self, source: str) -> str:
         item = self.item
         facts = [source] if source else []
         if len(item.sources) > 1:
@@ -54,7 +56,7 @@ class Card:
         defined = {text: query.held_by(text) for text in {column.definition for column in columns}}
         values = [0] * len(columns)
         for match in self.matches:
-            if match.fit >= 0.5:
+            if match.is_named:
                 values[match.column] |= match.held
         helds = [names[at] | defined[column.definition] | values[at] for at, column in enumerate(columns)]
         common = query.common_among(helds, 0.4)
@@ -71,11 +73,10 @@ class Card:
         if len(columns) <= most:
             return list(range(len(columns)))
         keys = {name for join in self.item.joins for name in join.columns}
-        best = max(self.worths)
-        matching = [at for at, worth in enumerate(self.worths) if worth > 0.15 * best]
+        matching = [at for at, worth in enumerate(self.worths) if worth > self._bar]
         wanted = sorted(matching, key=lambda at: -self.worths[at])
         leading = [at for at, column in enumerate(columns) if at < 3 or column.name in keys]
-        order = [*wanted[:4], *leading, *wanted[4:], *range(min(len(columns), 8))]
+        order = [*wanted[:4], *leading, *wanted[4:14], *range(min(len(columns), 6))]
         shown: list[int] = []
         for at in dict.fromkeys(order):
             if not any(_is_run(columns[at], columns[other]) for other in shown):
@@ -93,11 +94,11 @@ class Card:
             hint = self._hint(best, examples) if values else ""
             parts.append(" ".join(filter(None, (name, self._refers_to(first) or hint))))
         hidden = [at for at in range(len(columns)) if at not in shown]
-        if hidden and examples:
+        if hidden and values:
             others = ", ".join(_run_name(columns, run) for run in _runs(columns, hidden, loosely=True))
-            if tokens(others) <= 170:
+            if tokens(others) <= 130:
                 return ", ".join([*parts, others])
-        more = f" +{len(hidden)} more columns" + (f" (`ws tables {self.item.name}`)" if examples else "")
+        more = f" +{len(hidden)} more columns" + (f" (`ws tables {self.item.name}`)" if values else "")
         return ", ".join(parts) + (more if hidden else "")
 
     def _refers_to(self, column: Column) -> str:
@@ -108,65 +109,74 @@ class Card:
 
     def _hint(self, at: int, examples: bool) -> str:
         """{every value}, [low..high], or some values followed by an ellipsis."""
-        column = self.item.columns[at]
-        matters = self.worths[at] > 0.15 * max(self.worths)
-        matched = [match.value for match in self.matches if match.column == at and _is_named(match)]
+        column, matters = self.item.columns[at], self.worths[at] > self._bar
+        matched = [match.value for match in self.matches if match.column == at and match.is_named]
         every = "|".join(short(value, 60) for value in column.values)
         is_label = column.type == "text" and column.distinct < self.item.rows
+        is_listed = column.distinct == len(column.values) and column.type != "real"
         nulls = "|NULL" if column.nulls and (matters or column.distinct == 1) else ""
         if not column.distinct:
             return "{NULL}"
-        if column.distinct == len(column.values) and (is_label or column.type == "boolean" or matters):
-            if len(every) <= (200 if matters else 70 if examples else 45) and column.type != "real":
-                return f"{{{every}{nulls}}}"
+        if (
+            is_listed
+            and (is_label or column.type == "boolean" or matters)
+            and len(every) <= 80 + 120 * matters
+        ):
+            return f"{{{every}{nulls}}}"
+        if column.type in ("date", "datetime") and examples:
+            return f"[{str(column.low)[:10]}..{column.high}]"
         if column.type != "text":
-            is_time = column.type in ("date", "datetime")
-            span = f"[{short(column.low)}..{short(column.high)}{nulls}]" if matters and examples else ""
-            return column.unit + (span or (short(column.high) if is_time and examples else ""))
+            span = f"[{short(column.low)}..{short(column.high)}{nulls}]"
+            return column.unit + (span if matters and examples else "")
         if matched:
-            return "|".join(short(value, 80) for value in matched[:6]) + "…"
-        return "|".join(short(value, 32) for value in column.values[: 1 + matters]) + "…" if examples else ""
+            return "|".join(fitting([short(value, 100) for value in matched[:6]], 50)) + "…"
+        is_code = len(str(column.values[0])) <= 4
+        return short(column.values[0], 32) + "…" if examples or is_code else ""
 
     def _definitions(self, shown: list[int]) -> list[str]:
         columns = self.item.columns
         lines = []
         for run in sorted(_runs(columns, shown), key=lambda run: -max(self.worths[at] for at in run)):
-            column = columns[run[0]]
-            matters = max(self.worths[at] for at in run) > 0.15 * max(self.worths)
+            column, matters = columns[run[0]], max(self.worths[at] for at in run) > self._bar
             header = column.header if len(_letters(column.header)) > len(_letters(column.name)) + 2 else ""
             said = [text for text in (header, column.definition, column.note) if text]
-            if said and (matters or (column.note and not column.header)):
-                lines.append(f"- {_run_name(columns, run)}: {clip('; '.join(said), 1300)}")
-        return lines
+            is_cryptic = column.definition and len(columns) <= 12 and len(column.definition) <= 70
+            if said and (matters or is_cryptic or (column.note and column.type == "text" and column.header)):
+                lines.append(f"- {_run_name(columns, run)}: {clip('; '.join(said), 1300 if matters else 90)}")
+        return lines[:8]
 
-    def _rows(self, shown: list[int]) -> list[str]:
+    def best_rows(self, shown: list[int], room: int) -> list[str]:
+        """The rows that the prompt names, if they are few and all fit."""
         is_sheet = self.item.kind in ("crosstab", "notes")
-        most = 12 if is_sheet else 5
-        named = [match for match in self.matches if is_sheet or _is_named(match)]
-        groups = matching_rows(self.catalog, self.number, self.query, named, most)
-        if not groups or groups[0].total > most:
+        most = 24 if is_sheet else 6
+        named = [match for match in self.matches if is_sheet or match.is_named]
+        if not is_sheet and not any(match.held & self.query.telling for match in named):
             return []
-        best = [group for group in groups if group.worth >= 0.85 * groups[0].worth and group.total <= most]
-        rows = [row for group in best for row in group.rows][:most]
-        heading = f"rows best matching the words ({self._condition(groups[0])}: {groups[0].total} in all):"
-        return [
-            heading + "\n" + row_lines(self.item, shown, rows[:1])[0],
-            *row_lines(self.item, shown, rows)[1:],
-        ]
+        groups = matching_rows(self.catalog, self.number, self.query, named, most)
+        close = [group for group in groups if group.worth >= (0.7 if is_sheet else 0.85) * groups[0].worth]
+        for end in range(len(close), 0, -1):
+            rows = [row for group in close[:end] for row in group.rows]
+            lines = row_lines(self.item, shown, rows)
+            if sum(group.total for group in close[:end]) <= most and tokens("\n".join(lines)) <= room:
+                return [self._rows_heading(close[:end]), *lines]
+        return []
 
-    def _condition(self, group: Rows) -> str:
-        return " & ".join(self.item.columns[match.column].name for match in group.matches)
+    def _rows_heading(self, groups: list[Rows]) -> str:
+        if len(groups) > 1:
+            return "the rows that best match the words:"
+        names = " and ".join(self.item.columns[match.column].name for match in groups[0].matches)
+        return f"{'the only row' if groups[0].total == 1 else 'all rows'} with this {names}:"
 
 
 def row_lines(item: Item, shown: Sequence[int], rows: Sequence[Any]) -> list[str]:
-    """The first row with its column names, then of each later row what differs from the one above."""
-    lines, above = [], None
-    for row in rows:
-        differing = [at for at in shown if (row[at] is not None if above is None else row[at] != above[at])]
-        cells = [f"{item.columns[at].name}={short(row[at], 240)}" for at in differing]
-        lines.append(("  " if above is None else "  same but ") + (", ".join(cells) or "nothing"))
-        above = row
-    return lines
+    """What all the rows have in common on one line, and the rest as a table."""
+    varying = [at for at in shown if any(row[at] != rows[0][at] for row in rows)]
+    same = [at for at in shown if at not in varying and rows[0][at] is not None]
+    lines = [", ".join(f"{item.columns[at].name}={short(rows[0][at], 240)}" for at in same)] if same else []
+    if varying:
+        lines.append("|".join(item.columns[at].name for at in varying))
+        lines += ["|".join(short(row[at], 240) for at in varying) for row in rows]
+    return [f" {line}" for line in lines]
 
 
 def short(value: Cell, length: int = 40) -> str:
@@ -187,10 +197,6 @@ def fitting(lines: Sequence[str], room: int) -> list[str]:
             kept.append(line)
             room -= tokens(line) + 1
     return kept
-
-
-def _is_named(match: Match) -> bool:
-    return match.fit >= 0.5 or match.worth >= 2.5
 
 
 def _letters(text: str) -> str:

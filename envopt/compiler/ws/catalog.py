@@ -21,8 +21,6 @@ class Entry(NamedTuple):
     name: str
     source: str
     kind: str
-    size: int
-    """How many values or pieces of it are indexed."""
 
 
 class Catalog:
@@ -36,7 +34,7 @@ class Catalog:
         escaped = self.path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
         # A build replaces the file and never writes into it, so no lock is needed.
         self.db = sqlite3.connect(f"file:{escaped}?mode=ro&immutable=1", uri=True)
-        listed = self.all("SELECT id, name, source, kind, size FROM _items ORDER BY source, name")
+        listed = self.all("SELECT id, name, source, kind FROM _items ORDER BY source, name")
         self.entries = {row[0]: Entry(*row[1:]) for row in listed}
         self.tables = {entry.name: number for number, entry in self.entries.items() if entry.name}
         self._items: dict[int, Item] = {}

@@ -10,13 +10,17 @@ from .cards import Card, fitting
 from .catalog import Catalog
 from .passages import best_pieces, lines, piece_scores
 from .query import Query
-from .ranking import Hit, neighbourhood, rank
+from .ranking import Hit, best_of, neighbourhood, rank
 from .words import clip, tokens
 
 CLOSE = 0.8
 """A hit with this share of the best score may well be the right one instead."""
-ADDS = 0.22
+ADDS = 0.25
 """A hit that adds this share of the best score, in terms that the better ones lack, may be needed as well."""
+
+
+_ELSEWHERE = re.compile(r"^\s*#|^\S*\w\.[a-z]{3,7}`? ")
+"""A heading, or a line about one file, which that file's table shows by itself."""
 
 
 class Limits(NamedTuple):
@@ -62,59 +66,99 @@ class Search:
             return []
         main = self._main_hits(limits.hits)
         related = self._related(main)
-        reserved = min(limits.tokens // 3, 45 * (len(related) + limits.runners_up))
-        for place, (hit, share) in enumerate(main):
-            room = int((self._room - reserved) * share / sum(share for _, share in main[place:]))
-            self._add(hit.item, self._in_full(hit.item, room)) or self._add(
-                hit.item, self._in_short(hit.item)
-            )
+        reserved = min(limits.tokens // 3, 55 * len(related) + 25 * limits.runners_up)
+        shares = [self._share(hit, main[0]) for hit in main]
+        # Passages fill whatever room they get, so tables go first.
+        order = sorted(range(len(main)), key=lambda at: not self.catalog.entries[main[at].item].name)
+        for place, at in enumerate(order):
+            room = int((self._room - reserved) * shares[at] / sum(shares[later] for later in order[place:]))
+            if not self._add(
+                main[at].item, self._in_full(main[at].item, min(room, int(limits.tokens * shares[at])))
+            ):
+                self._add(main[at].item, self._in_short(main[at].item))
         for number in related:
             self._add(number, self._in_short(number))
-        shown = {section.item for section in self._sections}
-        others = [hit for hit in self.hits if hit.item not in shown and not self._is_readme(hit.item)]
-        for hit in others[: limits.runners_up]:
-            if hit.score >= 0.45 * self.hits[0].score:
-                self._add(hit.item, self._in_short(hit.item, values=False))
+        for hit in self._runners_up()[: limits.runners_up]:
+            self._add(hit.item, self._in_short(hit.item, values=hit.score >= CLOSE * main[0].score))
         return self._sections
 
-    def _main_hits(self, most: int) -> list[tuple[Hit, float]]:
-        """Each with its share of the room."""
-        pool = [hit for hit in self.hits[:30] if not self._is_readme(hit.item)] or self.hits[:1]
-        if self.hits[0].score > pool[0].score:
-            pool.insert(0, self.hits[0])
-        best = pool.pop(0)
-        main, covered = [(best, 1.0)], dict(best.scores)
-        while pool and len(main) < most:
-            claims = [self._claim(hit, main, covered) for hit in pool]
+    def _share(self, hit: Hit, best: Hit) -> float:
+        """Of the room. A document earns most by its name, because prose matches most prompts a little."""
+        share = min(1.0, hit.score / best.score) ** 2 + 0.1
+        entry = self.catalog.entries[hit.item]
+        is_named = bin(self.query.held_by_name(entry.source.rpartition("/")[2])).count("1") > 1
+        has_rivals = any(self.catalog.entries[other.item].name for other in self.hits[:3])
+        return share if entry.name else share * (0.45 if is_named or not has_rivals else 0.2)
+
+    def _runners_up(self) -> list[Hit]:
+        """From files that are not shown yet, and two at most from one folder."""
+        entries = self.catalog.entries
+        shown = [entries[section.item] for section in self._sections]
+        others: list[Hit] = []
+        for hit in self.hits[:30]:
+            entry = entries[hit.item]
+            beside = [other for other in others if neighbourhood(entries[other.item]) == neighbourhood(entry)]
+            is_new = entry not in shown and entry.kind not in ("readme", "totals") and len(beside) < 2
+            is_new_file = all(entry.source != other.source for other in shown)
+            if is_new and hit.score >= (0.45 if is_new_file else CLOSE) * self.hits[0].score:
+                others.append(hit)
+                shown.append(entry)
+        return others
+
+    def _main_hits(self, most: int) -> list[Hit]:
+        """A document says nothing that stands in for a table, so each kind is weighed among its own."""
+        entries = self.catalog.entries
+        tables = [hit for hit in self.hits[:40] if entries[hit.item].name]
+        documents = [hit for hit in self.hits[:40] if entries[hit.item].kind == "document"]
+        best = self.hits[0]
+        main = self._covering(tables, most) if tables and tables[0].score >= 0.35 * best.score else []
+        if documents and documents[0].score >= 0.6 * best.score:
+            main += self._covering(documents, max(1, most - len(main)))
+        if entries[best.item].kind == "readme" or not main:
+            main.append(best)
+        return sorted(main, key=lambda hit: -hit.score)
+
+    def _covering(self, hits: list[Hit], most: int) -> list[Hit]:
+        chosen, pool, covered = hits[:1], hits[1:], hits[0].scores
+        while pool and len(chosen) < most:
+            claims = [self._claim(hit, chosen, covered) for hit in pool]
             if max(claims) < 1:
                 break
-            hit = pool.pop(claims.index(max(claims)))
-            main.append((hit, min(1.0, hit.score / best.score) ** 2 + 0.1))
-            covered.update({term: max(score, covered.get(term, 0.0)) for term, score in hit.scores.items()})
-        return main
+            chosen.append(pool.pop(claims.index(max(claims))))
+            covered = best_of(covered, chosen[-1].scores)
+        return chosen
 
-    def _claim(self, hit: Hit, main: list[tuple[Hit, float]], covered: dict[int, float]) -> float:
+    def _claim(self, hit: Hit, chosen: list[Hit], covered: dict[int, float]) -> float:
         """At 1 or above, the hit is shown in full."""
-        entries, best = self.catalog.entries, main[0][0]
-        added = sum(max(0.0, score - covered.get(term, 0.0)) for term, score in hit.scores.items())
+        entries = self.catalog.entries
         top = neighbourhood(entries[hit.item]).split("/")[0]
-        is_near = any(neighbourhood(entries[other.item]).split("/")[0] == top for other, _ in main)
-        return max(hit.score / CLOSE, added * (1.5 if is_near else 0.8) / ADDS) / best.score
+        near = sum(neighbourhood(entries[other.item]).split("/")[0] == top for other in chosen)
+        added = _added(hit, covered) * (1.3 if near else 0.7)
+        return max(hit.score / CLOSE * 0.9**near, added / ADDS) / chosen[0].score
 
-    def _related(self, main: list[tuple[Hit, float]]) -> list[int]:
-        """Tables that a query may have to join: those of the same file, and others that the prompt touches."""
-        scores = {hit.item: sum(hit.scores.values()) / self.hits[0].score for hit in self.hits}
-        shown = [hit.item for hit, _ in main]
+    def _related(self, main: list[Hit]) -> list[int]:
+        """Tables that a query may have to join: the parts of those shown, and others that the prompt touches."""
+        covered: dict[int, float] = {}
+        for hit in main:
+            covered = best_of(covered, hit.scores) if self.catalog.entries[hit.item].name else covered
+        shown = [hit.item for hit in main]
+        touched = {
+            hit.item: hit.score / main[0].score + 3 * _added(hit, covered) / main[0].score
+            for hit in self.hits[:60]
+        }
         related: dict[int, float] = {}
-        for number in shown:
-            for other, declared in self.catalog.joined(number):
-                related[other] = max(related.get(other, 0.0), scores.get(other, 0.0) + 0.3 * declared)
-        for number in [number for number, worth in related.items() if worth >= 0.3]:
-            for other, declared in self.catalog.joined(number):
-                if declared:
-                    related.setdefault(other, scores.get(other, 0.0) + 0.1)
-        wanted = [number for number, worth in related.items() if worth >= 0.3 and number not in shown]
-        return sorted(wanted, key=lambda number: -related[number])[:6]
+        for hit in main:
+            for other, declared in self.catalog.joined(hit.item):
+                worth = touched.get(other, 0.0) + 0.5 * declared * hit.score / main[0].score
+                related[other] = max(related.get(other, 0.0), worth)
+        for number, worth in list(related.items()):
+            for other, declared in self.catalog.joined(number) if worth >= 0.5 else ():
+                is_part = declared and self.catalog.entries[other].name.startswith(
+                    self.catalog.entries[number].name
+                )
+                related.setdefault(other, min(worth, touched.get(other, 0.0)) * (1.1 if is_part else 0.6))
+        wanted = [number for number, worth in related.items() if worth >= 0.5 and number not in shown]
+        return sorted(wanted, key=lambda number: -related[number])[:7]
 
     def _in_full(self, number: int, room: int) -> str:
         item = self.catalog.item(number)
@@ -125,7 +169,13 @@ class Search:
             )
             return "\n".join([f"{'Document' if left_out else item.sources[0]} ({rest}):", *text])
         card = Card(self.catalog, number, self.query)
-        context = self._context(number, min(room // 3, 160))
+        names = [column.name for column in item.columns]
+        for section in self._sections:
+            twin = self.catalog.item(section.item)
+            if [column.name for column in twin.columns] == names:
+                head = f"{card.head(self._new_source(number))} same columns as {twin.name}"
+                return "\n".join([head, *item.about[:1], *card.best_rows(card.shown(room // 2), room // 2)])
+        context = self._context(number, min(room // 4, 160))
         return "\n".join([*card.lines(room - tokens(context), self._new_source(number)), context]).rstrip()
 
     def _in_short(self, number: int, values: bool = True) -> str:
@@ -146,11 +196,13 @@ class Search:
         for source in item.readmes:
             for readme in self.catalog.items_of(source):
                 for piece in self.catalog.pieces(readme):
-                    is_entry = piece.text.count("|") or any(text in piece.text for text in defined)
-                    for sentence in () if is_entry or piece.text in item.about else _sentences(piece.text):
+                    is_entry = "|" in piece.text or any(text in piece.text for text in defined)
+                    is_entry = is_entry or bool(_ELSEWHERE.search(piece.text))
+                    for sentence in () if is_entry else _sentences(piece.text):
                         scored.append((self.query.worth(self.query.held_by(sentence)), len(scored), sentence))
+        is_short = tokens(" ".join(text for _, _, text in scored)) <= room
         best = sorted(scored, key=lambda score: (-score[0], score[1]))
-        fresh = [text for worth, _, text in best if worth > 0.3 * best[0][0]]
+        fresh = [text for worth, _, text in best if worth > 0.3 * best[0][0] or is_short]
         chosen = set(fitting(fresh, room))
         kept = [text for _, _, text in scored if text in chosen and text not in said]
         return f"README: {' '.join(kept)}" if kept else ""
@@ -158,9 +210,6 @@ class Search:
     def _new_source(self, number: int) -> str:
         source = self.source(number)
         return "same file" if self._sections and self._sections[-1].source == source else source
-
-    def _is_readme(self, number: int) -> bool:
-        return self.catalog.entries[number].kind == "readme"
 
     def _add(self, number: int, text: str) -> bool:
         cost = tokens(text) + 2
@@ -173,3 +222,7 @@ class Search:
 
 def _sentences(text: str) -> list[str]:
     return re.split(r"(?<=[a-z)][.!?])\s+(?=[A-Z])", " ".join(text.split()))
+
+
+def _added(hit: Hit, covered: dict[int, float]) -> float:
+    return sum(max(0.0, score - covered.get(term, 0.0)) for term, score in hit.scores.items())

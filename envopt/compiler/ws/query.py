@@ -10,6 +10,7 @@ from .words import name_words, spellings, stem, words
 
 MOST_TERMS = 60
 _IDENTIFIER = re.compile(r"\w[\w.+-]*@\w[\w.-]*\w|[^\W_]+(?:[-_./][^\W_]+)+")
+_NAME = re.compile(r"""(?<=[^.?!\s][ (])[A-Z]\w+|(?<!\w)['"‘“][^'"’”\n]{2,40}['"’”](?!\w)""")
 _DATE_OR_RANGE = re.compile(r"\d{1,2}[-./]\d{1,2}([-./]\d{2,4})?|\d{4}-\d{2}(-\d{2})?")
 
 
@@ -25,6 +26,8 @@ class Term:
         self.is_phrase = False
         """Two neighbouring words of the prompt, which are terms by themselves too."""
         self.is_identifier = False
+        self.is_name = False
+        """Written with a capital inside a sentence, or in quotes."""
 
 
 class Query:
@@ -34,6 +37,13 @@ class Query:
         for number, term in enumerate(self.terms):
             for form in term.forms:
                 self._forms[form] = self._forms.get(form, 0) | 1 << number
+        self.telling = sum(
+            1 << number
+            for number, term in enumerate(self.terms)
+            if term.is_name or term.is_identifier or term.is_phrase
+        )
+        """The terms that pick out a value, where an everyday word may match one by chance."""
+        self.identifiers = sum(1 << number for number, term in enumerate(self.terms) if term.is_identifier)
         self._phrases = [form for form in self._forms if " " in form]
         self.said = set(words(prompt))
         """Every stem of the prompt, the grammar too."""
@@ -86,6 +96,9 @@ def _terms(prompt: str) -> list[Term]:
             if GRAMMAR.isdisjoint((first, second)) and not ASKING.issuperset((stem(first), stem(second))):
                 term = _phrase(first, second)
                 phrases[term.text] = term
+    for found in _NAME.findall(prompt):
+        for word in set(words(found)) & terms.keys():
+            terms[word].is_name = True
     if not terms:
         terms = {stem(word): _word(word) for word in spellings(prompt)}
     return list({**terms, **phrases, **terms}.values())[:MOST_TERMS]

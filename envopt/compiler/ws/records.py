@@ -9,7 +9,7 @@ Cell = Union[str, int, float, None]
 
 NAME, TITLE, ABOUT, HEADER, DEFINITION, TEXT, LABEL, CELL = range(8)
 """Where indexed words stand: in a path or name; a title, or a line about this very file; a README nearby;
-a column's header; its definition; a document; a short value; a long one."""
+a column's header; its definition; a document; a value that many rows share; any other value."""
 
 
 def word_id(item: int, field: int, column: int = 0, number: int = 0) -> int:

@@ -157,9 +157,9 @@ def _cautions(catalog: Catalog, statement: str, tables: list[int]) -> list[str]:
             notes.append(f"warning: {item.name} is incomplete: {'; '.join(item.warnings)}")
         for column in item.columns:
             computed = rf"(sum|avg|total|min|max)\(\s*(\w+\.)?{column.name}\s*\)|\b{column.name}\s*[<>][^>]"
-            if column.name.lower() in said and column.type == "text" and column.note:
-                if re.search(computed, statement, re.IGNORECASE):
-                    notes.append(f"warning: {column.name} is text: {column.note}")
+            is_doubtful = column.name.lower() in said and column.type == "text" and column.note
+            if is_doubtful and re.search(computed, statement, re.IGNORECASE):
+                notes.append(f"warning: {column.name} is text: {column.note}")
     unquoted = re.sub(r"'[^']*'", "", statement)
     aliases = {alias.lower() for alias in re.findall(r'(?i)\bas\s+"([^"]+)"', unquoted)}
     for name in dict.fromkeys(re.findall(r'"([^"]+)"', unquoted)):
@@ -175,12 +175,12 @@ def _spellings(catalog: Catalog, statement: str, tables: list[int]) -> list[str]
     """For each text that the query compares a column with and no row has, what the column does hold."""
     notes = []
     for name, text in re.findall(r"""(?i)(\w+)["`)]?\s*(?:==?|like|in\s*\()\s*'((?:[^']|'')*)'""", statement):
-        text = text.replace("''", "'")
+        text, operator = text.replace("''", "'"), "LIKE" if "%" in text else "="
         for number in tables:
             item = catalog.item(number)
             for at, column in enumerate(item.columns):
                 table = quote(item.name)
-                test = f"SELECT 1 FROM {table} WHERE {quote(column.name)} {'LIKE' if '%' in text else '='} ? LIMIT 1"
+                test = f"SELECT 1 FROM {table} WHERE {quote(column.name)} {operator} ? LIMIT 1"
                 if column.name.lower() == name.lower() and not catalog.all(test, text):
                     values = _similar_values(catalog, number, at, text) or list(column.values)
                     held = ", ".join(clip(literal(value), 80) for value in values[:8])
@@ -191,7 +191,9 @@ def _spellings(catalog: Catalog, statement: str, tables: list[int]) -> list[str]
 def _similar_values(catalog: Catalog, number: int, column: int, text: str) -> list[Any]:
     item = catalog.item(number)
     match = " OR ".join(f'"{word[:5]}"*' for word in words(text)) or '""'
-    found = f"SELECT row FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ? AND rowid >> 20 & 4095 = {column}"
-    sql = f"SELECT {quote(item.columns[column].name)} FROM {quote(item.name)} WHERE rowid IN ({found} LIMIT 300)"
-    values = catalog.all(sql, match, word_id(number, LABEL), word_id(number, CELL + 1))
+    sql = (
+        f"SELECT {quote(item.columns[column].name)} FROM {quote(item.name)} WHERE rowid IN (SELECT row"
+        " FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ? AND rowid >> 20 & 4095 = ? LIMIT 300)"
+    )
+    values = catalog.all(sql, match, word_id(number, LABEL), word_id(number, CELL + 1), column)
     return nearest(text, [str(value) for (value,) in values], 5)

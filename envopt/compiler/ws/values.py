@@ -22,6 +22,8 @@ class Match(NamedTuple):
     worth: float
     row: int
     """The first that has it."""
+    is_named: bool
+    """Whether the prompt seems to mean this very value."""
 
 
 class Rows(NamedTuple):
@@ -49,15 +51,20 @@ def matching_values(catalog: Catalog, number: int, query: Query) -> list[Match]:
         held = query.held_by_stems(stems)
         telling = [word for word in stems if word not in GRAMMAR] or stems
         fit = sum(word in query.said for word in telling) / len(telling)
-        scored.append((query.worth(held) * (0.3 + 0.7 * fit), key >> 20 & 0xFFF, held, fit, row))
+        is_label = key >> 32 & 15 == LABEL
+        is_named = bool(held & query.telling) and (fit >= 0.2 or bool(held & query.identifiers))
+        if not (stems[0].isdigit() and len(stems) == 1 and not is_label and not is_named):
+            worth = query.worth(held) * (0.3 + 0.7 * fit)
+            scored.append(
+                Match(key >> 20 & 0xFFF, None, held, fit, worth, row, is_named or (is_label and fit > 0.6))
+            )
     matches: list[Match] = []
-    for worth, column, held, fit, row in sorted(scored, key=lambda score: (-score[0], score[1], score[4])):
-        rivals = [match for match in matches if match.column == column]
-        outdone = any(held | rival.held == rival.held and worth < 0.7 * rival.worth for rival in rivals)
+    for match in sorted(scored, key=lambda match: (-match.worth, match.column, match.row)):
+        rivals = [rival for rival in matches if rival.column == match.column]
+        outdone = any(not match.held & ~rival.held and match.worth < 0.7 * rival.worth for rival in rivals)
         if len(rivals) < 8 and len(matches) < 40 and not outdone:
-            name = quote(item.columns[column].name)
-            value = catalog.all(f"SELECT {name} FROM {quote(item.name)} WHERE rowid = ?", row)[0][0]
-            matches.append(Match(column, value, held, fit, worth, row))
+            sql = f"SELECT {quote(item.columns[match.column].name)} FROM {quote(item.name)} WHERE rowid = ?"
+            matches.append(match._replace(value=catalog.all(sql, match.row)[0][0]))
     return matches
 
 

@@ -1,0 +1,132 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from envopt.compiler.build import BUILD_COMMAND, build, refresh
+from envopt.compiler.catalog.workers import Workers
+from envopt.compiler.guide import GUIDE
+from envopt.compiler.ws.words import tokens
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.workspace.layer import read_config, write_config
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def envopt(*arguments):
+    return subprocess.run([sys.executable, "-m", "envopt", *arguments], capture_output=True, text=True)
+
+
+def test_the_same_files_give_the_same_bytes_and_stay_untouched(shop, tmp_path):
+    ignore = shutil.ignore_patterns(".envopt")
+    copy = shutil.copytree(shop.root, tmp_path / "copy", ignore=ignore, copy_function=shutil.copy)
+    before = contents(copy)
+    assert "Coverage 100%" in envopt("build", copy, "--out", tmp_path / "layer").stdout
+    assert contents(tmp_path / "layer/.envopt") == contents(shop.root / ".envopt")
+    assert contents(copy) == before
+
+
+def test_the_guide_is_short():
+    assert tokens(GUIDE) < 180
+
+
+def test_private_things_stay_out(compiled, tmp_path):
+    files = {".env": "A=hushone", ".gitignore": "own/\n", "own/a.csv": "a\nhushtwo\n", "ok.csv": "a,b\n1,2\n"}
+    workspace = compiled(files | {"notes.txt": "-----BEGIN RSA PRIVATE KEY-----\nhushthree"})
+    (tmp_path / "outside.csv").write_text("a,b\nhushfour,1\n")
+    (workspace.root / "link.csv").symlink_to(tmp_path / "outside.csv")
+    workspace.write({"later.csv": "a,b\nhushfive,1\n"})
+    refresh(workspace.root)
+    catalog = workspace.root / ".envopt/catalog.db"
+    assert b"hushfive" in catalog.read_bytes()
+    workspace.write({".gitignore": "own/\nlater.csv\n"})
+    refresh(workspace.root)
+    assert b"hush" not in catalog.read_bytes()
+    assert catalog.stat().st_mode & 0o777 == 0o600
+    assert workspace.json("tables")["stale"] == {}
+
+
+def test_an_unreadable_file_is_listed_and_stops_nothing(compiled):
+    workspace = compiled({"budget.xlsx": b"PK\x03\x04 torn", "order.csv": "a,b\n1,2\n"})
+    assert workspace.built.coverage == 0.5
+    assert [file.source for file in workspace.built.unreadable] == ["budget.xlsx"]
+    assert "not in the catalog: budget.xlsx" in workspace.text("find", "budget")
+    assert workspace.json("sql", "SELECT b FROM t_order")["rows"] == [[2]]
+
+
+def test_a_worker_that_dies_costs_one_job():
+    with Workers() as workers:
+        assert list(workers.map(os._exit, [1], ahead=1)) == [None]
+        assert list(workers.map(abs, [-1, -2, -3], ahead=1)) == [1, 2, 3]
+
+
+def test_namesakes_are_told_apart_by_folder(compiled):
+    workspace = compiled({"north/out/users.csv": "a,b\n1,2\n", "south/out/users.csv": "a,c\n1,2\n"})
+    assert [table["name"] for table in workspace.json("tables")["tables"]] == ["north_users", "south_users"]
+
+
+def test_changes_are_reported_until_a_refresh(compiled):
+    workspace = compiled()
+    edited = workspace.root / "shop/sales-2024.csv"
+    edited.write_text(edited.read_text().replace("9.5", "1.5"))
+    os.utime(edited, (0, 0))
+    (workspace.root / "logs/readings.csv").unlink()
+    workspace.write({"shop/sales-2025.csv": "buyer,kind,qty,amt\nB-101,rye,1,100\n", "AGENTS.md": "Hello"})
+    total = "SELECT sum(amt) FROM sales"
+    changes = {"shop/sales-2024.csv": "edited", "logs/readings.csv": "deleted", "shop/sales-2025.csv": "new"}
+    assert workspace.json("sql", total)["stale"] == changes
+    assert workspace.text("sql", total).startswith("STALE")
+    assert envopt("refresh", workspace.root, "--check").returncode == 1
+    assert refresh(workspace.root).changes.edited == ("shop/sales-2024.csv",)
+    assert workspace.text("sql", total) == "sum(amt)\n134\n"
+    assert "no such table" in workspace.text("sql", "SELECT * FROM readings")
+    assert envopt("refresh", workspace.root, "--check").returncode == 0
+
+
+def test_new_times_alone_are_no_change(compiled):
+    workspace = compiled()
+    os.utime(workspace.root / ".envopt/catalog.db", (0, 0))
+    assert workspace.json("sql", "SELECT * FROM sales")["stale"] == {}
+    assert not refresh(workspace.root, check=True).stale
+
+
+def test_an_edited_readme_redefines_columns(compiled):
+    workspace = compiled()
+    workspace.write({"shop/README.md": "`amt` | Takings in zloty\n"})
+    subprocess.run(
+        ["bash", "-c", BUILD_COMMAND],
+        cwd=workspace.root,
+        env={**os.environ, "ENVOPT_PYTHON": sys.executable},
+        check=True,
+    )
+    assert "Takings in zloty" in workspace.text("tables", "sales")
+
+
+def test_refresh_builds_from_a_recipe_and_runs_the_other_commands(compiled):
+    workspace = compiled({"a.csv": "a,b\n1,2\n"})
+    (workspace.root / ".envopt/catalog.db").unlink()
+    assert "envopt refresh" in workspace.run("tables").stderr
+    assert refresh(workspace.root, check=True).stale
+    config = read_config(workspace.root)
+    write_config(workspace.root, config.model_copy(update={"build": (*config.build, "cp a.csv made.csv")}))
+    refresh(workspace.root)
+    assert workspace.text("sql", "SELECT b FROM made") == "b\n2\n"
+    write_config(workspace.root, config.model_copy(update={"build": ("echo broken >&2; exit 3",)}))
+    with pytest.raises(EnvoptError, match="ended with 3: broken"):
+        refresh(workspace.root)
+
+
+def test_bad_input_loses_nothing(tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "full").mkdir()
+    (tmp_path / "full/mine.txt").write_text("mine")
+    for workspace, out in (("work", "full"), ("work", "work"), ("work", "full/mine.txt"), ("missing", "new")):
+        with pytest.raises(BadInput):
+            build(tmp_path / workspace, tmp_path / out)
+    with pytest.raises(BadInput, match="no layer"):
+        refresh(tmp_path / "work")
+    assert list(contents(tmp_path).values()) == [b"mine"]
