@@ -17,6 +17,12 @@ BUILT_IN = {
     "shell": "envopt.agents.shell:Shell",
     "probe": "envopt.agents.probe:Probe",
     "external": "envopt.agents.external:External",
+    "claude-code": "envopt.agents.clis.claude_code:ClaudeCode",
+    "codex": "envopt.agents.clis.codex:Codex",
+    "opencode": "envopt.agents.clis.opencode:OpenCode",
+    "gemini": "envopt.agents.clis.gemini:Gemini",
+    "mini": "envopt.agents.clis.mini:Mini",
+    "command": "envopt.agents.clis.command:Command",
     "explorer": "envopt.traverse.player:Player",
 }
 
@@ -43,6 +49,11 @@ class Harness(ABC):
 
     def __init__(self, session: "Session") -> None:
         self.session = session
+
+    @classmethod
+    def variant(cls, agent: Agent) -> type["Harness"]:
+        """The class that holds this agent's sessions, where that depends on the agent."""
+        return cls
 
     @classmethod
     def identify(cls, agent: Agent, settings: "Settings") -> Agent:
@@ -73,4 +84,4 @@ def harness_of(agent: Agent) -> type[Harness]:
     if agent.harness == "compiler":
         raise BadInput("`compiler` can only be the researcher of `optimize`")
     harness: type[Harness] = load_plugin("harnesses", agent.harness, BUILT_IN)
-    return harness
+    return harness.variant(agent)

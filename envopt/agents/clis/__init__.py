@@ -1,0 +1,1 @@
+"""Harnesses that are programs of their own, run unmodified inside the sandbox."""
