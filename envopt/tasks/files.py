@@ -4,6 +4,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -98,7 +99,9 @@ def _task(record: Record, check_files: Attachments) -> Task:
             fields[name] = _field(name, value, record, check_files)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
-    if "tolerance" in fields:
+    if _plain(fields.get("tolerance", "-")).lower() in ("-", "n/a", "nan"):
+        fields.pop("tolerance", None)
+    else:
         fields["tolerance"] = _tolerance(fields, record)
     task = Task.model_validate({"id": "unnamed"} | fields)
     # By content, so that sorting the file or correcting an answer changes no id.
@@ -120,7 +123,7 @@ def _field(name: str, value: Any, record: Record, check_files: Attachments) -> A
         case "rubric" if isinstance(value, list):
             return "\n".join(f"- {criterion}" for criterion in value) or None
         case "split":
-            return SPLIT_ALIASES.get(word := str(value).strip().lower(), word)
+            return SPLIT_ALIASES.get(word := _plain(value).lower().rstrip("."), word)
         case "timeout":
             return _number(value, record)
         case "tolerance":
@@ -169,11 +172,15 @@ def _tolerance(fields: Json, record: Record) -> float:
 
 
 def _number(value: object, record: Record) -> float:
-    text = str(value).strip()
+    text = _plain(value)
     try:
         return float(text.replace(",", ".") if record.decimal_comma or text.startswith("0,") else text)
     except ValueError:
         raise ValueError(f"{text!r} is not a number") from None
+
+
+def _plain(value: object) -> str:
+    return unicodedata.normalize("NFKC", str(value)).strip()
 
 
 def _paths(value: Any) -> Any:

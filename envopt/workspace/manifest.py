@@ -31,8 +31,8 @@ Manifest = dict[str, Entry]
 
 
 def write_manifest(blobs: Blobs, entries: Mapping[str, Entry]) -> str:
-    document = {"format": FORMAT, "files": entries}
-    return blobs.put(json.dumps(document, sort_keys=True, separators=(",", ":")).encode())
+    document = {"files": {path: entries[path] for path in sorted(entries)}, "format": FORMAT}
+    return blobs.put(json.dumps(document, separators=(",", ":"), check_circular=False).encode())
 
 
 def read_manifest(blobs: Blobs, manifest: str) -> Manifest:

@@ -9,12 +9,25 @@ from envopt.core.errors import BadInput
 LAYER_FOLDER = ".envopt"
 
 _SECRET_NAME = re.compile(
-    r"""\.env(rc)? | \.env[._-](?!(.*[._-])?(example|sample|template|dist)$).* | .*\.env
-    | id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).* | .*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)
+    r"""\.env(rc)? | \.env[._-](?!(.*[._-])?(example|sample|template|dist)$).*
+    | id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*
     | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|ssh|aws|azure|gnupg|kube) | kubeconfig
     | \.?(credentials|secrets?|oauth_creds)\.(json|ya?ml|toml|ini)
     | (client[_-]secret|service[_-]account[_-]key).*\.json | service[_-]account\.json""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+    re.VERBOSE | re.DOTALL,
+)
+_SECRET_SUFFIXES = (
+    ".env",
+    ".pem",
+    ".key",
+    ".p8",
+    ".p12",
+    ".pfx",
+    ".ppk",
+    ".jks",
+    ".keystore",
+    ".kdbx",
+    ".tfstate",
 )
 _SECRET_ENDINGS = ("/.codex/auth.json", "/.docker/config.json", "/opencode/auth.json")
 
@@ -27,7 +40,8 @@ _HARNESS_NAMES = frozenset({
 
 
 def is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.fullmatch(name) is not None
+    name = name.lower()
+    return name.endswith(_SECRET_SUFFIXES) or _SECRET_NAME.fullmatch(name) is not None
 
 
 def is_secret(path: str | PurePath) -> bool:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
+_STAR = "^[^/]*"
+"""How pathspec spells the start of a pattern such as `*.log`."""
+
 
 class _Rule(NamedTuple):
     regex: re.Pattern[str]
@@ -20,18 +23,18 @@ class Patterns:
     def __init__(self, lines: Iterable[str], folder: str = "") -> None:
         self._start = len(folder)
         self._rules = [rule for line in lines if (rule := _parse(line))][::-1]
-        # Most paths match no rule, which one expression tells far sooner than a hundred.
-        self._any_name, self._any_path = (
-            re.compile(
-                "|".join(rule.regex.pattern for rule in self._rules if rule.by_name == by_name) or "(?!)"
-            )
-            for by_name in (True, False)
-        )
+        # Most paths match no rule, which three expressions tell far sooner than a hundred.
+        names = [rule.regex.pattern for rule in self._rules if rule.by_name]
+        self._any_ending = _any_of(
+            name.removeprefix(_STAR) for name in names if name.startswith(_STAR)
+        ).search
+        self._any_name = _any_of(name for name in names if not name.startswith(_STAR)).match
+        self._any_path = _any_of(rule.regex.pattern for rule in self._rules if not rule.by_name).match
 
     def match(self, path: str) -> bool | None:
         """The last word on this very path: True from a pattern, False from a `!pattern`, or None."""
         name, inner = path[path.rfind("/", 0, -1) + 1 :], path[self._start :]
-        if self._any_name.fullmatch(name) or self._any_path.fullmatch(inner):
+        if self._any_ending(name) or self._any_name(name) or self._any_path(inner):
             for rule in self._rules:
                 if rule.regex.fullmatch(name if rule.by_name else inner):
                     return not rule.negated
@@ -44,6 +47,10 @@ class Patterns:
                 return verdict
             path = path[: path.rfind("/", 0, -1) + 1]
         return False
+
+
+def _any_of(expressions: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(expressions) or "^(?!)")
 
 
 def _parse(line: str) -> _Rule | None:

@@ -1,8 +1,10 @@
 """A snapshot: the bare workspace at one moment, by content. Taking one never writes to the workspace."""
 
+import gc
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from envopt.core.errors import BadInput
@@ -36,38 +38,63 @@ def take_snapshot(
     What cannot be read is left out with a warning.
     """
     root, selection = require_folder(workspace), selection or Selection()
-    cache = StatCache(root, blobs)
+    with _without_collection():
+        entries = _store_files(root, blobs, selection)
+        if selection.include and not entries:
+            patterns = ", ".join(selection.include)
+            raise BadInput(
+                f"--include {patterns} matches nothing in {workspace} that is not ignored or excluded"
+            )
+        _remove_applied_layer(root, blobs, entries, selection)
+        _hide(root, entries, [Path(path).resolve() for path in (*hidden, blobs.folder)])
+        return write_manifest(blobs, entries)
+
+
+def _store_files(root: Path, blobs: Blobs, selection: Selection) -> Manifest:
     entries: Manifest = {}
+    files: dict[str, os.stat_result] = {}
     for path, found in walk(root, selection):
         try:
-            if entry := _store(root, path, found, cache):
+            if found.is_file(follow_symlinks=False):
+                files[path] = found.stat(follow_symlinks=False)
+            elif entry := _other_entry(root, path, found):
                 entries[path] = entry
         except OSError as error:
-            if error.filename != found.path:  # The store failed, not the user's file.
+            report_left_out(path, error.strerror)
+    cache = StatCache(root, blobs)
+    for (path, status), blob in zip(files.items(), cache.recall(list(files.values())), strict=True):
+        try:
+            entries[path] = Entry(blob or cache.read(f"{root}/{path}", status), _plain_mode(status.st_mode))
+        except OSError as error:
+            if str(error.filename) != f"{root}/{path}" or error.filename2:  # The store failed, not the file.
                 raise
             report_left_out(path, error.strerror)
     cache.save()
-    if selection.include and not entries:
-        patterns = ", ".join(selection.include)
-        raise BadInput(f"--include {patterns} matches nothing in {workspace} that is not ignored or excluded")
-    _remove_applied_layer(root, blobs, entries, selection)
-    _hide(root, entries, [Path(path).resolve() for path in (*hidden, blobs.folder)])
-    return write_manifest(blobs, entries)
+    return entries
 
 
-def _store(root: Path, path: str, found: os.DirEntry[str], cache: StatCache) -> Entry | None:
-    status = found.stat(follow_symlinks=False)
-    if stat.S_ISREG(status.st_mode):
-        return Entry(cache.store(found.path, status), _plain_mode(status.st_mode))
-    if stat.S_ISDIR(status.st_mode):
+def _other_entry(root: Path, path: str, found: os.DirEntry[str]) -> Entry | None:
+    if found.is_dir(follow_symlinks=False):
         return Entry()
-    if not stat.S_ISLNK(status.st_mode):
+    if not found.is_symlink():
         report_left_out(path, "not a regular file")
     elif link := inner_link(root, path):
         return Entry(link=link)
     else:
         report_left_out(path, "it links outside the workspace")
     return None
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The cycle collector would go over a large tree's records again and again, and find nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _remove_applied_layer(root: Path, blobs: Blobs, entries: Manifest, selection: Selection) -> None:

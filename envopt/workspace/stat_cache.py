@@ -4,9 +4,10 @@ The cache holds hashes only. Content comes from the store of that earlier snapsh
 each run folder stands alone and deleting runs frees all their space.
 """
 
-import json
+import marshal
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,31 +17,43 @@ from envopt.store.blobs import Blobs
 SMALL_BYTES = 1 << 20
 ATTEMPTS = 3
 
+Key = tuple[int, int, int, int, int]
+
 
 class StatCache:
     def __init__(self, root: Path, blobs: Blobs) -> None:
         self._blobs = blobs
         self._store = str(blobs.folder.resolve())
-        self._file = cache_folder() / "snapshots" / f"{digest(os.fsencode(root))}.json"
+        self._file = cache_folder() / "snapshots" / digest(os.fsencode(root))
         try:
-            self._earlier_store, known = json.loads(self._file.read_bytes())
-            self._known: dict[str, str] = dict(known)
-        except (OSError, ValueError, TypeError):
+            self._earlier_store, known = marshal.loads(self._file.read_bytes())
+            self._known: dict[Key, str] = dict(known)
+        except (OSError, ValueError, TypeError, EOFError):
             self._earlier_store, self._known = self._store, {}
-        self._seen: dict[str, str] = {}
-        self._shards: dict[str, set[str]] = {}
+        self._seen: dict[Key, str] = {}
+        self._has_read = False
 
-    def store(self, path: str, status: os.stat_result) -> str:
-        """The blob of a regular file. One that is being written is read again, to get it whole."""
-        key = _key(status)
-        blob = self._known.get(key)
-        if blob and self._fetch(blob):
-            self._seen[key] = blob
-            return blob
+    def recall(self, statuses: list[os.stat_result]) -> list[str | None]:
+        """The blob of each file that need not be read. Those blobs are now in the store."""
+        keys = list(map(_key, statuses))
+        blobs = list(map(self._known.get, keys))
+        shards: dict[str, set[str]] = {}
+        for blob in filter(None, blobs):
+            shards.setdefault(blob[:2], set()).add(blob[2:])
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            lost = {blob for missing in pool.map(self._fetch, shards, shards.values()) for blob in missing}
+        if lost:
+            blobs = [None if blob in lost else blob for blob in blobs]
+        self._seen = {key: blob for key, blob in zip(keys, blobs, strict=True) if blob}
+        return blobs
+
+    def read(self, path: str, status: os.stat_result) -> str:
+        """Store a regular file. One that is being written is read again, to get it whole."""
+        self._has_read = True
         for _ in range(ATTEMPTS):
             settled = _is_settled(status)
             if status.st_size <= SMALL_BYTES:
-                with open(path, "rb") as file:
+                with open(path, "rb", buffering=0) as file:
                     blob = self._blobs.put(file.read())
             else:
                 blob = self._blobs.put_file(Path(path))
@@ -49,32 +62,29 @@ class StatCache:
                 if settled:
                     self._seen[_key(status)] = blob
                 break
-        assert blob
         return blob
 
     def save(self) -> None:
-        if self._seen != self._known or self._store != self._earlier_store:
+        if self._has_read or self._store != self._earlier_store:
             with suppress(OSError):  # Without a cache the next snapshot is only slower.
-                write_atomically(self._file, json.dumps([self._store, self._seen]), 0o600)
+                write_atomically(self._file, marshal.dumps((self._store, self._seen)), 0o600)
 
-    def _fetch(self, blob: str) -> bool:
-        """Whether the blob is in the store, or could be linked into it."""
-        shard, name = blob[:2], blob[2:]
-        if shard not in self._shards:
-            os.makedirs(f"{self._store}/{shard}", exist_ok=True)
-            self._shards[shard] = set(os.listdir(f"{self._store}/{shard}"))
-        if name not in self._shards[shard]:
+    def _fetch(self, shard: str, names: set[str]) -> list[str]:
+        """Link into one folder of the store what it lacks. Returns the blobs that could not be had."""
+        source, target = f"{self._earlier_store}/{shard}/", f"{self._store}/{shard}/"
+        os.makedirs(target, exist_ok=True)
+        lost = []
+        for name in names.difference(os.listdir(target)):
             try:
-                os.link(f"{self._earlier_store}/{shard}/{name}", f"{self._store}/{shard}/{name}")
+                os.link(source + name, target + name)
             except OSError:
-                return False
-            self._shards[shard].add(name)
-        return True
+                lost.append(shard + name)
+        return lost
 
 
-def _key(status: os.stat_result) -> str:
+def _key(status: os.stat_result) -> Key:
     """The change time catches an edit that keeps the size and puts the old mtime back."""
-    return f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _is_settled(status: os.stat_result) -> bool:

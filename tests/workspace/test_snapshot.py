@@ -135,7 +135,7 @@ def test_links_stay_inside_and_special_files_are_told(tmp_path, blobs, caplog):
     assert "out: it links outside" in caplog.text
 
 
-def test_an_unreadable_file_is_left_out(tmp_path, blobs, caplog, monkeypatch):
+def test_a_file_deleted_meanwhile_is_left_out(tmp_path, blobs, caplog, monkeypatch):
     root = write(tmp_path / "w", {"a": "a", "gone": "b"})
     scandir = os.scandir
 
