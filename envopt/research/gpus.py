@@ -10,10 +10,10 @@ from envopt.core.errors import BadInput
 SHARED_BY_NVIDIA_CARDS = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
 
-def find_gpus(names: Sequence[str]) -> tuple[str, ...]:
-    """Each name is `auto` (every NVIDIA card), `none`, a card's number, or a path under /dev."""
+def find_gpus(names: str) -> tuple[str, ...]:
+    """Between commas, each name is `auto` (every NVIDIA card), `none`, a card's number, or a path under /dev."""
     found: list[str] = []
-    for name in (part.strip() for listed in names for part in listed.split(",")):
+    for name in map(str.strip, names.split(",")):
         if name == "auto":
             found += sorted(str(path) for path in Path("/dev").glob("nvidia[0-9]*"))
         elif name != "none":

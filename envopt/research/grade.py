@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from envopt.core.text import decode, is_binary, read_bytes
 from envopt.research.freeze import freeze
 from envopt.research.gpus import gpu_devices
 from envopt.research.grader import Grader, Grading
+from envopt.research.options import GradeOptions
 from envopt.research.problem import find_problem, store_problem
-from envopt.research.settings import GRADE_SECONDS
-from envopt.sandbox.base import SandboxSettings
 from envopt.store.blobs import Blobs
 from envopt.store.research import Grade
 from envopt.workspace.manifest import Entry, write_manifest
@@ -26,19 +26,19 @@ def grade(
     workspace: str | Path | None = None,
     final: bool = False,
     gpu: str | None = None,
-    grade_seconds: float = GRADE_SECONDS,
-    sandbox: SandboxSettings | None = None,
+    **options: Any,
 ) -> Grade:
     """Score a file with a problem's evaluator. An invalid submission is a result, not an error.
 
     `workspace` is a folder of files that the submission refers to. `final` asks for the held-out score.
+    `options` are the fields of GradeOptions.
     The submission is the caller's own, so where the machine has no isolation it is graded without.
     """
     folder, path = find_problem(problem), Path(submission)
     data = read_bytes(path)
     if path.suffix.lower() in ("", ".json", ".txt", ".csv") and not is_binary(data):
         data = decode(data).encode()
-    with temporary_grader(folder, sandbox, grade_seconds) as grader:
+    with temporary_grader(folder, **options) as grader:
         root = require_folder(workspace) if workspace else None
         inside = root and path.resolve().is_relative_to(root)
         file = path.resolve().relative_to(root).as_posix() if root and inside else path.name
@@ -50,11 +50,11 @@ def grade(
 
 
 @contextmanager
-def temporary_grader(folder: Path, sandbox: SandboxSettings | None, seconds: float) -> Iterator[Grader]:
+def temporary_grader(folder: Path, **options: Any) -> Iterator[Grader]:
+    parsed = GradeOptions.parse(**options | {"allow_unisolated": True})
     with tempfile.TemporaryDirectory(prefix="envopt-grade-") as scratch:
         blobs = Blobs(Path(scratch, "blobs"))
-        settings = (sandbox or SandboxSettings()).model_copy(update={"allow_unisolated": True})
-        yield Grader(blobs, store_problem(folder, blobs), settings, seconds)
+        yield Grader(blobs, store_problem(folder, blobs), parsed.sandbox_settings(), parsed.grade_time)
 
 
 async def _grade(grader: Grader, grading: Grading) -> Grade:

@@ -24,6 +24,7 @@ from envopt.store.research import Grade
 from envopt.workspace.manifest import materialize
 
 INSIDE = Path(__file__).with_name("inside")
+PLACES = ("workspace", "problem", "shared", "history")
 LONGEST_MESSAGE = 4000
 LARGEST_OUTPUT = 64_000_000
 
@@ -50,7 +51,7 @@ class Grading:
 
 def name_places(sandbox: Sandbox) -> None:
     """Tell commands where the mounts are, since without isolation they are not at their targets."""
-    sandbox.env |= {name.upper(): sandbox.path(f"/{name}") for name in ("problem", "shared", "history")}
+    sandbox.env |= {name.upper(): sandbox.path(f"/{name}") for name in PLACES}
     paths = [sandbox.path(f"/{name}/{PACKAGES}") for name in ("workspace", "shared")]
     sandbox.env["PYTHONPATH"] = ":".join(filter(None, [*paths, sandbox.env.get("PYTHONPATH")]))
 
@@ -89,7 +90,7 @@ class Grader:
         """What agents' sandboxes and submitted code's have in common."""
         mounts = [Mount(materialize(self.blobs, self.problem.public), "/problem")]
         mounts += [Mount(self.shared, "/shared")] if self.shared else []
-        hidden = (Path(self.problem.folder, HIDDEN), self.blobs.folder.parent)
+        hidden = (Path(self.problem.folder), Path(self.problem.folder, HIDDEN), self.blobs.folder.parent)
         return Description(self.settings, mounts=tuple(mounts), hidden=hidden)
 
     def _evaluator_description(self) -> Description:

@@ -11,13 +11,11 @@ from envopt.core.values import Value
 from envopt.research.grade import temporary_grader
 from envopt.research.grader import Grader, Grading
 from envopt.research.problem import EVALUATOR, FORMAT, STATEMENT, find_problem
-from envopt.sandbox.base import SandboxSettings
 from envopt.store.research import Grade
 from envopt.workspace.manifest import Entry, read_manifest, write_manifest
 
 STARTER = Path(__file__).with_name("starter")
 SAMPLE = "submission.json"
-CHECK_SECONDS = 120
 
 
 class Check(Value):
@@ -35,7 +33,7 @@ class Scaffold(Value):
     ok: bool
 
 
-def init_problem(folder: str | Path, *, sandbox: SandboxSettings | None = None) -> Scaffold:
+def init_problem(folder: str | Path, **options: Any) -> Scaffold:
     """Add the files that a problem folder lacks, overwriting none, and try to fool its evaluator.
 
     The checks go furthest where the folder has a valid `submission.json` to corrupt.
@@ -50,7 +48,7 @@ def init_problem(folder: str | Path, *, sandbox: SandboxSettings | None = None) 
     except OSError as error:
         raise BadInput(f"cannot write a problem in {folder}: {error.strerror}") from error
     sample = read_text(root / SAMPLE) if (root / SAMPLE).is_file() else None
-    with temporary_grader(find_problem(root), sandbox, CHECK_SECONDS) as grader:
+    with temporary_grader(find_problem(root), **options) as grader:
         better = asyncio.run(grader.direction())
         checks = asyncio.run(_check(grader, sample))
     ok = all(check.passed for check in checks)
@@ -63,10 +61,7 @@ async def _check(grader: Grader, sample: str | None) -> list[Check]:
         files[SAMPLE] = Entry(grader.blobs.put(text.encode()))
         return await grader.grade(Grading(write_manifest(grader.blobs, files), SAMPLE))
 
-    tie = await grader.rank([1.0, 1.0]) == [0, 1]
-    checks = [
-        Check(name="a tie is no improvement", passed=tie, detail="" if tie else "is_better(1, 1) is true")
-    ]
+    checks = []
     bad = {"an empty object": "{}", "a list": "[]", "text that is not JSON": "not JSON"}
     if sample is not None:
         first, second = await grade(sample), await grade(sample)

@@ -17,9 +17,8 @@ class Record(Value):
         return record
 
     @classmethod
-    def find(cls, run: Run, id: str) -> Self | None:
-        value = run.get(cls.kind, id)
-        return None if value is None else cls.model_validate(value)
+    def get(cls, run: Run, id: str) -> Self:
+        return cls.model_validate(run.get(cls.kind, id))
 
     @classmethod
     def every(cls, run: Run) -> list[Self]:
@@ -55,19 +54,33 @@ class Assignment(Record):
     """Why it ended as it did."""
     notes: str = ""
     """The agent's last answer."""
-    inbox: tuple[str, ...] = ()
-    """A person's messages that the agent has not been sent yet."""
+    messages: tuple[str, ...] = ()
+    """From a person."""
     seconds: float = 0.0
     """Of its time limit. Pauses, waiting for an answer and downtime do not count."""
     contexts: int = 0
+    spent_before: float = 0.0
+    """By the run, when this was assigned. Its share is a part of the rest."""
+    share_usd: float | None = None
     spent_usd: float = 0.0
     files: str | None = None
     commit: str | None = None
     """The manifest and the Git commit of its folder, as last seen."""
 
+    @property
+    def open(self) -> bool:
+        return self.state in ("waiting", "working", "asking")
+
     def transcripts(self, run: Path) -> list[Path]:
         """An ATIF file for each context, kept up to date while the agent works."""
         return [run / "transcripts" / f"{self.id}.{number + 1}.json" for number in range(self.contexts)]
+
+
+class Round(Record):
+    kind = "round"
+    insights: str
+    """What the proposer made of the rounds before."""
+    approaches: tuple[str, ...]
 
 
 class Submission(Record):
@@ -96,6 +109,8 @@ class Question(Record):
     text: str
     options: tuple[str, ...] = ()
     answer: str | None = None
+    """Empty if nobody answered in time."""
+    delivered: bool = False
 
 
 class Visit(Record):
@@ -135,6 +150,7 @@ class ResearchResult(Value):
     """An agent was not metered, so neither the budget nor isolation was enforced on that agent itself."""
     reference_cost: float | None = None
     """Of the transcripts of agents that were not metered."""
+    isolated: bool = True
     best: Winner | None
 
 

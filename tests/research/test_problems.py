@@ -34,7 +34,13 @@ def packing(**changes):
 
 
 def test_the_five_problems_are_bundled():
-    assert bundled_problems() == ["autocorrelation", "circle-packing", "erdos-overlap", "pump-failure", "trimul"]
+    assert bundled_problems() == [
+        "autocorrelation",
+        "circle-packing",
+        "erdos-overlap",
+        "pump-failure",
+        "trimul",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def rank(evaluator: Any, scores: "list[float]") -> "list[int]":
     """Positions, best first. A score passes only those that it beats, so a tie goes to the earlier."""
     order: list[int] = []
     for new, score in enumerate(scores):
-        beaten = (at for at, old in enumerate(order) if evaluator.is_better(score, scores[old]))
+        others = (scores[old] for old in order)
+        beaten = (at for at, old in enumerate(others) if score != old and evaluator.is_better(score, old))
         order.insert(next(beaten, len(order)), new)
     return order
 

@@ -1,0 +1,83 @@
+"""`envopt watch`."""
+
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from envopt.cli.output import json_option, show
+from envopt.core.display import plain
+
+if TYPE_CHECKING:
+    from envopt.report.watch import Glance
+
+REPEAT_SECONDS = 30
+
+
+@click.command("watch")
+@click.argument("run")
+@click.option("--port", default=0, type=click.IntRange(0, 65535), help="On 127.0.0.1.  [default: a free one]")
+@click.option("--do", multiple=True, metavar="ORDER", help="Give an order, and exit.")
+@click.option("--once", is_flag=True, help="Say where the run stands, and exit. So does --json.")
+@click.option("--snapshot", metavar="FILE", help="Write the page as one static file, and exit.")
+@json_option
+def command(
+    run: str, port: int, do: tuple[str, ...], once: bool, snapshot: str | None, as_json: bool
+) -> None:
+    """Follow and steer a run, on a live web page and in the terminal, until Ctrl-C.
+
+    \b
+    Type an order, or give it with --do:
+      pause | continue | budget USD             for any run
+      message ID TEXT | stop ID | answer TEXT   for research; the start of an ID is enough
+    """
+    from envopt import api
+
+    if do or once or snapshot or as_json:
+        glance = api.watch(run, do=do, snapshot=snapshot)
+        done = [*(f"Sent: {order}" for order in do), *([f"Wrote {snapshot}"] if snapshot else [])]
+        show(glance, as_json, "\n".join(done) or glance.text)
+        return
+    with suppress(KeyboardInterrupt):
+        api.watch(run, port=port, each=Terminal(run).show)
+
+
+class Terminal:
+    """Prints the run when something has happened, and leaves the line that is being typed alone otherwise."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._news: object = None
+        self._quiet = 0
+
+    def show(self, glance: "Glance") -> bool:
+        from envopt.report.watch_status import ORDERS
+
+        if self._news is None:
+            # In the background, reading the terminal then fails, where it would stop the process.
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+            click.echo(f"Page: {glance.url}\nOrders: {ORDERS}. An empty line shows the run again.")
+            threading.Thread(target=self._take_orders, daemon=True).start()
+        states = [assignment.state for assignment in glance.assignments]
+        news = (glance.state, glance.stage.rpartition(" of ")[2], glance.budget, glance.best_score, states)
+        self._quiet += 1
+        if news != self._news or (glance.live and self._quiet >= REPEAT_SECONDS):
+            self._news, self._quiet = news, 0
+            click.echo(f"\n{glance.text}")
+        return True
+
+    def _take_orders(self) -> None:
+        from envopt import api
+        from envopt.core.errors import BadInput
+
+        # Unbuffered, because Python cannot exit while a thread holds the lock of sys.stdin.
+        with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as typed:
+            for line in (raw.decode(errors="replace").strip() for raw in typed):
+                try:
+                    glance = api.watch(self._run, do=[line] if line else [])
+                    click.echo("Sent." if line else glance.text)
+                except BadInput as error:
+                    click.echo(plain(str(error)), err=True)

@@ -1,0 +1,48 @@
+"""A research run's result in words, for the terminal and the page."""
+
+from envopt.core.display import counted
+from envopt.store.research import ResearchResult
+
+STOPS = {
+    "rounds": "its rounds were done",
+    "target": "the target was met",
+    "plateau": "the score had stopped improving",
+    "budget": "the money ran out; `envopt resume` with a larger --budget goes on",
+    "time": "the time ran out; `envopt resume` with more goes on",
+    "no_proposal": "no approach was proposed",
+    "error": "the agents kept failing; `envopt resume` tries again",
+}
+
+
+def spoken_seconds(seconds: float) -> str:
+    whole = round(seconds)
+    if whole < 120:
+        return f"{whole} s"
+    hours, minutes = divmod(whole // 60, 60)
+    return " ".join(f"{number} {unit}" for number, unit in ((hours, "h"), (minutes, "min")) if number)
+
+
+def conclusions(result: ResearchResult) -> list[str]:
+    lines = ["No submission has a score that held when it was measured again."]
+    if best := result.best:
+        again = ", ".join(map(str, best.remeasured))
+        lines = [
+            f"Best score: {best.score}, by {best.approach} (submission {best.submission}, commit {best.commit[:10]}).",
+            f"It scored {best.submitted_score} when submitted and {again} when measured again. "
+            f"The final measurement says: {best.message}",
+        ]
+    work = f"{counted(result.rounds, 'round')} and {counted(result.submissions, 'submission')}"
+    lines.append(f"The run stopped after {work}: {STOPS[result.stop_reason]}.")
+    if result.spent_usd or not result.estimated:
+        held = f", and ${result.unsettled_usd:.4f} is held for calls whose usage never came"
+        lines.append(f"It spent ${result.spent_usd:.4f}{held if result.unsettled_usd else ''}.")
+    if result.estimated:
+        lines.append(
+            f"An agent was not metered: its reference cost, estimated from transcripts, is {result.reference_cost:,.0f}. "
+            "Neither the budget nor isolation was enforced on that agent itself."
+        )
+    if not result.isolated:
+        lines.append(
+            "There was no isolation: agents could have read the evaluator and changed these records."
+        )
+    return lines

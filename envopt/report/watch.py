@@ -1,0 +1,124 @@
+"""`watch`: a run's live page on loopback, and a person's actions on the run."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from envopt.core.errors import BadInput
+from envopt.report.watch_page import brief, live_page, live_script, write_snapshot
+from envopt.report.watch_status import Status, act, read_order, read_status
+from envopt.store.run import Run
+
+REFRESH_SECONDS = 1.0
+LOOPBACK = ("127.0.0.1", "localhost")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'self'; "
+    "connect-src 'self'; form-action 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Glance(Status):
+    text: str
+    """The page in brief."""
+    url: str | None = None
+    """Of the live page, with the token that lets it act."""
+
+
+def watch(
+    run: str | Path,
+    *,
+    do: Sequence[str] = (),
+    snapshot: str | Path | None = None,
+    port: int | None = None,
+    each: Callable[[Glance], bool] | None = None,
+) -> Glance:
+    """Say where a run stands, after carrying out the orders in `do` and writing any `snapshot`.
+
+    With a `port` (0 for a free one), first serve the live page. `each` is then called every second, and
+    serving ends when it returns false.
+    """
+    with Run.open(Path(run)) as opened:
+        for order in [read_order(line) for line in do]:
+            act(opened, order)
+        if snapshot:
+            try:
+                write_snapshot(opened, Path(snapshot))
+            except OSError as error:
+                raise BadInput(f"cannot write {snapshot}: {error.strerror}") from error
+        if port is not None:
+            asyncio.run(_follow(opened, port, each or (lambda _: True)))
+        return _glance(opened)
+
+
+@asynccontextmanager
+async def serve(run: Run, port: int = 0) -> AsyncIterator[str]:
+    """Gives the page's address. The token is its fragment, which a browser sends nowhere by itself."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise BadInput(f"cannot listen on port {port}: {error}") from error
+    token = secrets.token_urlsafe(24)
+    runner = web.AppRunner(_application(run, token), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}"
+    finally:
+        await runner.cleanup()
+
+
+async def _follow(run: Run, port: int, each: Callable[[Glance], bool]) -> None:
+    async with serve(run, port) as url:
+        while each(_glance(run, url)):
+            await asyncio.sleep(REFRESH_SECONDS)
+
+
+def _glance(run: Run, url: str | None = None) -> Glance:
+    return Glance(**dict(read_status(run)), text=brief(run), url=url)
+
+
+def _application(run: Run, token: str) -> web.Application:
+    async def page(request: web.Request) -> web.Response:
+        html = live_page(run, request.query.get("show", ""))
+        return web.Response(body=html.encode(errors="replace"), content_type="text/html", charset="utf-8")
+
+    async def script(_: web.Request) -> web.Response:
+        return web.Response(text=live_script(), content_type="text/javascript")
+
+    async def control(request: web.Request) -> web.Response:
+        if request.headers.get("Origin") != f"http://{request.host}":
+            return web.Response(status=403, text="Only the page itself may act on the run.")
+        offered = request.headers.get("X-Watch-Token", "").encode(errors="replace")
+        if not secrets.compare_digest(offered, token.encode()):
+            return web.Response(
+                status=403, text="To act, open the whole address that `envopt watch` printed."
+            )
+        try:
+            if not isinstance(fields := await request.json(), dict):
+                raise BadInput("send a JSON object")
+            act(run, fields)
+        except (BadInput, ValueError) as error:
+            return web.Response(status=400, text=str(error))
+        return web.Response(text="Sent.")
+
+    application = web.Application(middlewares=[_only_by_a_loopback_name])
+    application.add_routes([web.get("/", page), web.get("/watch.js", script), web.post("/control", control)])
+    return application
+
+
+@web.middleware
+async def _only_by_a_loopback_name(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Another site can point its own name at 127.0.0.1, and would then count as the same origin."""
+    if request.host.partition(":")[0] not in LOOPBACK:
+        return web.Response(status=403, text="Open this page at 127.0.0.1.")
+    response = await handler(request)
+    response.headers.update(HEADERS)
+    return response

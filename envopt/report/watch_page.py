@@ -1,0 +1,123 @@
+"""A run as it stands: the live page, its static snapshot, and the same in brief for a terminal."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from envopt.core.files import write_atomically
+from envopt.report import charts
+from envopt.report.document import Block, Chart, Document, Fold, Section, Text, Tile, Tone
+from envopt.report.figures import money
+from envopt.report.page import page
+from envopt.report.research import research_board
+from envopt.report.text import terminal
+from envopt.report.watch_board import Board, Curve, episodes_board, rollouts_board
+from envopt.report.watch_status import Status, read_status
+from envopt.store.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TERMINAL_ROWS = 12
+_BOARDS = {"research": research_board, "traverse": episodes_board}
+_TONES: dict[str, Tone] = {"running": "good", "paused": "unsure", "finished": "plain", "interrupted": "bad"}
+
+
+def live_page(run: Run, chosen: str) -> str:
+    """`chosen` is the id of the row whose detail is shown."""
+    status, board = read_status(run), _board(run)
+    at_work = [assignment.id for assignment in status.assignments if assignment.open and status.live]
+    chosen = chosen if chosen in board.ids else ""
+    return page(
+        _document(status, board),
+        "watch.html",
+        status=status,
+        board=board,
+        chosen=chosen,
+        detail=board.detail(chosen) if chosen else [],
+        steerable=chosen in at_work,
+    )
+
+
+def live_script() -> str:
+    return files("envopt.report").joinpath("templates", "watch.js").read_text(encoding="utf-8")
+
+
+def snapshot(run: Run) -> Document:
+    """With every row's detail in a fold. It is also the report on a research run."""
+    board = _board(run)
+    folds = [
+        Fold(", ".join(row[:2]), board.detail(id))
+        for id, row in zip(board.ids, board.table.rows, strict=True)
+    ]
+    document = _document(read_status(run), board)
+    sections = [Section(board.listed, [board.table]), Section("Transcripts", folds, in_summary=False)]
+    return replace(document, sections=[*document.sections, *sections])
+
+
+def write_snapshot(run: Run, to: Path) -> None:
+    write_atomically(to, page(snapshot(run)).encode(errors="replace"))
+
+
+def brief(run: Run) -> str:
+    status, board = read_status(run), _board(run)
+    document = _document(status, board)
+    figures = Text("; ".join(f"{tile.label}: {tile.value}" for tile in document.tiles))
+    questions = [Text(f"Question: {q.text} {' / '.join(q.options)}") for q in status.questions]
+    rows = board.table.rows[-TERMINAL_ROWS:] if status.assignments else board.table.rows[:TERMINAL_ROWS]
+    listed = [Section(board.listed, [replace(board.table, rows=rows)])] if rows else []
+    lead = [figures, *document.lead, *questions]
+    return terminal(replace(document, lead=lead, sections=[*document.sections, *listed]))
+
+
+def _board(run: Run) -> Board:
+    return _BOARDS.get(run.pipeline, rollouts_board)(run)
+
+
+def _document(status: Status, board: Board) -> Document:
+    headlines = {
+        "running": status.stage,
+        "paused": f"Paused. {status.stage}",
+        "finished": board.conclusions[0] if board.conclusions else "The run has finished.",
+        "interrupted": "The run was interrupted.",
+    }
+    lead: Sequence[str] = board.conclusions[1:]
+    if status.state == "interrupted":
+        lead = [f"`envopt resume {status.run}` goes on from here."]
+    elif status.state == "finished" and not board.conclusions:
+        lead = [f"`envopt report {status.run}` says what it found."]
+    cap = "no budget is set" if status.budget is None else f"of {money(status.budget)}"
+    held = f", and {money(status.unsettled_usd)} reserved" if status.unsettled_usd else ""
+    curve: list[Block] = [Chart(board.curve.title, lambda: _chart(board.curve))]
+    return Document(
+        title=board.title,
+        verdict=headlines[status.state],
+        lead=[Text(line) for line in lead],
+        tone=_TONES[status.state],
+        tiles=[*board.tiles, Tile("Spent", money(status.spent_usd), cap + held)],
+        sections=[*([Section("Progress", curve)] if board.curve.points else []), *board.sections],
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def _chart(curve: Curve) -> str:
+    def draw(axes: "Axes") -> None:
+        names = list(dict.fromkeys(point.series for point in curve.points))
+        for number, name in enumerate(names):
+            line = [point for point in curve.points if point.series == name and point.on_line]
+            style = (
+                {"label": charts.label(name, 60), "color": f"C{number}"} if name else {"color": charts.ACCENT}
+            )
+            axes.step([point.x for point in line], [point.y for point in line], "o-", where="post", **style)
+        others = [point for point in curve.points if not point.on_line]
+        axes.plot([point.x for point in others], [point.y for point in others], "o", color=charts.BEFORE)
+        axes.set(xlabel=curve.x_label)
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        axes.ticklabel_format(axis="y", useOffset=False)
+        if any(names):
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    return charts.svg(draw, height=2.6)

@@ -1,0 +1,47 @@
+"""What agents are told. The opening prompts are the templates in prompts/."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from envopt.report.research_text import spoken_seconds
+from envopt.research.history import standings, standings_table
+from envopt.research.lab import Lab
+from envopt.store.research import Assignment, Question, Role, Round
+
+SHOWN_STANDINGS = 10
+
+CARRY_ON = "The run was paused, which ended any command that you were waiting for. Carry on."
+MESSAGE = "The person who runs this interrupts you to say: {}"
+ANSWER = "The answer to your question: {}"
+NO_ANSWER = "Nobody answered. Decide for yourself, and say what you assumed."
+WARNING = "Your deadline is near: {left} left. {hand_in} Then give your answer."
+HAND_IN: dict[Role, str] = {
+    "prepare": "Finish what you are doing.",
+    "propose": "Hand in your proposal now, with `research propose FILE`.",
+    "implement": "If your best result is not submitted yet, submit it now, with `research submit FILE`.",
+}
+NUDGE = "Nothing valid has come from you yet, and you have {left} left. {hand_in}"
+
+
+def opening(lab: Lab, assignment: Assignment) -> str:
+    templates = Environment(
+        loader=PackageLoader("envopt.research", "prompts"), trim_blocks=True, undefined=StrictUndefined
+    )
+    run, role = lab.run, assignment.role
+    answers = [f"Asked “{q.text}”: {q.answer}" for q in Question.every(run) if q.answer]
+    prepared = run.get(Assignment.kind, "prepare") and role != "prepare"
+    return templates.get_template(f"{role}.md").render(
+        assignment=assignment,
+        problem=lab.problem,
+        options=lab.options,
+        hosts=lab.options.allow_host,
+        gpus=lab.gpus,
+        capped=lab.options.max_submissions and role != "propose",
+        left=lab.left(assignment.id),
+        implement_time=spoken_seconds(lab.options.implement_time),
+        command_time=spoken_seconds(lab.options.command_time),
+        prepared=lab.assignment("prepare").notes if prepared else "",
+        insights=Round.get(run, str(assignment.round)).insights if role == "implement" else "",
+        ranking=standings_table(standings(run, before=assignment.round)[:SHOWN_STANDINGS]),
+        answers=[*answers, *assignment.messages],
+        continued=assignment.contexts > 1,
+    )

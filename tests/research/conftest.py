@@ -1,0 +1,32 @@
+import pytest
+
+from envopt import api
+from tests.model_server import ModelServer
+from tests.research.scripted import OPTIONS, write_problem
+
+
+@pytest.fixture
+def problem(tmp_path):
+    return write_problem(tmp_path / "problem")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        server.install(monkeypatch)
+        yield server
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def research(problem, server, out):
+    def run(team, **options):
+        server.script = team
+        defaults = OPTIONS | {"rounds": len(team.rounds), "prepare": bool(team.steps["prepare"])}
+        return api.research(problem, out=out, **defaults | options)
+
+    return run
