@@ -1,4 +1,4 @@
-"""`build` against markitdown on the same files; its memory and growth; `refresh`; and the time of a `ws` call."""
+"""`build` against markitdown on the same files; its memory and growth; `refresh`; and `ws` calls."""
 
 import os
 import shutil
@@ -105,5 +105,5 @@ def main(data: Path, name: str, peer: bool, times: int) -> None:
                 # No digits in the names, or the copies would be merged as dated ones.
                 shutil.copytree(original, many / f"{'x' * (copy + 1)}_copy")
             grown = measure(*ENVOPT, "build", many, "--out", layer)
-            ratios = f"{grown.seconds / once.seconds:.1f}x the time, {grown.megabytes / once.megabytes:.1f}x the memory"
-            click.echo(f"build of {times}x the files: {grown}; {ratios}")
+            longer, larger = grown.seconds / once.seconds, grown.megabytes / once.megabytes
+            click.echo(f"{times}x the files: {grown}; {longer:.1f}x the time, {larger:.1f}x the memory")

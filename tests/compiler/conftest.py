@@ -7,8 +7,8 @@ import pytest
 from envopt.compiler.build import build
 
 SHOP = {
-    "shop/README.md": "# Bakery\n\nWhat the counter sold. Refunds are not netted.\n\nHeader | Meaning\n---|---\n"
-    "`qty` | Loaves handed over\n`amt` | Takings in euros\n`kind` | Sort of bread\n",
+    "shop/README.md": "# Bakery\n\nWhat the counter sold. Refunds are not netted.\n\n"
+    "Header | Meaning\n---|---\n`qty` | Loaves handed over\n`amt` | Takings in euros\n`kind` | Sort of bread\n",
     "shop/sales-2023.csv": "buyer,kind,qty,amt\nB-101,rye,2,6.5\nB-102,spelt,1,4\nB-103,rye,5,15\n",
     "shop/sales-2024.csv": "buyer,kind,qty,amt\nB-101,rye,3,9.5\nB-104,spelt; dark,1,4\nB-105,rye,1,3\n",
     "shop/buyers.csv": "code,name,town\n"
@@ -20,7 +20,8 @@ SHOP = {
     "Night shifts earn 40% extra.\n\n## Other\n\n"
     + "".join(f"Rule {at} is about aprons.\n\n" for at in range(400)),
     "poll/answers.csv": "id,Q1,Q2_1,Q2_2\n1,1,2,1\n2,2,1,1\n",
-    "poll/codebook.txt": "1. Do you own a bicycle?\n1. Yes\n2. No\n2. How fond are you of each?\n1. Marmalade\n2. Honey\n",
+    "poll/codebook.txt": "1. Do you own a bicycle?\n1. Yes\n2. No\n2. How fond are you of each?\n"
+    "1. Marmalade\n2. Honey\n",
     "logs/readings.csv": "at,level\n" + "".join(f"{at},{at * 2}\n" for at in range(300)),
 }
 

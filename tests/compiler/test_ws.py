@@ -34,7 +34,7 @@ def test_the_brief_has_definitions_spellings_and_join_keys(shop):
 def test_the_brief_has_the_named_row_and_the_codebook_entry(shop):
     assert "code='B-102', name='Cy Roy'" in shop.text("brief", stdin="Which code has Cy Roy?")
     brief = shop.text("brief", stdin="In the poll answers, how many are fond of honey?")
-    assert "Q2_1..Q2_2: How fond are you of each? 1. Marmalade 2. Honey" in brief
+    assert "q2_1..q2_2: How fond are you of each? 1. Marmalade 2. Honey" in brief
 
 
 def test_no_brief_for_a_prompt_about_nothing_here(shop):

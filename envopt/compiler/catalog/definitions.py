@@ -24,14 +24,15 @@ class Neighbours:
     def describe(self, item: Item) -> Item:
         nearby = self._nearby(item.sources[0])
         entries = self._entries(item, nearby)
-        file = PurePosixPath(item.sources[0])
-        named = re.compile(rf"(?<![\w-]){re.escape(file.name)}\b")
+        files = {re.escape(PurePosixPath(source).name) for source in item.sources[:MOST_NEIGHBOURS]}
+        named = re.compile(rf"(?<![\w-])({'|'.join(sorted(files))})\b")
         # A README at the root of many folders is about none of them.
         readmes = [path for path in nearby if "read" in path.rpartition("/")[2].lower() and is_readme(path)]
         own = [path for path in readmes if _folder(path) or not _folder(item.sources[0])]
+        about = [line for path in own for line in self._outlines[path].mentions if named.search(line)]
         return item._replace(
             columns=[column._replace(definition=_definition(column, entries)) for column in item.columns],
-            about=[line for path in own for line in self._outlines[path].mentions if named.search(line)][:2],
+            about=about[: 2 * len(files)],
             readmes=own[:2],
         )
 

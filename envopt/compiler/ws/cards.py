@@ -21,7 +21,7 @@ class Card:
         self.item = catalog.item(number)
         self.matches = matching_values(catalog, number, query)
         self.worths = self._column_worths()
-        self._bar = 0.25 * max(self.worths)
+        self._bar = 0.3 * max(self.worths)
         """A column that is worth more than this matters to the prompt."""
 
     def lines(self, room: int, source: str, rows: bool = True) -> list[str]:
@@ -33,7 +33,8 @@ class Card:
         own = tuple(f"{column.name} " for column in item.columns)
         warnings = [text for text in item.warnings if not item.complete or not text.startswith(own)]
         lines += [f"note: {clip(text, 160)}" for text in warnings[:2]]
-        about = [clip(line, 300) for line in (*item.about[:1], item.title, *item.notes[:2]) if line]
+        said = (self._best(item.about), item.title, self._best(item.notes))
+        about = [clip(line, 300) for line in said if line]
         notes = fitting([*self._definitions(shown), *about], room - tokens("\n".join(lines + found)))
         return lines + notes + found
 
@@ -41,6 +42,9 @@ class Card:
         """One line."""
         shown = self.shown(room, room // 3)
         return f"{self.head(source)} {self._columns(shown, examples=False, values=values)}"
+
+    def _best(self, lines: Sequence[str]) -> str:
+        return max(lines, key=lambda line: self.query.worth(self.query.held_by(line)), default="")
 
     def head(self, source: str) -> str:
         item = self.item
@@ -91,13 +95,20 @@ class Card:
         for run in _runs(columns, shown):
             first, best = columns[run[0]], max(run, key=lambda at: self.worths[at])
             name = first.name if len(run) == 1 else f"{first.name}..{columns[run[-1]].name}"
-            hint = self._hint(best, examples) if values else ""
-            parts.append(" ".join(filter(None, (name, self._refers_to(first) or hint))))
+            matters, parent = self.worths[best] > self._bar, self._refers_to(first)
+            is_named = any(match.column == best and match.is_named for match in self.matches)
+            hint = self._hint(best, examples) if is_named or ((values or matters) and not parent) else ""
+            parts.append(" ".join(filter(None, (name, hint, parent))))
         hidden = [at for at in range(len(columns)) if at not in shown]
         if hidden and values:
             others = ", ".join(_run_name(columns, run) for run in _runs(columns, hidden, loosely=True))
             if tokens(others) <= 130:
                 return ", ".join([*parts, others])
+            # Among many coded or numbered columns, the few plainly named ones describe each row.
+            plain = [at for at in hidden if re.fullmatch(r"[^\d]{1,14}", columns[at].name)]
+            if len(plain) <= 12:
+                parts += [columns[at].name for at in plain]
+                hidden = [at for at in hidden if at not in plain]
         more = f" +{len(hidden)} more columns" + (f" (`ws tables {self.item.name}`)" if values else "")
         return ", ".join(parts) + (more if hidden else "")
 
@@ -114,13 +125,14 @@ class Card:
         every = "|".join(short(value, 60) for value in column.values)
         is_label = column.type == "text" and column.distinct < self.item.rows
         is_listed = column.distinct == len(column.values) and column.type != "real"
+        is_source = len(self.item.sources) > 1 and column is self.item.columns[-1]
         nulls = "|NULL" if column.nulls and (matters or column.distinct == 1) else ""
         if not column.distinct:
             return "{NULL}"
         if (
             is_listed
             and (is_label or column.type == "boolean" or matters)
-            and len(every) <= 80 + 120 * matters
+            and len(every) <= 80 + 120 * (matters or is_source)
         ):
             return f"{{{every}{nulls}}}"
         if column.type in ("date", "datetime") and examples:
@@ -143,7 +155,7 @@ class Card:
             is_cryptic = column.definition and len(columns) <= 12 and len(column.definition) <= 70
             if said and (matters or is_cryptic or (column.note and column.type == "text" and column.header)):
                 lines.append(f"- {_run_name(columns, run)}: {clip('; '.join(said), 1300 if matters else 90)}")
-        return lines[:8]
+        return lines[:6]
 
     def best_rows(self, shown: list[int], room: int) -> list[str]:
         """The rows that the prompt names, if they are few and all fit."""
@@ -153,7 +165,7 @@ class Card:
         if not is_sheet and not any(match.held & self.query.telling for match in named):
             return []
         groups = matching_rows(self.catalog, self.number, self.query, named, most)
-        close = [group for group in groups if group.worth >= (0.7 if is_sheet else 0.85) * groups[0].worth]
+        close = [group for group in groups if group.worth >= (0.6 if is_sheet else 0.85) * groups[0].worth]
         for end in range(len(close), 0, -1):
             rows = [row for group in close[:end] for row in group.rows]
             lines = row_lines(self.item, shown, rows)

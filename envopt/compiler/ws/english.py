@@ -14,10 +14,10 @@ under until up upon us ve very via was we were what whatever when where whether 
 why will with within without would yet you your"""
 
 _ASKING = """according altogether answer apply approximately ask based calculate combined compute consider
-count data dataset dd decimal describe determine different digit distinct exactly exclude explain fewest file find
-first five format four give go highest include inclusive keep know largest last least leave list look lowest
-mm nearest need number overall percent percentage place please put report respond round say said see seven
-show six smallest suppose take tell three total two use using want whole yyyy"""
+count data dataset dd decimal describe determine different digit distinct exactly exclude explain fewest
+file find first five format four give go highest include inclusive keep know largest last least leave list
+look lowest mm nearest need number overall percent percentage place please put report respond round say said
+see seven show six smallest suppose take tell three total two use using want whole yyyy"""
 
 _ALIKE = """
 email mail inbox mailbox message mbox

@@ -66,7 +66,7 @@ class Search:
             return []
         main = self._main_hits(limits.hits)
         related = self._related(main)
-        reserved = min(limits.tokens // 3, 55 * len(related) + 25 * limits.runners_up)
+        reserved = min(limits.tokens // 3, 55 * len(related) + 40 * limits.runners_up)
         shares = [self._share(hit, main[0]) for hit in main]
         # Passages fill whatever room they get, so tables go first.
         order = sorted(range(len(main)), key=lambda at: not self.catalog.entries[main[at].item].name)
@@ -80,6 +80,8 @@ class Search:
             self._add(number, self._in_short(number))
         for hit in self._runners_up()[: limits.runners_up]:
             self._add(hit.item, self._in_short(hit.item, values=hit.score >= CLOSE * main[0].score))
+        for number in self._counterparts():
+            self._add(number, self._in_short(number))
         return self._sections
 
     def _share(self, hit: Hit, best: Hit) -> float:
@@ -88,19 +90,20 @@ class Search:
         entry = self.catalog.entries[hit.item]
         is_named = bin(self.query.held_by_name(entry.source.rpartition("/")[2])).count("1") > 1
         has_rivals = any(self.catalog.entries[other.item].name for other in self.hits[:3])
-        return share if entry.name else share * (0.45 if is_named or not has_rivals else 0.2)
+        return share if entry.name else share * (0.55 if is_named or not has_rivals else 0.2)
 
     def _runners_up(self) -> list[Hit]:
-        """From files that are not shown yet, and two at most from one folder."""
+        """From files that are not shown yet. Each later one must be closer, and a folder gets few."""
         entries = self.catalog.entries
         shown = [entries[section.item] for section in self._sections]
         others: list[Hit] = []
-        for hit in self.hits[:30]:
+        for hit in self.hits[:40]:
             entry = entries[hit.item]
-            beside = [other for other in others if neighbourhood(entries[other.item]) == neighbourhood(entry)]
-            is_new = entry not in shown and entry.kind not in ("readme", "totals") and len(beside) < 2
+            beside = sum(neighbourhood(other) == neighbourhood(entry) for other in shown)
             is_new_file = all(entry.source != other.source for other in shown)
-            if is_new and hit.score >= (0.45 if is_new_file else CLOSE) * self.hits[0].score:
+            bar = 0.45 + 0.04 * len(others) + 0.12 * beside if is_new_file else CLOSE
+            is_wanted = entry not in shown and entry.kind not in ("readme", "totals")
+            if is_wanted and hit.score >= bar * self.hits[0].score:
                 others.append(hit)
                 shown.append(entry)
         return others
@@ -133,32 +136,48 @@ class Search:
         entries = self.catalog.entries
         top = neighbourhood(entries[hit.item]).split("/")[0]
         near = sum(neighbourhood(entries[other.item]).split("/")[0] == top for other in chosen)
-        added = _added(hit, covered) * (1.3 if near else 0.7)
-        return max(hit.score / CLOSE * 0.9**near, added / ADDS) / chosen[0].score
+        added = _added(hit, covered) * (1.3 if near else 0.55)
+        return max(hit.score / CLOSE * 0.87**near, added / ADDS) / chosen[0].score
 
     def _related(self, main: list[Hit]) -> list[int]:
-        """Tables that a query may have to join: the parts of those shown, and others that the prompt touches."""
+        """Tables that a query may have to join: parents and parts, and others that the prompt touches."""
+        catalog, best = self.catalog, main[0].score
+        tables = [hit for hit in main if catalog.entries[hit.item].name]
         covered: dict[int, float] = {}
-        for hit in main:
-            covered = best_of(covered, hit.scores) if self.catalog.entries[hit.item].name else covered
-        shown = [hit.item for hit in main]
-        touched = {
-            hit.item: hit.score / main[0].score + 3 * _added(hit, covered) / main[0].score
-            for hit in self.hits[:60]
-        }
+        for hit in tables:
+            covered = best_of(covered, hit.scores)
+        touched = {hit.item: (hit.score + 3 * _added(hit, covered)) / best for hit in self.hits[:60]}
         related: dict[int, float] = {}
-        for hit in main:
-            for other, declared in self.catalog.joined(hit.item):
-                worth = touched.get(other, 0.0) + 0.5 * declared * hit.score / main[0].score
+        for hit in tables:
+            parents = {catalog.tables[join.parent] for join in catalog.item(hit.item).joins}
+            for other, declared in catalog.joined(hit.item):
+                tie = 0.6 if other in parents and not self._are_twins(other, hit.item) else 0.4 * declared
+                worth = touched.get(other, 0.0) + tie * hit.score / tables[0].score
                 related[other] = max(related.get(other, 0.0), worth)
         for number, worth in list(related.items()):
-            for other, declared in self.catalog.joined(number) if worth >= 0.5 else ():
-                is_part = declared and self.catalog.entries[other].name.startswith(
-                    self.catalog.entries[number].name
-                )
-                related.setdefault(other, min(worth, touched.get(other, 0.0)) * (1.1 if is_part else 0.6))
+            for other, declared in catalog.joined(number) if worth >= 0.5 else ():
+                is_part = declared and catalog.entries[other].name.startswith(catalog.entries[number].name)
+                related.setdefault(other, min(worth, touched.get(other, 0.0)) * (1.2 if is_part else 0.6))
+        shown = [hit.item for hit in main]
         wanted = [number for number, worth in related.items() if worth >= 0.5 and number not in shown]
         return sorted(wanted, key=lambda number: -related[number])[:7]
+
+    def _counterparts(self) -> list[int]:
+        """Another edition of a table that is shown, where the prompt names that edition too."""
+        entries, held = self.catalog.entries, self.query.held_by_name
+        shown = [section.item for section in self._sections if entries[section.item].name]
+        found = []
+        for number in (
+            hit.item for hit in self.hits[:40] if hit.item not in shown and entries[hit.item].name
+        ):
+            named = held(entries[number].source) & (self.query.telling | self.query.numbers)
+            if any(named & ~held(entries[one].source) and self._are_twins(one, number) for one in shown):
+                found.append(number)
+        return found[:3]
+
+    def _are_twins(self, first: int, second: int) -> bool:
+        one, other = ({column.name for column in self.catalog.item(at).columns} for at in (first, second))
+        return len(one & other) > max(2, 0.45 * len(one | other))
 
     def _in_full(self, number: int, room: int) -> str:
         item = self.catalog.item(number)

@@ -25,7 +25,7 @@ def best_pieces(catalog: Catalog, number: int, query: Query, room: int) -> tuple
     scores = piece_scores(catalog, number, query, pieces)
     chosen: list[int] = []
     for at in sorted(scores, key=lambda at: -scores[at]):
-        if scores[at] < 0.3 * max(scores.values()):
+        if scores[at] < 0.35 * max(scores.values()):
             break
         cost = tokens(pieces[at].text) + 4
         if cost <= room:
@@ -50,7 +50,15 @@ def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[P
             scores[at] = scores.get(at, 0.0) + place * term.weight * math.log(
                 1.05 * len(pieces) / len(holding)
             )
-    return scores
+    sections: dict[str, float] = {}
+    for at, score in scores.items():
+        sections[pieces[at].heading] = max(sections.get(pieces[at].heading, 0.0), score)
+    # A rule is seldom whole without its neighbours under the same heading.
+    return {
+        at: score + 0.3 * sections[pieces[at].heading] * bool(pieces[at].heading)
+        for at, score in scores.items()
+        if not pieces[at].heading.endswith(pieces[at].text.lstrip("# ")) or len(scores) == 1
+    }
 
 
 def lines(pieces: Sequence[Piece], chosen: Sequence[int]) -> list[str]:

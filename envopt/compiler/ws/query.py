@@ -17,14 +17,13 @@ _DATE_OR_RANGE = re.compile(r"\d{1,2}[-./]\d{1,2}([-./]\d{2,4})?|\d{4}-\d{2}(-\d
 class Term:
     """One thing asked for, in each of its forms. A form is stems joined by spaces."""
 
-    def __init__(self, text: str, spelled: str, weight: float) -> None:
+    def __init__(self, text: str, weight: float) -> None:
         self.text = text
-        self.spelled = spelled
         self.weight = weight
         """How much it says about where to look. Ranking multiplies it by the term's rarity."""
         self.forms = {text: 1.0}
         self.is_phrase = False
-        """Two neighbouring words of the prompt, which are terms by themselves too."""
+        """Two neighbouring words of the prompt that are terms by themselves too."""
         self.is_identifier = False
         self.is_name = False
         """Written with a capital inside a sentence, or in quotes."""
@@ -37,16 +36,17 @@ class Query:
         for number, term in enumerate(self.terms):
             for form in term.forms:
                 self._forms[form] = self._forms.get(form, 0) | 1 << number
-        self.telling = sum(
-            1 << number
-            for number, term in enumerate(self.terms)
-            if term.is_name or term.is_identifier or term.is_phrase
-        )
+        self.identifiers = self._bits(term.is_identifier for term in self.terms)
+        self.numbers = self._bits(term.text.isdigit() for term in self.terms)
+        self.telling = self.identifiers | self._bits(term.is_name or term.is_phrase for term in self.terms)
         """The terms that pick out a value, where an everyday word may match one by chance."""
-        self.identifiers = sum(1 << number for number, term in enumerate(self.terms) if term.is_identifier)
         self._phrases = [form for form in self._forms if " " in form]
         self.said = set(words(prompt))
         """Every stem of the prompt, the grammar too."""
+
+    @staticmethod
+    def _bits(flags: Iterable[bool]) -> int:
+        return sum(flag << number for number, flag in enumerate(flags))
 
     def held_by(self, text: str) -> int:
         """A bit for each term that the text holds."""
@@ -81,7 +81,7 @@ def _terms(prompt: str) -> list[Term]:
     terms: dict[str, Term] = {}
     for found in _IDENTIFIER.findall(prompt):
         if re.search(r"[@_]|\d{3}", found) and not _DATE_OR_RANGE.fullmatch(found):
-            term = Term(" ".join(words(found)), found, 1.5)
+            term = Term(" ".join(words(found)), 1.5)
             term.is_identifier = True
             terms[term.text] = term
             if "@" in found:
@@ -93,7 +93,8 @@ def _terms(prompt: str) -> list[Term]:
             if word not in GRAMMAR:
                 terms.setdefault(stem(word), _word(word))
         for first, second in zip(spelled, spelled[1:]):
-            if GRAMMAR.isdisjoint((first, second)) and not ASKING.issuperset((stem(first), stem(second))):
+            subject = [word for word in (first, second) if word not in GRAMMAR and stem(word) not in ASKING]
+            if subject and not any(word in GRAMMAR and len(word) < 4 for word in (first, second)):
                 term = _phrase(first, second)
                 phrases[term.text] = term
     for found in _NAME.findall(prompt):
@@ -107,7 +108,7 @@ def _terms(prompt: str) -> list[Term]:
 def _word(spelled: str) -> Term:
     text = stem(spelled)
     is_small = spelled.isdigit() and len(spelled) < 3
-    term = Term(text, spelled, 0.25 if text in ASKING or is_small else 1.0)
+    term = Term(text, 0.25 if text in ASKING or is_small else 1.0)
     is_year = len(spelled) == 4 and spelled[:2] in ("19", "20")
     if len(spelled) > 3 and not is_year and any(map(str.isdigit, spelled)) and spelled[-2:] != "th":
         term.is_identifier, term.weight = True, 1.5
@@ -117,8 +118,8 @@ def _word(spelled: str) -> Term:
 
 
 def _phrase(first: str, second: str) -> Term:
-    term = Term(f"{stem(first)} {stem(second)}", f"{first} {second}", 0.5)
-    term.is_phrase = True
+    term = Term(f"{stem(first)} {stem(second)}", 0.5)
+    term.is_phrase = GRAMMAR.isdisjoint((first, second))
     if (first + second).isalpha():
         term.forms[stem(first + second)] = 1.0
     return term

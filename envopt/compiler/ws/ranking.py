@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 from .catalog import Catalog, Entry
@@ -11,7 +12,7 @@ from .records import ABOUT, CELL, DEFINITION, HEADER, LABEL, NAME, TEXT, TITLE
 
 FIELDS = {
     NAME: (3.0, 60), TITLE: (2.2, 40), ABOUT: (1.9, 120), HEADER: (2.0, 40),
-    DEFINITION: (1.5, 150), TEXT: (1.3, 200), LABEL: (1.7, 150), CELL: (0.9, 600),
+    DEFINITION: (1.5, 400), TEXT: (1.3, 200), LABEL: (1.7, 150), CELL: (0.9, 600),
 }  # fmt: skip
 """Each field's weight, and the length in words beyond which a word in it may be there by chance."""
 FOLDER_SHARE = 0.35
@@ -42,11 +43,14 @@ def rank(catalog: Catalog, query: Query) -> list[Hit]:
     folders: dict[str, dict[int, float]] = {}
     for item, scores in own.items():
         folders[places[item]] = best_of(folders.get(places[item], {}), scores)
+    crowds = Counter(dict(zip(sources.values(), places.values())).values())
     hits = []
     for item, scores in own.items():
         around = best_of(folders[places[item]], folders.get(places[item].rpartition("/")[0], {}))
         total = sum(scores.values())
-        total += FOLDER_SHARE * min(sum(around.values()) - total, total)
+        # The more files a folder has, the less they have to do with each other.
+        share = FOLDER_SHARE * min(1.0, 3 / crowds[places[item]])
+        total += share * min(sum(around.values()) - total, total)
         hits.append(Hit(item, total * KIND_WEIGHTS.get(entries[item].kind, 1.0), scores))
     return sorted(hits, key=lambda hit: (-hit.score, entries[hit.item].source, entries[hit.item].name))
 
@@ -92,8 +96,10 @@ def _strength(term: Term, field: int, count: int, length: int) -> float:
     if term.is_identifier and field >= TEXT:
         return FIELDS[NAME][0]
     weight, usual = FIELDS[field]
+    if term.text.isdigit():
+        weight = min(weight, FIELDS[HEADER][0])  # A year tells editions apart, but names no subject.
     excess = max(1.0, length / usual)
     if term.is_phrase or term.is_name:
         # These seldom turn up by chance.
-        weight, excess = max(weight, FIELDS[LABEL][0]), excess**0.4
+        weight, excess = max(weight, 1.5), excess**0.5
     return weight * 1.5 * count / (count + 0.5 * excess)

@@ -8,12 +8,13 @@ import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 from .catalog import Catalog, Refusal
-from .words import tokens
+from .english import ASKING
+from .words import name_words, tokens
 
 if TYPE_CHECKING:
     from .find import Search
 
-DEFAULTS = {"brief_tokens": 1300, "find_tokens": 1300, "hits": 3, "runners_up": 3, "rows": 50}
+DEFAULTS = {"brief_tokens": 1500, "find_tokens": 1500, "hits": 3, "runners_up": 5, "rows": 50}
 """What `settings` in layer.json can change."""
 PAGE_CHARACTERS = 7000
 OPENING = "`.envopt/ws find` on this task ({all values}, 'some values'…, [range], =join key):"
@@ -156,11 +157,16 @@ def _unreadable(catalog: Catalog, search: Search) -> list[str]:
     """Files that the catalog lacks, where their names or folders suggest that they matter here."""
     folders = {os.path.dirname(catalog.entries[hit.item].source) for hit in search.hits[:1]}
     named = {
-        path: (bin(search.query.held_by_name(path)).count("1") + (os.path.dirname(path) in folders), problem)
+        path: (_is_named(path, search) + (os.path.dirname(path) in folders), problem)
         for path, problem in catalog.unreadable().items()
     }
     best = sorted((path for path in named if named[path][0]), key=lambda path: -named[path][0])
     return [f"not in the catalog: {path} ({named[path][1][:80]})" for path in best[:2]]
+
+
+def _is_named(path: str, search: Search) -> bool:
+    asked = {term.text for term in search.query.terms if not term.text.isdigit()} - ASKING
+    return not asked.isdisjoint(name_words(os.path.splitext(path)[0]))
 
 
 def _settings(catalog: Catalog) -> dict[str, int]:
