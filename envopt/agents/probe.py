@@ -98,7 +98,7 @@ def _use_tool(tool: str, task: str, words: list[str], brief: str) -> Commands:
     if sum(word in brief.lower() for word in words) < ENOUGH_OF_THE_WORDS * len(words):
         yield search
     best = f'import json,sys\nfor r in json.load(sys.stdin)["results"][:{OPENED_HITS}]: print(r["source"])'
-    read = f'{tool} read "$f" {shlex.join(words[:SEARCH_WORDS])} | head -c 1500'
+    read = f'{tool} read "$f" | head -c 1200; echo'
     yield f"{search} --json | python3 -c '{best}' | while read -r f; do {read}; done"
 
 

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from tests import commands
+from tests.depot import HELPFUL, code, make_depot
+
+pytestmark = pytest.mark.isolation
+
+
+def test_a_person_does_a_task(tmp_path):
+    workspace, tasks = make_depot(tmp_path, ["test"])
+    out = tmp_path / "run"
+    pipeline = commands.start(
+        "evaluate", workspace, "--tasks", tasks, "--target", "external", "--out", out, "--json"
+    )
+    while not (out / "run.db").exists():
+        assert pipeline.poll() is None
+        commands.run("--help")
+
+    turn = commands.run_json("external", "next", out)
+    assert turn["prompt"] == "What is the code of part-0?"
+    assert commands.run_json("external", "next", out, "--wait", 0)["status"] == "none_waiting"
+    assert commands.run("external", "exec", turn["id"], "ls -A; echo 5 > kept").stdout == "stock.csv\n"
+    assert (
+        commands.run("external", "exec", turn["id"], stdin="cat kept; exit 3").stdout == "5\n[exit code 3]\n"
+    )
+    assert commands.run("external", "exec", f"{turn['id']}0", "ls").returncode == 2
+    assert commands.run("external", "answer", turn["id"], f"It is {code(0)}.").returncode == 0
+
+    result = json.loads(pipeline.communicate()[0])
+    assert (result["pass_rate"], result["estimated"], result["spent_usd"]) == (1, True, 0)
+    assert result["cost_unit"] == "reference" and result["cost"] > 3 * (100 + 150)
+    assert commands.run_json("external", "next", out)["status"] == "ended"
+    late = commands.run("external", "exec", turn["id"], "ls")
+    assert late.returncode == 2 and "has ended" in late.stderr
+
+
+def test_a_person_is_the_researcher(tmp_path):
+    workspace, tasks = make_depot(tmp_path)
+    out = tmp_path / "run"
+    options = ["--researcher", "external", "--no-compile", "--steps", 1, "--out", out, "--json"]
+    pipeline = commands.start("optimize", workspace, "--tasks", tasks, *options)
+    while not (out / "run.db").exists():
+        assert pipeline.poll() is None
+        commands.run("--help")
+
+    turn = commands.run_json("external", "next", out, "--wait", 200)
+    assert "In all: +" in commands.run("external", "exec", turn["id"], f"{HELPFUL}; /batch/try probe").stdout
+    commands.run("external", "answer", turn["id"], "A guide that the probe cannot use.")
+
+    [step] = json.loads(pipeline.communicate()[0])["steps"]
+    assert (step["decision"], step["notes"]) == ("discarded", "A guide that the probe cannot use.")

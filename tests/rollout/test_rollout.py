@@ -1,0 +1,136 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from envopt import api
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.store.run import Run
+from envopt.workspace.layer import LayerConfig, write_config
+from tests.model_server import KEY, MODEL, PRICE, ModelServer, Reply, in_turn
+
+pytestmark = pytest.mark.isolation
+
+AGENT = f"shell:openai/{MODEL}"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        server.install(monkeypatch)
+        yield server
+
+
+@pytest.fixture
+def evaluate(server, tmp_path):
+    (tmp_path / "workspace").mkdir()
+    (tmp_path / "workspace/a.txt").write_text("original\n")
+
+    def run(task, script, **options):
+        server.script = script
+        (tmp_path / "tasks.json").write_text(json.dumps([{"prompt": "Do it."} | task]))
+        options = {"target": AGENT, "price": [PRICE], "budget": 5, "out": tmp_path / "run"} | options
+        return api.evaluate(tmp_path / "workspace", tmp_path / "tasks.json", **options)
+
+    return run
+
+
+def layer(folder, **config):
+    write_config(folder / "layer", LayerConfig(**config))
+    return folder / "layer"
+
+
+def test_the_order_is_files_setup_layer_build_brief(evaluate, server, tmp_path):
+    task = {"files": {"b.txt": "given\n"}, "setup": "cat a.txt b.txt > c.txt; ls -a >> c.txt"}
+    own = layer(tmp_path, build=("cat *.txt > .envopt/built",), brief="echo BRIEF; cat - .envopt/built")
+    evaluate(task, in_turn("Done."), layer=own)
+    prompt = server.requests[0].prompt
+    assert prompt.startswith("Do it.\n\nBRIEF\nDo it.") and prompt.count("given") == 2
+    assert ".envopt" not in prompt
+
+
+@pytest.mark.parametrize(("command", "passed"), [("echo 42 > out; rm a.txt", True), ("echo 41 > out", False)])
+def test_a_check_sees_the_agents_work_and_the_agent_cannot_touch_the_check(evaluate, server, command, passed):
+    check = 'test "$(cat out)" = 42 && test ! -e a.txt && test "$(cat)" = "$ENVOPT_ANSWER"'
+    forge = "cat check.sh; echo true > check.sh; (sleep 30; echo 42 > out) >/dev/null 2>&1 &"
+    task = {"check": "bash check.sh", "check_files": {"check.sh": check}}
+    result = evaluate(task, in_turn(Reply(command=f"{command}; {forge}"), "Done."))
+    assert result.rollouts[0].passed is passed
+    assert "ENVOPT_ANSWER" not in server.requests[-1].text
+
+
+def test_the_layer_stays_out_of_what_is_checked(evaluate, tmp_path):
+    script = in_turn(Reply(command="echo x > .envopt/scratch"), "Done.")
+    assert evaluate({"check": "test ! -e .envopt"}, script, layer=layer(tmp_path)).pass_rate == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "command"),
+    [
+        ({"max_turns": 3}, "true"),
+        ({"timeout": 3}, "sleep 100"),
+        ({"max_rollout_cost": 0.01, "max_output_tokens": 100}, "seq 2000"),
+    ],
+)
+def test_a_limit_is_a_failure_at_full_cost(evaluate, server, options, command):
+    result = evaluate({"answer": 1}, in_turn(Reply(command=command)), **options)
+    assert (result.rollouts[0].status, result.pass_rate) == ("limit", 0)
+    assert result.cost == pytest.approx(server.cost_usd) and result.cost > 0
+
+
+def test_an_outage_is_retried_and_its_spend_stays_in_the_ledger(evaluate, server):
+    def script(conversation):
+        return Reply("1", without_usage=len(server.requests) == 1)
+
+    result = evaluate({"answer": 1}, script)
+    assert (result.rollouts[0].status, result.pass_rate) == ("done", 1) and result.unsettled_usd > 0
+
+
+def test_a_wrong_key_stops_the_run_and_is_not_shown(evaluate, server):
+    with pytest.raises(EnvoptError, match="401") as raised:
+        evaluate({}, in_turn(Reply(f"bad key {KEY}", status=401)))
+    assert KEY not in str(raised.value) and len(server.requests) == 1
+
+
+def test_a_failing_setup_is_an_error_with_its_cause(evaluate):
+    with pytest.raises(EnvoptError, match="setup ended with exit code 3: no luck"):
+        evaluate({"setup": "echo no luck; exit 3"}, in_turn("Done."))
+
+
+def test_a_malformed_tool_call_is_billed_and_explained(evaluate, server):
+    result = evaluate({"answer": 1}, in_turn(Reply(tool="bash", arguments="{oops"), "1"))
+    assert "The only tool is bash" in server.requests[-1].outputs[0]
+    assert result.cost == pytest.approx(server.cost_usd)
+
+
+def test_cut_replies_are_counted(evaluate):
+    assert evaluate({}, in_turn(Reply("word " * 200)), max_output_tokens=50).cut_replies == 1
+
+
+@pytest.mark.parametrize(("verdict", "passed"), [("**VERDICT: PASS**", True), ("VERDICT: FAIL", False)])
+def test_a_judge_scores_a_rubric_and_its_cost_is_apart(evaluate, server, verdict, passed):
+    def script(conversation):
+        judging = "<rubric>\nA poem" in conversation.prompt
+        if conversation.outputs:
+            return verdict if judging else "Written."
+        return Reply(command="cat poem" if judging else "echo roses > poem")
+
+    result = evaluate({"rubric": "A poem"}, script, judge=AGENT)
+    assert result.rollouts[0].passed is passed and server.requests[-1].outputs == ["roses"]
+    assert result.judge_usd > 0 and result.cost + result.judge_usd == pytest.approx(server.cost_usd)
+
+
+def test_a_rubric_needs_a_judge(evaluate):
+    with pytest.raises(BadInput, match="--judge"):
+        evaluate({"rubric": "A poem"}, in_turn("Done."))
+
+
+def test_arms_take_turns_at_going_first_and_no_key_is_stored(evaluate, tmp_path):
+    result = evaluate(
+        {}, in_turn(Reply(command="env"), "Done."), layer=layer(tmp_path), compare=True, repeats=2, jobs=1
+    )
+    with Run.open(Path(result.run)) as run:
+        assert [bool(rollout.layer) for rollout in run.rollouts()] == [False, True, True, False]
+    assert not any(
+        KEY.encode() in path.read_bytes() for path in Path(result.run).rglob("*") if path.is_file()
+    )
