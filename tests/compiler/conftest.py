@@ -8,7 +8,8 @@ from envopt.compiler.build import build
 
 SHOP = {
     "shop/README.md": "# Bakery\n\nWhat the counter sold. Refunds are not netted.\n\n"
-    "Header | Meaning\n---|---\n`qty` | Loaves handed over\n`amt` | Takings in euros\n`kind` | Sort of bread\n",
+    "Header | Meaning\n---|---\n`qty` | Loaves handed over\n`amt` | Takings in euros\n"
+    "`kind` | Sort of bread\n",
     "shop/sales-2023.csv": "buyer,kind,qty,amt\nB-101,rye,2,6.5\nB-102,spelt,1,4\nB-103,rye,5,15\n",
     "shop/sales-2024.csv": "buyer,kind,qty,amt\nB-101,rye,3,9.5\nB-104,spelt; dark,1,4\nB-105,rye,1,3\n",
     "shop/buyers.csv": "code,name,town\n"

@@ -50,7 +50,7 @@ def _is_plausible(child: Item, column: Column, parent: Item, key: Column) -> boo
     if all(str(value).isdecimal() and int(value) < 100_000 for value in column.values):
         # Small numbers match by chance.
         is_own_counter = column.distinct == child.rows and key_of(column.name) == "id"
-        return is_near and _is_named(column, parent, key) and not is_own_counter
+        return (is_near or column.type == "text") and _is_named(column, parent, key) and not is_own_counter
     if is_near:
         return _is_named(column, parent, key) or (column.distinct >= 5 and not parent.joins)
     return all(

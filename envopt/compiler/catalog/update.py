@@ -233,7 +233,8 @@ def _open(catalog: Path) -> sqlite3.Connection:
 def _compiler() -> str:
     """Changes with the code that decides what a catalog holds."""
     package = Path(__file__).parents[2]
-    patterns = ("compiler/catalog/*.py", "compiler/readers/*.py", "compiler/shaping/*.py", "core/*.py")
+    patterns = ("compiler/catalog/*.py", "compiler/readers/*.py", "compiler/shaping/*.py")
     files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
-    files += [package / "compiler/ws/words.py", package / "compiler/ws/records.py"]
+    files += [package / f"compiler/ws/{name}.py" for name in ("words", "records")]
+    files += [package / f"core/{name}.py" for name in ("text", "tables", "numbers", "workbooks")]
     return digest(b"".join(path.read_bytes() for path in files))

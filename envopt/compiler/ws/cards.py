@@ -143,7 +143,7 @@ class Card:
         if matched:
             return "|".join(fitting([short(value, 100) for value in matched[:6]], 50)) + "…"
         is_code = len(str(column.values[0])) <= 4
-        return short(column.values[0], 32) + "…" if examples or is_code else ""
+        return short(column.values[0], 120 if is_source else 32) + "…" if examples or is_code else ""
 
     def _definitions(self, shown: list[int]) -> list[str]:
         columns = self.item.columns

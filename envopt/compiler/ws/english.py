@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .words import stem
+from .words import stem, words
 
 _GRAMMAR = """a about above across after again against all also am among an and any anyone are around as at
 be because been before being below between both but by can could d did do does doing done down during each
@@ -86,6 +86,7 @@ GRAMMAR = frozenset(_GRAMMAR.split())
 """As they are spelled."""
 ASKING = frozenset(map(stem, _ASKING.split()))
 """Stems that more often shape a question than name its subject."""
+MONTHS = words("january february march april may june july august september october november december")
 _GROUPS = [[stem(word) for word in line.split()] for line in _ALIKE.splitlines()]
 
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from .cards import Card, fitting
 from .catalog import Catalog
-from .passages import best_pieces, lines, piece_scores
+from .english import MONTHS
+from .passages import best_pieces
 from .query import Query
 from .ranking import Hit, best_of, neighbourhood, rank
-from .words import clip, tokens
+from .values import matching_rows, matching_values
+from .words import name_words, tokens
 
 CLOSE = 0.8
 """A hit with this share of the best score may well be the right one instead."""
@@ -19,7 +21,7 @@ ADDS = 0.25
 """A hit that adds this share of the best score, in terms that the better ones lack, may be needed as well."""
 
 
-_ELSEWHERE = re.compile(r"^\s*#|^\S*\w\.[a-z]{3,7}`? ")
+_ELSEWHERE = re.compile(r"^\s*#|^(\w+ )?\S*\w\.[a-z]{3,7}`?,? ")
 """A heading, or a line about one file, which that file's table shows by itself."""
 
 
@@ -43,21 +45,27 @@ class Search:
         self.query = Query(prompt)
         self.hits = rank(catalog, self.query)
         self._sections: list[Section] = []
+        self._sources: dict[int, str] = {}
         self._room = 0
 
     def source(self, number: int) -> str:
-        """Of merged copies, the one whose path the prompt matches best, or else that holds its best value."""
-        item = self.catalog.item(number)
-        if len(item.sources) == 1:
-            return item.sources[0]
-        from .values import matching_rows, matching_values
+        """Of merged copies, the one whose path the prompt matches best, or else that has its best row."""
+        if number not in self._sources:
+            paths = self.catalog.item(number).sources
+            months = {str(number) for number, month in enumerate(MONTHS, 1) if month in self.query.said}
+            worths = [
+                self.query.worth(self.query.held_by_name(path)) + (not months.isdisjoint(name_words(path)))
+                for path in paths
+            ]
+            best = [path for path, worth in zip(paths, worths) if worth == max(worths)]
+            holder = self._holder(number) if len(best) > 1 else None
+            self._sources[number] = holder if holder and holder in best else best[0]
+        return self._sources[number]
 
-        matches = matching_values(self.catalog, number, self.query)
-        groups = matching_rows(self.catalog, number, self.query, matches, 1)
-        holder = groups[0].rows[0][-1] if groups else None
-        return max(
-            item.sources, key=lambda path: (self.query.worth(self.query.held_by_name(path)), path == holder)
-        )
+    def _holder(self, number: int) -> str | None:
+        matches = [match for match in matching_values(self.catalog, number, self.query) if match.is_named]
+        groups = matching_rows(self.catalog, number, self.query, matches[:4], 1)
+        return groups[0].rows[0][-1] if groups else None
 
     def sections(self, limits: Limits) -> list[Section]:
         """Together at most `limits.tokens` long."""
@@ -137,7 +145,9 @@ class Search:
         top = neighbourhood(entries[hit.item]).split("/")[0]
         near = sum(neighbourhood(entries[other.item]).split("/")[0] == top for other in chosen)
         added = _added(hit, covered) * (1.3 if near else 0.55)
-        return max(hit.score / CLOSE * 0.87**near, added / ADDS) / chosen[0].score
+        return max(hit.score / CLOSE * 0.87**near, added / ADDS) / max(
+            chosen[0].score, 0.8 * self.hits[0].score
+        )
 
     def _related(self, main: list[Hit]) -> list[int]:
         """Tables that a query may have to join: parents and parts, and others that the prompt touches."""
@@ -151,7 +161,8 @@ class Search:
         for hit in tables:
             parents = {catalog.tables[join.parent] for join in catalog.item(hit.item).joins}
             for other, declared in catalog.joined(hit.item):
-                tie = 0.6 if other in parents and not self._are_twins(other, hit.item) else 0.4 * declared
+                is_lookup = other in parents and catalog.item(other).rows != catalog.item(hit.item).rows
+                tie = 0.6 if is_lookup else 0.4 * declared
                 worth = touched.get(other, 0.0) + tie * hit.score / tables[0].score
                 related[other] = max(related.get(other, 0.0), worth)
         for number, worth in list(related.items()):
@@ -160,7 +171,7 @@ class Search:
                 related.setdefault(other, min(worth, touched.get(other, 0.0)) * (1.2 if is_part else 0.6))
         shown = [hit.item for hit in main]
         wanted = [number for number, worth in related.items() if worth >= 0.5 and number not in shown]
-        return sorted(wanted, key=lambda number: -related[number])[:7]
+        return sorted(wanted, key=lambda number: -related[number])[:8]
 
     def _counterparts(self) -> list[int]:
         """Another edition of a table that is shown, where the prompt names that edition too."""
@@ -201,17 +212,15 @@ class Search:
         item = self.catalog.item(number)
         if item.name:
             return Card(self.catalog, number, self.query).summary(60, self._new_source(number), values)
-        pieces = self.catalog.pieces(number)
-        scores = piece_scores(self.catalog, number, self.query, pieces)
-        best = lines(pieces, [max(scores, key=lambda at: scores[at], default=0)])[0]
-        return f"{item.sources[0]} (document): {clip(best, 160)}"
+        text, left_out = best_pieces(self.catalog, number, self.query, 70)
+        return f"{item.sources[0]} ({'an extract' if left_out else 'whole text'}): {' '.join(text)}"
 
     def _context(self, number: int, room: int) -> str:
         """What the README beside a table says that bears on the prompt, unless it has been said."""
         item = self.catalog.item(number)
         said = "\n".join(section.text for section in self._sections)
         defined = [column.definition for column in item.columns if column.definition]
-        scored = []
+        scored: list[tuple[float, int, str]] = []
         for source in item.readmes:
             for readme in self.catalog.items_of(source):
                 for piece in self.catalog.pieces(readme):

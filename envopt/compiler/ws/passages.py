@@ -22,10 +22,10 @@ def best_pieces(catalog: Catalog, number: int, query: Query, room: int) -> tuple
         and tokens("\n".join(whole := lines(pieces, range(len(pieces))))) <= room // 2
     ):
         return whole, 0
-    scores = piece_scores(catalog, number, query, pieces)
+    scores = _with_context(pieces, _scores(catalog, number, query, pieces))
     chosen: list[int] = []
     for at in sorted(scores, key=lambda at: -scores[at]):
-        if scores[at] < 0.35 * max(scores.values()):
+        if scores[at] < 0.25 * max(scores.values()):
             break
         cost = tokens(pieces[at].text) + 4
         if cost <= room:
@@ -34,7 +34,7 @@ def best_pieces(catalog: Catalog, number: int, query: Query, room: int) -> tuple
     return lines(pieces, sorted(chosen)), len(pieces) - len(chosen)
 
 
-def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
+def _scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
     """A term counts for less the more of this document holds it, and for less in a heading."""
     helds = {}
     for at in (
@@ -50,15 +50,26 @@ def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[P
             scores[at] = scores.get(at, 0.0) + place * term.weight * math.log(
                 1.05 * len(pieces) / len(holding)
             )
-    sections: dict[str, float] = {}
-    for at, score in scores.items():
-        sections[pieces[at].heading] = max(sections.get(pieces[at].heading, 0.0), score)
-    # A rule is seldom whole without its neighbours under the same heading.
-    return {
-        at: score + 0.3 * sections[pieces[at].heading] * bool(pieces[at].heading)
-        for at, score in scores.items()
-        if not pieces[at].heading.endswith(pieces[at].text.lstrip("# ")) or len(scores) == 1
-    }
+    return scores
+
+
+def _with_context(pieces: Sequence[Piece], scores: dict[int, float]) -> dict[int, float]:
+    """A rule is seldom whole without its neighbours, or the short opening that says what it applies to."""
+    if not scores:
+        return scores
+    best = max(scores, key=lambda at: scores[at])
+    raised = dict(scores)
+    for at in range(max(0, best - 3), min(len(pieces), best + 4)):
+        if pieces[at].heading and pieces[at].heading == pieces[best].heading:
+            raised[at] = scores.get(at, 0.0) + 0.35 * scores[best] * (at in scores or at < best)
+    opening = next((at for at, piece in enumerate(pieces) if not _is_heading(piece)), 0)
+    if tokens(pieces[opening].text) <= 30:
+        raised[opening] = max(raised.get(opening, 0.0), 0.6 * scores[best])
+    return {at: score for at, score in raised.items() if not _is_heading(pieces[at])} or scores
+
+
+def _is_heading(piece: Piece) -> bool:
+    return piece.heading.endswith(piece.text.lstrip("# "))
 
 
 def lines(pieces: Sequence[Piece], chosen: Sequence[int]) -> list[str]:

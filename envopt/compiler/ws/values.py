@@ -9,7 +9,8 @@ from .english import GRAMMAR
 from .query import Query
 from .records import CELL, LABEL, Cell, word_id
 
-SCANNED_ROWS = 200_000
+MOST_TERMS = 24
+SCANNED_ROWS = 60_000
 """A longer table is not scanned for rows that match several values at once."""
 
 
@@ -41,7 +42,7 @@ def matching_values(catalog: Catalog, number: int, query: Query) -> list[Match]:
     span = (word_id(number, LABEL), word_id(number, CELL + 1) - 1)
     sql = "SELECT rowid, row, words FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ? LIMIT 150"
     found = {}
-    for term in query.terms:
+    for term in sorted(query.terms, key=lambda term: -term.weight)[:MOST_TERMS]:
         if term.weight:
             forms = " OR ".join(f'"{form}"' for form in term.forms)
             found.update({key: (row, text) for key, row, text in catalog.all(sql, forms, *span)})
@@ -85,14 +86,17 @@ def matching_rows(catalog: Catalog, number: int, query: Query, matches: list[Mat
         cases.append(f"CASE {quote(item.columns[column].name)} {whens} ELSE 0 END")
         values += [match.value for _, match in own]
     bits = " + ".join(cases)
-    sql = f"SELECT {bits} AS _bits, count(*), group_concat(rowid) FROM {table} WHERE _bits GROUP BY _bits"
+    by_bits: dict[int, list[int]] = {}
+    for found, rowid in catalog.db.execute(f"SELECT {bits}, rowid FROM {table}", values):
+        if found:
+            by_bits.setdefault(found, []).append(rowid)
     groups = []
-    for found, total, rowids in catalog.all(sql, *values):
+    for found, rowids in by_bits.items():
         own_matches = [match for bit, match in enumerate(matches) if found >> bit & 1]
-        groups.append((_joint_worth(query, own_matches), total, rowids, own_matches))
+        groups.append((_joint_worth(query, own_matches), len(rowids), rowids, own_matches))
     best = []
     for worth, total, rowids, own_matches in sorted(groups, key=lambda group: (-group[0], group[1]))[:most]:
-        first = ",".join(sorted(rowids.split(","), key=int)[:most])
+        first = ",".join(map(str, rowids[:most]))
         best.append(
             Rows(own_matches, worth, total, catalog.all(f"SELECT * FROM {table} WHERE rowid IN ({first})"))
         )

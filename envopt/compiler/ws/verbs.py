@@ -46,7 +46,7 @@ def find(call: Call) -> Reply:
     search = Search(call.catalog, " ".join(call.arguments))
     more = 4 if call.whole else 1
     sections = search.sections(Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up"))))
-    text = [section.text for section in sections] or ["Nothing matches. Try other words, or `ws tables`."]
+    text = [section.text for section in sections] or [_no_match(call.catalog)]
     text += _unreadable(call.catalog, search)
     if len(search.hits) > len(sections) and not call.whole:
         text.append("(the best matches only; --all shows more)")
@@ -142,7 +142,8 @@ def read(call: Call) -> Reply:
 
 
 def _page(lines: list[str], call: Call) -> str:
-    shown, length = [], 0
+    shown: list[str] = []
+    length = 0
     for line in lines[call.start - 1 :]:
         if length > PAGE_CHARACTERS and not call.whole:
             end = call.start + len(shown)
@@ -162,6 +163,11 @@ def _unreadable(catalog: Catalog, search: Search) -> list[str]:
     }
     best = sorted((path for path in named if named[path][0]), key=lambda path: -named[path][0])
     return [f"not in the catalog: {path} ({named[path][1][:80]})" for path in best[:2]]
+
+
+def _no_match(catalog: Catalog) -> str:
+    names = ", ".join(catalog.tables) if 0 < len(catalog.tables) <= 60 else "see `ws tables`"
+    return f"Nothing matches these words. Tables: {names}"
 
 
 def _is_named(path: str, search: Search) -> bool:

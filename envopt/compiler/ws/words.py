@@ -7,7 +7,9 @@ import unicodedata
 from functools import lru_cache
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|\w(?<!_)")
+_WORD = rf"[^\W_{_UNSPACED}]+|\w(?<!_)"
+"""Slow to compile, so that is left until a text needs it."""
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _SEAM = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])")
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|\d{1,3}|[!-/:-@\[-`{-~]{1,2}|[^ ]")
 _ENDINGS = (
@@ -40,9 +42,10 @@ def stem(word: str) -> str:
 
 def spellings(text: str) -> list[str]:
     """The words in lower case and without accents."""
-    if not text.isascii():
-        text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return _WORD.findall(text.casefold())
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return re.findall(_WORD, bare.casefold())
 
 
 def words(text: str) -> list[str]:
