@@ -25,9 +25,9 @@ COLUMNS = (
     *("actions", "resets", "cost", "cost_unit", "cost_tokens", "seconds"),
 )
 HOW_TO_READ = (
-    "Episodes are paired by game and repeat. At equal spend, the dearer side's episodes are cut at the one cap "
-    "that brings its mean cost down to the other's, and scored as they then stood. Gap closed is the share of "
-    "the reference variant's lead. Each interval stands alone: they are not widened for their number."
+    "Episodes are paired by game and repeat. At equal spend, the dearer side's episodes are cut at "
+    "the cap that brings its mean cost down to the other's, and scored as they then stood. Gap closed "
+    "is the share of the reference variant's lead. Intervals are not widened for how many there are."
 )
 
 
@@ -108,7 +108,7 @@ def _environment(run: Run, episodes: Sequence[Episode], among: int) -> list[Bloc
     for game, repeat in dict.fromkeys((episode.game, episode.repeat) for episode in episodes):
         side_by_side = [found.get((game, repeat, variant)) for variant in variants]
         rows.append((f"{game} repeat {repeat}".strip(), *map(_cell, side_by_side)))
-        transcripts.append([episode and show(run, _as_rollout(episode), among) for episode in side_by_side])
+        transcripts.append([show(run, _as_rollout(e), among) if e else None for e in side_by_side])
     shown = transcripts if any(episode.trajectory for episode in episodes) else []
     blocks: list[Block] = [Explorer(Table(("Game", *variants), rows), variants, shown)]
     if counting := [episode for episode in episodes if episode.counts]:
@@ -127,7 +127,11 @@ def _cell(episode: Episode | None) -> str:
 def _as_rollout(episode: Episode) -> Rollout:
     return Rollout(
         **episode.model_dump(include={"id", "repeat", "status", "cost", "cost_unit", "trajectory"}),
-        **dict.fromkeys(("task", "group", "prompt", "agent", "phase"), episode.game),
+        task=episode.game,
+        group=episode.game,
+        prompt="",
+        agent="",
+        phase="traverse",
         layer=None,
         passed=episode.solved,
         detail=f"ending: {episode.ending} {episode.detail}".strip(),

@@ -141,7 +141,7 @@ async def _start_game(
 
 
 async def _brief(layer: Layer, session: Session, description: str) -> str:
-    """The description stands for a task's prompt. A brief that fails is the layer's loss, and play goes on."""
+    """The description stands for a task's prompt. If the layer's program fails, play goes on."""
     try:
         return await layer.brief(session.sandbox, description)
     except LayerFault as fault:

@@ -24,10 +24,10 @@ State = tuple[Cell, frozenset[str]]
 
 
 class Features(Value):
-    size: int = Field(5, ge=3, le=8)
+    size: int = Field(default=5, ge=3, le=8)
     river: bool | None = None
     """By default from size 4."""
-    pits: int | None = Field(None, ge=0, le=4)
+    pits: int | None = Field(default=None, ge=0, le=4)
     """By default none at size 3, two at size 4, then three."""
     exit_key: bool = False
     boat: bool = False
