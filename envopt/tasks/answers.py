@@ -13,7 +13,7 @@ from envopt.tasks.phrases import find_phrases, unaccented
 from envopt.tasks.task import Answer, Scalar, Task
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
-_YES_OR_NO = re.compile(r"\b(?:yes|true|false|no(?! (?!or\b)\w))\b", re.I)
+_YES_OR_NO = re.compile(r"\b(?:yes|true|false|no(?! (?!(?:or|it|we|they|he|she|there|the)\b)\w))\b", re.I)
 _ORDERED = re.compile(
     r"\b(?:in (?:\w+ )?order(?! to| \W?\w*\d)|ordered by|sorted|alphabetically|chronologically)\b", re.I
 )

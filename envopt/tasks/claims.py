@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from envopt.tasks.mentions import MONTHS, Mention
 
@@ -58,6 +60,7 @@ _SETTING = re.compile(
     r"|\d\S* of $|^\W*of $",
     re.I,
 )
+_EQUALS = re.compile(r"=|\b(?:equals|comes? to|adds? up to|for a total of)\b")
 _JOINED = re.compile(r"(?:[\W\d]|\b(?:and|or|to|then)\b)*", re.I)
 
 
@@ -158,7 +161,7 @@ class _Statement:
         asides = [range(*aside.span()) for aside in _ASIDE.finditer(self.text)]
         tests: list[Callable[[Mention], bool]] = [
             lambda m: not any(m.start in aside for aside in asides),
-            lambda m: "=" not in _ASIDE.sub("", self.text[m.end :]),
+            lambda m: not _EQUALS.search(_ASIDE.sub("", self.text[m.end :])),
             lambda m: not m.weak or self._is_listed(m, mentions),
             self._is_bold,
             lambda m: not self._is_echo(m) or self._is_listed(m, mentions),
@@ -176,8 +179,9 @@ class _Statement:
 
     def _is_listed(self, mention: Mention, mentions: list[Mention]) -> bool:
         """Whether only "and", "to", a dash or the like parts it from another."""
+        at = bisect_left(mentions, mention.start, key=lambda other: other.start)
         gaps = [
-            self.text[min(m.end, mention.end) : max(m.start, mention.start)] for m in mentions if m != mention
+            self.text[left.end : right.start] for left, right in pairwise(mentions[max(at - 1, 0) : at + 2])
         ]
         return any(re.fullmatch(r",? (?:and|or|to) | ?[-/] ?", gap) for gap in gaps)
 

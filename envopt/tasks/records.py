@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -60,7 +61,9 @@ def _json_records(path: Path, text: str) -> Iterator[Record]:
 
 def _json_values(path: Path, text: str, at: int, stop: int) -> Iterator[tuple[int, Any]]:
     # pandas writes an empty cell as NaN.
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_without_repeats, parse_constant={"Infinity": math.inf, "-Infinity": -math.inf}.get
+    )
     while (gap := _BETWEEN.match(text, at, stop)) and (at := gap.end()) < stop:
         try:
             value, end = decoder.raw_decode(text, at)

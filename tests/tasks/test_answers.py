@@ -27,6 +27,7 @@ RIGHT = {
         "3 depots had 40 or more.", "- North: 2\n- South: 1\n\nTotal: 3", '{"answer": 3}', "3 — Leeds had 41",
         "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.",
     ],
+    150: ["3 bags at $50 each comes to $150."],
     12: ["12", "All 12 did.", "12 depots in 2023"],
     1200: [
         "$1,200", "1200", "1 200 €", "USD 1,200.00", "1.2k", "1.200,00 EUR", "one thousand two hundred",
@@ -67,7 +68,7 @@ RIGHT = {
     "C++": ["It is C++."],
     "1.2.3": ["Version 1.2.3."],
     True: ["Yes", "yes, it did", "True", "**Yes** - no depot was late", "The answer is yes."],
-    "no": ["No.", "No, it was not.", "false", "No. It closed in May."],
+    "no": ["No.", "No, it was not.", "false", "No. It closed in May.", "No it was not"],
     ("Leeds", "York"): [
         "York and Leeds", "Leeds, York", "- Leeds (41)\n- York (55)", '["Leeds", "York"]',
         "The depots are: Leeds; York", "They are Leeds and York.", "1. York\n2. Leeds",
