@@ -69,7 +69,7 @@ def copy_entry(blobs: Blobs, entry: Entry, target: Path) -> None:
     elif entry.blob is None:
         target.mkdir(exist_ok=True)
     else:
-        target.touch(entry.mode, exist_ok=False)
+        target.touch(0o600, exist_ok=False)
         shutil.copyfile(blobs.path(entry.blob), target)
         target.chmod(entry.mode)
 

@@ -29,6 +29,7 @@ def workspace(tmp_path):
         "keep": "k",
     }
     root = write(tmp_path / "w", files | {SETTINGS: '{"model":   "mine"}'})
+    (root / "junk/deep/b").chmod(0o440)
     (root / "a.csv").chmod(0o640)
     (root / "junk/empty").mkdir(mode=0o700)
     return root
