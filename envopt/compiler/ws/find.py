@@ -98,7 +98,7 @@ class Search:
         entry = self.catalog.entries[hit.item]
         is_named = bin(self.query.held_by_name(entry.source.rpartition("/")[2])).count("1") > 1
         has_rivals = any(self.catalog.entries[other.item].name for other in self.hits[:3])
-        return share if entry.name else share * (0.55 if is_named or not has_rivals else 0.2)
+        return share if entry.name else share * (0.6 if is_named or not has_rivals else 0.2)
 
     def _runners_up(self) -> list[Hit]:
         """From files that are not shown yet. Each later one must be closer, and a folder gets few."""

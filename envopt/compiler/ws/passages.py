@@ -55,16 +55,16 @@ def _scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]
 
 def _with_context(pieces: Sequence[Piece], scores: dict[int, float]) -> dict[int, float]:
     """A rule is seldom whole without its neighbours, or the short opening that says what it applies to."""
-    if not scores:
-        return scores
-    best = max(scores, key=lambda at: scores[at])
+    top = max(scores.values(), default=0.0)
     raised = dict(scores)
-    for at in range(max(0, best - 3), min(len(pieces), best + 4)):
-        if pieces[at].heading and pieces[at].heading == pieces[best].heading:
-            raised[at] = scores.get(at, 0.0) + 0.35 * scores[best] * (at in scores or at < best)
+    for best in sorted(scores, key=lambda at: -scores[at])[:2]:
+        heading = pieces[best].heading if scores[best] >= 0.7 * top else ""
+        for at in range(max(0, best - 3), min(len(pieces), best + 4)):
+            if heading and pieces[at].heading == heading and (at in scores or at < best):
+                raised[at] = scores.get(at, 0.0) + 0.35 * top
     opening = next((at for at, piece in enumerate(pieces) if not _is_heading(piece)), 0)
-    if tokens(pieces[opening].text) <= 30:
-        raised[opening] = max(raised.get(opening, 0.0), 0.6 * scores[best])
+    if scores and tokens(pieces[opening].text) <= 30:
+        raised[opening] = max(raised.get(opening, 0.0), 0.6 * top)
     return {at: score for at, score in raised.items() if not _is_heading(pieces[at])} or scores
 
 
