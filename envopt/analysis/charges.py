@@ -50,28 +50,29 @@ class Piece:
     cached_tokens: float = 0.0
     cached_cost: float = 0.0
 
-    def charge(self, rate: "Rate", sign: int = 1) -> None:
+    def charge(self, stretch: "Stretch", sign: int = 1) -> None:
         size = self.size * sign
-        self.tokens += size * rate.tokens
-        self.cost += size * rate.cost
-        self.cached_tokens += size * rate.cached_tokens
-        self.cached_cost += size * rate.cached_cost
+        self.tokens += size * stretch.tokens
+        self.cost += size * stretch.cost
+        self.cached_tokens += size * stretch.cached_tokens
+        self.cached_cost += size * stretch.cached_cost
 
 
 @dataclass(slots=True)
-class Rate:
-    """What one token of size has been charged."""
+class Stretch:
+    """A part of the context, and what each token of its size has been charged so far."""
 
+    size: float = 0.0
     tokens: float = 0.0
     cost: float = 0.0
     cached_tokens: float = 0.0
     cached_cost: float = 0.0
 
-    def add(self, bill: Bill, size: float, billed: float, cached: float) -> None:
-        """A stretch of the context, of `size`, stood for `billed` of a call's tokens, `cached` among them."""
+    def add(self, bill: Bill, billed: float, cached: float) -> None:
+        """It stood for `billed` of a call's prompt tokens, `cached` among them."""
+        size, usage = self.size, bill.usage
         if not size:
             return
-        usage = bill.usage
         self.tokens += (billed - cached) / size
         self.cost += (billed - cached) / size * bill.fresh / (usage.input + usage.cache_write or 1)
         self.cached_tokens += cached / size
@@ -79,7 +80,7 @@ class Rate:
 
 
 class Conversation:
-    """Linear in the turns: a piece notes the running rate when it enters, and settles once at the end."""
+    """Linear in the turns: a piece notes its stretch's charges as it enters, and settles at the end."""
 
     def __init__(
         self, trajectory: Trajectory, counter: TokenCounter, meter: Callable[[Turn], Bill] | None
@@ -91,8 +92,7 @@ class Conversation:
         self.body: list[Piece] = []
         self._trajectory, self._count, self._meter = trajectory, counter.count, meter
         self._unsent: list[Piece] = []
-        self._head_size = self._body_size = 0.0
-        self._head_rate, self._body_rate = Rate(), Rate()
+        self._harness, self._guide, self._past = Stretch(), Stretch(), Stretch()
         self._known: list[tuple[Category, str]] = [
             ("guide", trajectory.guide.strip()),
             ("guide", trajectory.brief.strip()),
@@ -103,10 +103,15 @@ class Conversation:
                 self._call(turn)
             elif meter or turn.source == "user":
                 self._unsent += self._message_pieces(turn)
-        for pieces, rate in ((self.head, self._head_rate), (self.body, self._body_rate)):
-            for piece in pieces:
-                piece.charge(rate)
+        for piece in self.head:
+            piece.charge(self._guide if piece.category == "guide" else self._harness)
+        for piece in self.body:
+            piece.charge(self._past)
         self.body += self._unsent
+
+    @property
+    def _sent(self) -> float:
+        return self._harness.size + self._guide.size + self._past.size
 
     def _message_pieces(self, turn: Turn) -> Iterator[Piece]:
         """What is left around a known task, guide or brief is the harness's wrapping."""
@@ -138,7 +143,7 @@ class Conversation:
         self._unsent += [Piece("tool_results", count(call.result or ""), call) for call in turn.tool_calls]
 
     def _reference_bill(self, written: list[Piece], thought: int) -> Bill:
-        context = round(self._head_size + self._body_size) if self.bills else reference.SYSTEM_TOKENS
+        context = round(self._sent) if self.bills else reference.SYSTEM_TOKENS
         new = round(sum(piece.size for piece in self._unsent))
         output = reference.CALL_TOKENS + thought + round(sum(piece.size for piece in written))
         return reference_bill(Usage(cache_read=context, cache_write=new, output=output, reasoning=thought))
@@ -154,27 +159,23 @@ class Conversation:
             piece.size *= scale
         self.head = [piece for piece in pieces if piece.category in _FIXED]
         self._unsent = [piece for piece in pieces if piece.category not in _FIXED]
-        self._head_size = sum(piece.size for piece in self.head)
+        for piece in self.head:
+            (self._guide if piece.category == "guide" else self._harness).size += piece.size
 
     def _read(self, bill: Bill) -> None:
         """A cache holds the start of the context, so cached tokens fill the head first and new text last."""
-        new_size = _resize(self._unsent, bill.usage.prompt - self._head_size - self._body_size)
-        scale = bill.usage.prompt / (self._head_size + self._body_size + new_size)
-        cached, new_rate = float(bill.usage.cache_read), Rate()
-        stretches = (
-            (self._head_rate, self._head_size),
-            (self._body_rate, self._body_size),
-            (new_rate, new_size),
-        )
-        for rate, size in stretches:
-            covered = min(cached, size * scale)
-            rate.add(bill, size, size * scale, covered)
+        new = Stretch(size=_resize(self._unsent, bill.usage.prompt - self._sent))
+        scale = bill.usage.prompt / (self._sent + new.size)
+        cached = float(bill.usage.cache_read)
+        for stretch in (self._harness, self._guide, self._past, new):
+            covered = min(cached, stretch.size * scale)
+            stretch.add(bill, stretch.size * scale, covered)
             cached -= covered
         for piece in self._unsent:
-            piece.charge(new_rate)
-            piece.charge(self._body_rate, -1)
+            piece.charge(new)
+            piece.charge(self._past, -1)
         self.body += self._unsent
-        self._body_size += new_size
+        self._past.size += new.size
         self._unsent = []
 
 

@@ -15,10 +15,12 @@ from envopt.core.values import CostUnit, Usage, Value
 from envopt.trajectory.logs.read import Logs, Note
 from envopt.trajectory.logs.reader import Logged
 from envopt.trajectory.model import Turn
-from envopt.trajectory.tokens import ESTIMATE, token_counter
+from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
 
-_EXACT_COUNT_BYTES = 50_000_000
-"""tiktoken counts a few megabytes a second, so larger logs get the estimate."""
+_LARGE_BYTES = 50_000_000
+"""Counting tokens would take most of the time on larger logs. There, providers' totals are shared out by the
+length of text, and logs without usage get the estimate."""
+_BY_LENGTH = TokenCounter("length", lambda text: (len(text) + 2) // 3)
 
 # Claude's prices in proportion, to share out a total that Claude Code priced and we cannot.
 _CLAUDE_SHAPE = Rates(input=1, output=5, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
@@ -68,12 +70,12 @@ def profile(
     groupings = _groupings([by] if isinstance(by, str) else by)
     day = _date(split_at)
     source = Logs([logs] if isinstance(logs, str | Path) else logs)
-    is_large = sum(path.stat().st_size for path in source.files) > _EXACT_COUNT_BYTES
+    is_large = sum(path.stat().st_size for path in source.files) > _LARGE_BYTES
     counter = token_counter(ESTIMATE if is_large else None)
     pricing = _Pricing(source, Prices(price), model)
-    dollars, weighed, estimated = (
-        Books(counter, m, groupings, day) for m in (pricing.meter, Meter(None), None)
-    )
+    sharing = _BY_LENGTH if is_large else counter
+    dollars, weighed = (Books(sharing, meter, groupings, day) for meter in (pricing.meter, Meter(None)))
+    estimated = Books(counter, None, groupings, day)
     for logged in source:
         if not logged.metered:
             estimated.add(logged)

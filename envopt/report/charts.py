@@ -60,7 +60,10 @@ def label(text: str, length: int = 40) -> str:
 
 
 def cost_ticks(axis: "Axis", unit: CostUnit) -> None:
+    from matplotlib.ticker import MaxNLocator
+
     sign = "$" if unit == "usd" else ""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda cost, _: f"{sign}{cost:,.0f}" if cost >= 100 else f"{sign}{cost:.3g}")
 
 
@@ -148,7 +151,7 @@ def pairs_chart(tasks: Sequence[TaskReport], unit: CostUnit, arms: Sequence[str]
         savings = [max(-1.0, 1 - after / before) for before, after in pairs if before]
         for side, colour in (([s for s in savings if s < 0], BAD), ([s for s in savings if s >= 0], ACCENT)):
             spread.hist(side, bins=20, range=(-1, 1), color=colour, rwidth=0.9)
-        spread.set(title="Tasks by their saving", xlabel="Saving (the first bar holds all that doubled)")
+        spread.set(title="Tasks by their saving", xlabel="Saving (-100%: twice as dear, or more)")
         spread.locator_params(axis="y", integer=True)
         percent_ticks(spread.xaxis)
 

@@ -9,7 +9,7 @@ UNKNOWN = "–"
 def money(amount: float | None, unit: CostUnit | None = "usd") -> str:
     if amount is None:
         return UNKNOWN
-    if unit != "reference" and 0 < abs(amount) < 0.001:
+    if unit != "reference" and 0 < abs(amount) < 0.0001:
         return f"${amount:.6f}"
     return str(Cost(amount=amount, unit=unit or "usd"))
 

@@ -76,7 +76,9 @@ def _transcripts(run: Run, tasks: Sequence[TaskReport], arms: list[list[Rollout]
 
 
 def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Document:
-    lead: list[Block] = [Bullets(report.verdict[1:])] if report.verdict[1:] else []
+    # A transfer has a line for each agent.
+    said = [report.verdict[1:]] if not report.agents else [[line] for line in report.verdict[1:]]
+    lead: list[Block] = [Text(" ".join(lines)) for lines in said if lines]
     if report.commands:
         lead.append(Code("\n".join(f"{command}  # {purpose}" for command, purpose in report.commands)))
     sections = [
@@ -261,7 +263,9 @@ def _tasks(report: LayerReport, transcripts: list[list[Json | None]]) -> list[Bl
         )
         for task in report.tasks
     ]
-    table = Table((*words, *figures, passed.capitalize()), rows, labels=len(words))
+    table = Table(
+        (*words, *figures, passed.capitalize().replace("Pass rate", "Passed")), rows, labels=len(words)
+    )
     blocks: list[Block] = []
     if paired and any(task.costs[0] is not None for task in report.tasks):
         draw = partial(charts.pairs_chart, report.tasks, report.cost_unit, arms)

@@ -24,7 +24,7 @@ from envopt.trajectory.reference import call_text
 from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
 
 _ALWAYS_WHOLE = 500
-_MOST_ROLLOUTS = 2000
+_MOST_ROLLOUTS = 1000
 _MOST_BYTES = 10_000_000
 """Beyond `_ALWAYS_WHOLE` rollouts, a breakdown takes a sample of the tasks within these two limits."""
 

@@ -16,6 +16,7 @@ PAGES = {
     "evaluate": "layer_page",
     "transfer": "layer_page",
     "research": "research_page",
+    "traverse": "traverse_page",
 }
 """For each pipeline, the module here whose `content(run, name, redacted)` gives its `Content`.
 

@@ -26,6 +26,7 @@ class ClaudeLog(Reader):
         self._sessions: set[str] = set()
         self._totals: Json = {}
         self._has_copies = False
+        self._last_bill: tuple[object, Usage | None] = (None, None)
 
     @staticmethod
     def recognizes(record: Json) -> bool:
@@ -39,7 +40,7 @@ class ClaudeLog(Reader):
             return
         self.session = str(record.get("sessionId") or record.get("session_id") or self.session)
         self._sessions.add(self.session)
-        self.project = self.project or text_of(record.get("cwd")) or None
+        self.project = text_of(record.get("cwd")) or self.project
         agent = str(
             record.get("agentId") or record.get("parent_tool_use_id") or record.get("isSidechain") or ""
         )
@@ -63,8 +64,11 @@ class ClaudeLog(Reader):
         message = record["message"]
         if message.get("model") == "<synthetic>":
             return
-        reply, bill = messages.read_reply(message), messages.read_bill(message)
-        usage = bill.usage if bill else None
+        reply = messages.read_reply(message)
+        if message.get("usage") != self._last_bill[0]:
+            bill = messages.read_bill(message)
+            self._last_bill = (message.get("usage"), bill.usage if bill else None)
+        usage = self._last_bill[1]
         name = str(message.get("id") or record.get("requestId") or record.get("uuid") or "")
         if turn := self._turns.get((self.session, name)):
             _merge(turn, reply, usage)
@@ -80,7 +84,7 @@ class ClaudeLog(Reader):
         if name:
             self._turns[self.session, name] = reply
         self.conversation(agent).turns.append(reply)
-        self.memory.last_seen[self.session] = (self.project, reply.timestamp)
+        self.memory.last_seen[self.session] = (self.projects.get(self.session), reply.timestamp)
 
     def _user(self, record: Json, agent: str) -> None:
         conversation, content = self.conversation(agent), record["message"].get("content")

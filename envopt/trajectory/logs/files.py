@@ -17,7 +17,7 @@ from envopt.core.text import decode_naming
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", "opencode.db")
 _SKIPPED_FOLDERS = {".git", "node_modules", ".venv"}
-_CHUNK = 1 << 20
+_CHUNK = 1 << 17
 _BETWEEN_VALUES = re.compile(r"[\s,\]\ufeff]*")
 
 Complain = Callable[[str], None]
@@ -75,6 +75,8 @@ def read_records(path: Path, complain: Complain) -> Iterator[tuple[Any, int]]:
 
 
 def _encoding(head: bytes) -> str:
+    if head.startswith(b'{"') and head.isascii():
+        return "utf-8"
     name = decode_naming(head[: head.rfind(b"\n") + 1 or len(head)])[1]
     return name if name.startswith(("utf", "cp", "mac")) else "utf-8"
 

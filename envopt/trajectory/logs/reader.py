@@ -56,6 +56,7 @@ class Reader:
         self.finished: list[Logged] = []
         self.session = ""
         self.project: str | None = None
+        self.projects: dict[str, str] = {}
         self.model: str | None = None
         self._open: dict[tuple[str, str], Prompt] = {}
         self._continued: set[tuple[str, str]] = set()
@@ -76,6 +77,9 @@ class Reader:
         key = (self.session, agent)
         if key not in self._open:
             self._open[key] = Prompt()
+        if self.project:
+            # An agent may move to another folder; its project is where it began.
+            self.projects.setdefault(self.session, self.project)
         return self._open[key]
 
     def finish(self, session: str, agent: str = "") -> None:
@@ -85,7 +89,11 @@ class Reader:
         if prompt and prompt.turns:
             trajectory = Trajectory(harness=self.harness, session_id=session or None, turns=prompt.turns)
             self.emit(
-                Logged(trajectory, self.project, opens_session=not agent and key not in self._continued)
+                Logged(
+                    trajectory,
+                    self.projects.get(session),
+                    opens_session=not agent and key not in self._continued,
+                )
             )
             self._continued.add(key)
 
