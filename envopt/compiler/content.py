@@ -43,7 +43,7 @@ class Link:
 @dataclass
 class Table:
     name: str
-    """Needs no quotes in SQL, and is unique in its Content. "" is the file's main table: name it for the file."""
+    """Needs no quotes in SQL; unique in its Content. "" is the main table: name it for the file."""
     columns: list[Column]
     rows: list[tuple[Cell, ...]]
     title: str = ""

@@ -24,15 +24,13 @@ def _digits(decimal: str, other: str) -> re.Pattern[str]:
 
 
 _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _MAX_EXACT_DIGITS = 18
 
-_MONTHS = {
-    name: number
-    for number, month in enumerate(
-        "january february march april may june july august september october november december".split(), 1
-    )
-    for name in (month, month[:3])
-} | {"sept": 9}
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    name: number for number, month in enumerate(_MONTH_NAMES.split(), 1) for name in (month, month[:3])
+}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
     r"(?:(?:T|,? +| at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?"
@@ -71,7 +69,7 @@ def parse_number(text: str, decimal: str = ".") -> Number | None:
 
     Digits that a number would not give back, such as 007 or a twenty-digit id, are not a number.
     """
-    match = _NUMBER.fullmatch(text.strip())
+    match = _NUMBER.fullmatch(_narrow(text))
     digits = match and _DIGITS[decimal].fullmatch(match["digits"])
     if not match or not digits or (match["before"] and match["after"]):
         return None
@@ -93,7 +91,7 @@ def parse_number(text: str, decimal: str = ".") -> Number | None:
 
 def parse_date(text: str, day_first: bool = False) -> Moment | None:
     """Read a date, with or without a time. `day_first` matters only to forms like 01/02/2024."""
-    match = next(filter(None, (pattern.fullmatch(text.strip()) for pattern in _DATES)), None)
+    match = next(filter(None, (pattern.fullmatch(_narrow(text)) for pattern in _DATES)), None)
     if not match:
         return None
     parts = match.groupdict()
@@ -111,6 +109,11 @@ def parse_date(text: str, day_first: bool = False) -> Moment | None:
         return Moment(f"{iso} {_clock(parts)}" if parts["hour"] else iso, short_year)
     except ValueError:
         return None
+
+
+def _narrow(text: str) -> str:
+    """East Asian keyboards type digits and marks at full width."""
+    return (text if text.isascii() else text.translate(_FULL_WIDTH)).strip()
 
 
 def _clock(parts: dict[str, str]) -> str:

@@ -87,7 +87,18 @@ def find_separator(text: str, usual: str = ",") -> str:
     scores = {separator: _regularity(sample, separator) for separator in present}
     # Commas also stand inside numbers and names, so an equally regular rarer separator wins.
     best = max(present, key=lambda s: (scores[s], s == usual != ",", s != ","), default=usual)
-    return best if present and scores[best][0] >= (0 if best == usual else 0.5) else usual
+    chosen = best if present and scores[best][0] >= 0.5 else usual
+    return "\t" if chosen == "," and "\t" not in text and _is_one_column(sample) else chosen
+
+
+def _is_one_column(sample: str) -> bool:
+    """A spreadsheet that separates by semicolons saves one column with its commas unquoted."""
+    header, *lines = [line for line in sample.split("\n")[:_SAMPLE_ROWS] if line] or [""]
+    with_comma = [line for line in lines if "," in line]
+    if "," in header or '"' in sample or not with_comma:
+        return False
+    numbers = all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in lines)
+    return numbers or (len(with_comma) * 2 < len(lines) and all(", " in line for line in with_comma))
 
 
 def _regularity(sample: str, separator: str) -> tuple[float, int]:
@@ -96,12 +107,9 @@ def _regularity(sample: str, separator: str) -> tuple[float, int]:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0.0, 0
-    width, count = widths.most_common(1)[0]
+    count = max(widths.values())
     share = (count + 0.6 * (widths.total() - count)) / len(rows)
     stray_quotes = sum(cell.count('"') % 2 or cell.endswith('"') for row in rows for cell in row)
-    headed = any(len(row) >= width and not any(cell[:1].isdigit() for cell in row) for row in rows[:10])
-    if not headed and separator != "\t" and len(rows[0]) == 1 and separator == ",":
-        share *= 0.4
     return round(share, 2), -stray_quotes
 
 

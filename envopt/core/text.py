@@ -18,7 +18,7 @@ _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _HIGH_WORD = re.compile(rb"[A-Za-z]{0,2}[\x80-\xff]+[A-Za-z]{0,2}")
 _ODD_IN_A_WORD = re.compile(
     r"[a-z][À-ÖØ-ÞŒŠŽŸ]|[A-Za-z][^\w\s’‘“”–—…´°·«»®™€£]+[A-Za-z]|[A-Za-z][¹²³¼½¾ƒˆªº][a-z]"
-    r"|[\x80-\x9f\ufffd\u2500-\u259f]"
+    r"|[A-Z][À-ÖØ-ÞŒŠŽŸ][a-z]|[a-z]‘|[\x80-\x9f\ufffd\u2500-\u259f]"
 )
 _SAMPLE_BYTES = 200_000
 
@@ -90,7 +90,11 @@ def _decode_legacy(data: bytes) -> tuple[str, str]:
 
 def _other_script(data: bytes, runs: list[bytes]) -> str | None:
     """Accents stand alone inside ASCII words; Cyrillic, Greek or Chinese words are runs of high bytes."""
-    sample = data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None][:_SAMPLE_BYTES] if len(data) > _SAMPLE_BYTES else data
+    sample = (
+        data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None][:_SAMPLE_BYTES]
+        if len(data) > _SAMPLE_BYTES
+        else data
+    )
     high = sum(map(len, runs))
     in_words = len(re.findall(rb"[A-Za-z][a-z][\x80-\xff]", sample))
     if high < 2 * len(runs) or high < len(sample) / 200 or in_words > len(runs) / 3:
@@ -102,10 +106,12 @@ def _other_script(data: bytes, runs: list[bytes]) -> str | None:
 
 
 def _latin_encoding(data: bytes) -> str:
-    """The code page that makes the fewest odd words. Statistical detectors misjudge files with few accents."""
+    """The code page that makes the fewest odd words. Detectors misjudge files with few accents."""
     starts = [match.start() for match, _ in zip(_HIGH_RUN.finditer(data), range(2000), strict=False)]
     words = b" ".join(_HIGH_WORD.findall(b" ".join(data[max(at - 2, 0) : at + 6] for at in starts)))
-    return min(_LATIN, key=lambda name: _LATIN[name] * len(_ODD_IN_A_WORD.findall(words.decode(name, "replace"))))
+    return min(
+        _LATIN, key=lambda name: _LATIN[name] * len(_ODD_IN_A_WORD.findall(words.decode(name, "replace")))
+    )
 
 
 def _decode_all(data: bytes, encoding: str) -> str:

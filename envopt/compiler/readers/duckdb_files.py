@@ -16,7 +16,6 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "threads": 1,
     "memory_limit": "1GB",
-    "temp_directory": "",
 }
 
 
@@ -32,9 +31,8 @@ def _read_parquet(path: Path) -> Content:
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_SETTINGS) as database:
         if any(mark in str(path) for mark in "*?["):  # DuckDB would take the name for a pattern.
             path = shutil.copyfile(path, Path(folder, "copy.parquet"))
-        return Content(
-            [_fetch(database, database.read_parquet(str(path), hive_partitioning=False), MAX_CELLS)]
-        )
+        literal = str(path.absolute()).replace("'", "''")
+        return Content([_fetch(database, f"read_parquet('{literal}', hive_partitioning = false)", MAX_CELLS)])
 
 
 def _read_database(path: Path) -> Content:
@@ -45,7 +43,7 @@ def _read_database(path: Path) -> Content:
         labels = [name if schema == "main" else f"{schema}.{name}" for schema, name in listed]
         room = MAX_CELLS
         for (schema, original), label, name in zip(listed, labels, sql_names(labels, "table"), strict=True):
-            table = _fetch(database, database.sql(f"FROM {quoted(schema)}.{quoted(original)}"), room)
+            table = _fetch(database, f"{quoted(schema)}.{quoted(original)}", room)
             table.name, table.location = name, label
             room -= len(table.rows) * len(table.columns)
             content.tables.append(table)
@@ -57,16 +55,16 @@ def _read_database(path: Path) -> Content:
     return content
 
 
-def _fetch(database: duckdb.DuckDBPyConnection, relation: duckdb.DuckDBPyRelation, room: int) -> Table:
+def _fetch(database: duckdb.DuckDBPyConnection, source: str, room: int) -> Table:
     # Python gets a time with a zone only through a library that DuckDB does not install.
     database.execute("SET TimeZone = 'UTC'")
     columns = [
         f"CAST({quoted(name)} AS VARCHAR) || ':00' AS {quoted(name)}"
-        if str(kind) == "TIMESTAMP WITH TIME ZONE"
+        if kind == "TIMESTAMP WITH TIME ZONE"
         else quoted(name)
-        for name, kind in zip(relation.columns, relation.types, strict=True)
+        for name, kind, *_ in database.execute(f"DESCRIBE FROM {source}").fetchall()
     ]
-    return fetch_table(relation.project(", ".join(columns)), room)
+    return fetch_table(database.execute(f"SELECT {', '.join(columns)} FROM {source}"), room)
 
 
 def _link(database: duckdb.DuckDBPyConnection, tables: dict[tuple[str, str], Table]) -> None:

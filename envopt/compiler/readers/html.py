@@ -16,8 +16,9 @@ _UNSEEN = frozenset(["script", "style", "template", "svg", "noscript"])
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
-        """address article aside blockquote body br caption dd details div dl dt fieldset figcaption figure footer
-        form h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section summary table td th title tr ul""",
+        """address article aside blockquote body br caption dd details div dl dt fieldset figcaption figure
+        footer form h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section summary table td th
+        title tr ul""",
     )
 )
 

@@ -2,8 +2,8 @@
 
 import email
 import re
-from email.header import decode_header
 from email.errors import HeaderParseError
+from email.header import decode_header
 from email.message import Message
 from email.utils import getaddresses, parsedate_to_datetime
 from pathlib import Path

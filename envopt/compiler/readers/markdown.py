@@ -1,6 +1,7 @@
 """Markdown: a passage under each heading, as written, and its pipe tables to query."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -22,7 +23,7 @@ def read(path: Path) -> Content:
     starts = {token.map[0]: at for at, token in enumerate(tokens) if token.level == 0 and token.map}
     edges = sorted({0, *starts, len(lines)})
     outline = Outline()
-    for first, end in zip(edges, edges[1:], strict=False):
+    for first, end in pairwise(edges):
         at = starts.get(first)
         kind = "" if at is None else tokens[at].type
         if at is not None and kind == "heading_open":

@@ -79,10 +79,10 @@ class Cheatsheet:
             if parameter.get("in") == "body" and self.fields(schema):
                 bodies.append(schema)
                 continue
-            row = self._field(_string(parameter.get("name")), schema, _is_true(parameter.get("required")))
+            row = self.describe(_string(parameter.get("name")), schema, _is_true(parameter.get("required")))
             yield (_string(parameter.get("in")), *row[:-1], _string(parameter.get("description")) or row[-1])
         for body in filter(None, bodies):
-            yield from (("body", *row) for row in self.fields(body) or [self._field("body", body, True)])
+            yield from (("body", *row) for row in self.fields(body) or [self.describe("body", body, True)])
 
     def fields(self, schema: Json, prefix: str = "", depth: int = 0) -> list[Row]:
         """The properties of a schema, with those of unnamed objects inside it. A named one is only named."""
@@ -92,7 +92,7 @@ class Cheatsheet:
         rows: list[Row] = []
         required = _list(schema.get("required"))
         for name, inner in _object(schema.get("properties")).items():
-            rows.append(self._field(prefix + name, _object(inner), name in required))
+            rows.append(self.describe(prefix + name, _object(inner), name in required))
             if "$ref" not in _object(inner) and len(rows) < MAX_FIELDS:
                 rows += self.fields(_object(inner), f"{prefix}{name}.", depth + 1)
         items = _object(schema.get("items"))
@@ -102,7 +102,7 @@ class Cheatsheet:
                 rows += self.fields(_object(part), prefix, depth + 1)
         return list(dict.fromkeys(rows))
 
-    def _field(self, name: str, schema: Json, required: bool) -> Row:
+    def describe(self, name: str, schema: Json, required: bool) -> Row:
         resolved = self.resolve(schema)
         choices = _joined(resolved.get("enum") or self.resolve(resolved.get("items")).get("enum"))
         description = _string(schema.get("description") or resolved.get("description"))
@@ -135,7 +135,7 @@ def read_specification(document: Json) -> Content:
     fields = [
         (name, *row)
         for name, schema in schemas.items()
-        for row in sheet.fields(_object(schema)) or [("", *sheet._field("", _object(schema), False)[1:])]
+        for row in sheet.fields(_object(schema)) or [("", *sheet.describe("", _object(schema), False)[1:])]
     ]
     tables = [
         table_of("endpoints", _ENDPOINT, sheet.endpoints, keep=2),

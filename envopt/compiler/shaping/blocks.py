@@ -20,8 +20,8 @@ from envopt.compiler.shaping.values import is_label, is_value
 MAX_TITLE_LINES = 60
 MAX_FOOTER_LINES = 25
 _REMARK = re.compile(
-    r"\s*([*†‡©#]+\s*[^\W\d]+\s|(sources?|notes?|quelle|fuente)\s*:|(generated|exported|printed) (on|by|at|from)\b"
-    r"|end of |page \d|\(?\d+ (rows|records))",
+    r"\s*([*†‡©#]+\s*[^\W\d]+\s|(sources?|notes?|quelle|fuente)\s*:"
+    r"|(generated|exported|printed) (on|by|at|from)\b|end of |page \d|\(?\d+ (rows|records))",
     re.IGNORECASE,
 )
 
@@ -33,9 +33,7 @@ class Block:
     header: list[Line]
     body: list[Line] = field(default_factory=list)
     footer: list[Line] = field(default_factory=list)
-    repeated_headers: int = 0
-    altered_headers: list[Line] = field(default_factory=list)
-    """Repeats of the header in which a few cells differ."""
+    repeated_headers: list[Line] = field(default_factory=list)
     sheet: str = ""
 
     @property
@@ -47,7 +45,7 @@ def find_blocks(pane: Pane) -> list[Block]:
     """Every line of the pane is in exactly one block, but for repeats of a header."""
     lines = pane.lines
     blocks: list[Block] = []
-    floor, anchor = 0, _first_wide_line(lines)
+    floor, anchor = 0, _first_wide_line(pane)
     while anchor < len(lines):
         line = lines[anchor]
         if holds_address(line) if blocks else looks_like_data(line, run_from(lines, anchor + 1)):
@@ -64,8 +62,9 @@ def find_blocks(pane: Pane) -> list[Block]:
     return blocks
 
 
-def _first_wide_line(lines: list[Line]) -> int:
+def _first_wide_line(pane: Pane) -> int:
     """The first line of the first table; the lines before it are its title."""
+    lines = pane.lines
     for at, line in enumerate(lines[:MAX_TITLE_LINES]):
         run = run_from(lines, at)
         if len(run) == 1:
@@ -73,11 +72,30 @@ def _first_wide_line(lines: list[Line]) -> int:
         widths = sorted(other.filled for other in run)
         wide = widths[len(widths) * 3 // 4]
         commented = line.cells[0].startswith("# ") and line.filled < wide
-        if line.filled >= 2 and line.filled * 2 > wide and not commented and not _is_preamble(lines, at):
+        if line.filled >= 2 and line.filled * 2 > wide and not commented:
+            if _is_preamble(lines, at) or (line.number not in pane.merges and _is_title_in_cells(lines, at)):
+                continue
             return at
         if line.filled == 1 and not line.cells[0] and len(line.cells) == 2:
             return at  # A header with an empty corner.
     return int(len(lines) > 2 and lines[1].after_gap and len(lines[0].cells) == 1)
+
+
+def _is_title_in_cells(lines: list[Line], at: int) -> bool:
+    """A title that its commas have split, or a short line of cells, over a true header."""
+    line, following = lines[at], run_from(lines, at + 1)
+    if len(following) < 3 or not all(line.cells[: line.filled]) or len(set(line.texts)) < line.filled:
+        return False
+    header = following[0]
+    split = all(cell.startswith(" ") for cell in line.cells[1 : line.filled]) and header.cells[1][:1] != " "
+    if (
+        not (split or line.filled < header.filled)
+        or not header.cells[0]
+        or not all(map(is_label, header.texts))
+    ):
+        return False
+    numeric = value_columns(following[1:])
+    return bool(numeric) and all(header.cells[column] for column in numeric)
 
 
 def _is_preamble(lines: list[Line], at: int) -> bool:
@@ -138,13 +156,13 @@ def _shape(line: Line) -> list[bool]:
     return list(map(bool, line.cells))
 
 
-def _repeats(line: Line, header: Line, share: float = 0.75) -> bool:
+def _repeats(line: Line, header: Line) -> bool:
     same = sum(bool(cell) and cell == known for cell, known in zip(line.cells, header.cells, strict=True))
-    return same >= 2 and same > share * max(line.filled, header.filled)
+    return same >= 2 and same >= 0.75 * max(line.filled, header.filled)
 
 
 def _title_start(lines: list[Line], header: int, floor: int) -> int:
-    """Sparse lines over a header are its title, unless they hang on the table before and stand off from it."""
+    """Sparse lines over a header are its title, unless they stand nearer to the table before."""
     wide = max(line.filled for line in lines[header : header + 3])
     top = header
     while top > max(floor + 1, header - 5) and lines[top - 1].filled <= max(1, wide // 3):
@@ -158,20 +176,24 @@ def _title_start(lines: list[Line], header: int, floor: int) -> int:
 
 def _fill(block: Block, lines: list[Line]) -> None:
     known = [line for line in block.header if line.filled > 1]
-    starts = {tuple(line.cells[:2]) for line in known}
-    firsts = {start[0] for start in starts}
+    firsts, seconds = ({line.cells[at] for line in known} for at in (0, 1))
     body = []
     for line in lines:
-        if line.cells[0] not in firsts or tuple(line.cells[:2]) not in starts:
-            body.append(line)
-        elif any(line.cells == header.cells for header in known):
-            block.repeated_headers += 1
-        elif all(map(is_label, line.cells[:2])) and any(_repeats(line, header, 0.5) for header in known):
-            block.altered_headers.append(line)
+        suspect = known and (line.cells[0] in firsts or line.cells[1] in seconds)
+        if suspect and any(_is_header_again(line, header) for header in known):
+            block.repeated_headers.append(line)
         else:
             body.append(line)
     end = _footer_start(body)
     block.body, block.footer = body[:end], body[end:]
+
+
+def _is_header_again(line: Line, header: Line) -> bool:
+    """Exactly, or with a few cells changed by a fill down or a stray edit."""
+    if line.cells == header.cells:
+        return True
+    pairs = zip(line.cells[:3], header.cells, strict=False)
+    return _repeats(line, header) and sum(cell == known and is_label(cell) for cell, known in pairs) >= 2
 
 
 def _footer_start(body: list[Line]) -> int:
@@ -181,7 +203,10 @@ def _footer_start(body: list[Line]) -> int:
     if wide < 2 or all(body[at].filled == wide for at in tail):
         return len(body)
     sample = body[: min(max(len(body) // 2, 1), LOOK_AHEAD)]
-    numeric = [at for at in value_columns(sample) if sum(bool(x.cells[at]) for x in sample) * 4 >= len(sample)]
+    sample = [line for line in sample if line.cells[0]] or sample
+    numeric = [
+        at for at in value_columns(sample) if sum(bool(x.cells[at]) for x in sample) * 4 >= len(sample)
+    ]
     misfits = [at for at in tail if _is_misfit(body[at], numeric, wide, body[0])]
     for rank, at in enumerate(misfits):
         rest = [line for index, line in enumerate(body[at:], at) if index not in misfits]
@@ -194,14 +219,18 @@ def _footer_start(body: list[Line]) -> int:
 def _is_misfit(line: Line, numeric: list[int], wide: int, first: Line) -> bool:
     if line.filled == 1:
         text = line.texts[0]
-        sentence = len(text.split()) >= 5 + 2 * len(first.cells[0].split())
+        sentence = bool(line.cells[0]) and len(text.split()) >= 5 + 2 * len(first.cells[0].split())
         apart = line.after_gap or sentence or bool(_REMARK.match(text))
         if apart and not is_value(text):
             return True
     if line.cells[0] and is_total_label(line.cells[0]):
         return False
-    if line.filled * 2 > wide or (line.cells[0] and line.filled > 1 and not line.after_gap):
+    indented = not line.cells[0] and bool(first.cells[0]) and line.filled < wide
+    if (line.filled * 2 > wide and not indented) or (
+        line.cells[0] and line.filled > 1 and not line.after_gap
+    ):
         return False
     if line.after_gap and line.texts[0].endswith(":"):
         return True
-    return any(is_label(line.cells[column]) for column in numeric)
+    misplaced = sum(is_label(line.cells[column]) for column in numeric)
+    return misplaced > 0 and misplaced * 2 >= sum(map(is_label, line.cells))

@@ -1,8 +1,8 @@
 """Grids in, faithful tables out. Blocks and sheets of one shape become one table."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 
 from envopt.compiler.content import Cell, Column, Content, Passage, Table
 from envopt.compiler.shaping.blocks import Block, find_blocks
@@ -114,7 +114,8 @@ def _name(stack: Stack, stacks: list[Stack]) -> str:
     sheets = stack.sheets
     others = [other for other in stacks if other is not stack]
     if len(sheets) > 1:
-        prefix = os.path.commonprefix([sql_name(sheet) for sheet in sheets]).rpartition("_")[0]
+        words = zip(*(sql_name(sheet).split("_") for sheet in sheets), strict=False)
+        prefix = " ".join(same[0] for same in takewhile(lambda same: len(set(same)) == 1, words))
         main = len(sheets) > len({sheet for other in others for sheet in other.sheets})
         return "" if main else sql_name(prefix or " ".join(sheets))
     sheet = sheets[0] if any(other.sheets != sheets for other in others) else ""
@@ -130,7 +131,10 @@ def _name(stack: Stack, stacks: list[Stack]) -> str:
 
 def _tables(stack: Stack, style: Style) -> list[Table]:
     parts = stack.parts
-    stacked = len(parts) > len(stack.sheets)
+    titles = {tuple(line.text for line in part.block.titles) for part in parts}
+    stacked = (
+        len(parts) > len(stack.sheets) and len(titles) > 1 and any(part.block.titles for part in parts[1:])
+    )
     title, notes, loose = _share_out_titles(stack, stacked)
     extras = []
     if stack.label_width:
@@ -167,15 +171,16 @@ def _share_out_titles(stack: Stack, stacked: bool) -> tuple[str, list[str], list
         notes = []
         for part, title in zip(parts, titles, strict=True):
             texts = [line.text for line in part.strays + part.block.footer] + [title] * (not same)
-            notes += [f"{part.block.sheet}: {text}" if len(parts) > 1 else text for text in texts if text]
+            notes += [
+                f"{part.block.sheet}: {text}" if len(stack.sheets) > 1 else text for text in texts if text
+            ]
         return titles[0] if same else "", notes, [[] for _ in parts]
     depth = max(min(len(part.block.titles) for part in parts[1:]), 1)
     loose = []
     for number, part in enumerate(parts, 1):
         own = part.block.titles[-depth:]
         part.title = " / ".join(line.texts[0] for line in own)
-        if not own and (any(other.block.titles for other in parts[1:]) or stack.label_width == 0):
-            part.title = f"block {number}"
+        part.title = part.title or f"block {number}"
         earlier = part.block.titles[:-depth] if number > 1 else []
         loose.append(earlier + [line for line in own if line.filled > 1] + part.strays + part.block.footer)
     return " / ".join(line.text for line in parts[0].block.titles[:-depth]), [], loose
@@ -234,6 +239,6 @@ def _location(stack: Stack) -> str:
 
 
 def _mention_totals(tables: list[Table]) -> None:
-    for table, following in zip(tables, tables[1:], strict=False):
+    for table, following in pairwise(tables):
         if following.kind == "totals":
             table.notes.append(f"{counted(len(following.rows), 'total row')} kept apart, so SUM is right")

@@ -78,7 +78,7 @@ def _continues_header(pane: Pane, at: int) -> bool:
         return any(pairs[column][0] == pairs[column][1] for column in numeric if is_label(pairs[column][0]))
     if _completes_questions(upper, line, below):
         return True
-    if not all(is_label(cell) or _YEAR.fullmatch(cell) for cell in line.texts):
+    if not all(not is_value(cell) or _YEAR.fullmatch(cell) for cell in line.texts):
         return False
     if any(right > left for left, right, _ in pane.merges.get(upper.number, ())):
         return True
@@ -107,7 +107,8 @@ def _groups_columns(pane: Pane, at: int, anchor: int) -> bool:
     if not line.cells[0] or not leaves[0]:
         merged = any(right > left for left, right, _ in pane.merges.get(line.number, ()))
         return any(line.cells[1:]) and (line.filled > 1 or merged or len(set(leaves)) < len(leaves))
-    return at == anchor - 1 and any(line.cells[2:])
+    spread = not all(line.cells[: line.filled]) or line.number in pane.merges
+    return at == anchor - 1 and any(line.cells[2:]) and spread
 
 
 def column_labels(pane: Pane, header: list[Line]) -> list[Labels]:

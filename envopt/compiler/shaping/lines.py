@@ -70,7 +70,7 @@ def split_panes(grid: Grid) -> list[Pane]:
 
 
 def _stands_alone(rows: list[list[str]], before: tuple[int, int], span: tuple[int, int]) -> bool:
-    """Whether an empty column parts two tables, or is only a spacer in one. Splitting wrongly tears rows apart."""
+    """Whether an empty column parts two tables, or is a spacer in one. In doubt, rows stay whole."""
     if min(before[1] - before[0], span[1] - span[0]) < 2:
         return False
     left, right = _full_rows(rows, *before), _full_rows(rows, *span)

@@ -10,11 +10,12 @@ MAX_LENGTH = 48
 _RESERVED = frozenset(
     re.findall(
         r"\w+",
-        """add all alter and as autoincrement between case cast check collate commit constraint create cross
-        current_date current_time current_timestamp default deferrable delete distinct drop else escape except
-        exists false foreign from full group having if in index inner insert intersect into is isnull join left
-        limit natural not nothing notnull null on or order outer primary raise references returning right
-        select set table then to transaction true union unique update using values when where with""",
+        """add all alter and as autoincrement between case cast check collate commit constraint create
+        cross current_date current_time current_timestamp default deferrable delete distinct drop else
+        escape except exists false foreign from full group having if in index inner insert intersect into
+        is isnull join left limit natural not nothing notnull null on or order outer primary raise
+        references returning right select set table then to transaction true union unique update using
+        values when where with""",
     )
 )
 _SYMBOLS = str.maketrans(

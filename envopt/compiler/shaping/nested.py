@@ -13,7 +13,8 @@ from typing import Any
 from envopt.compiler.content import Column, Link, Table
 from envopt.compiler.shaping.names import singular, sql_name, unique_names
 from envopt.compiler.shaping.stored import stored_table
-from envopt.compiler.shaping.values import is_value
+from envopt.compiler.shaping.values import Style, is_value, read_column
+from envopt.core.numbers import parse_date
 
 MAX_TABLES = 40
 MAX_DEPTH = 6
@@ -21,6 +22,7 @@ MAX_FIELDS = 300
 """Beyond these, what is nested stays JSON text in one column."""
 
 _ID_NAME = re.compile(r"(^|[_ ])(id|uuid|key|number|no|code|sku)$|[a-z]I[dD]$", re.IGNORECASE)
+_ISO_DATE = re.compile(r"\d{4}-\d\d")
 _DATA_KEY = re.compile(r"\d{2}|^\d|@|/")
 
 Values = list[Any]
@@ -83,7 +85,7 @@ def _is_keyed(objects: list[dict[str, Any]]) -> bool:
 
 
 def _spread(level: Level, containers: Values) -> tuple[Level, list[int]]:
-    """Fill a level with the members of lists or keyed objects. Also gives the container that each came from."""
+    """Fill a level with the members of lists or keyed objects. Also gives the container of each."""
     owners = []
     keyed = all(isinstance(container, dict) for container in containers if container is not None)
     listed = not keyed or any(isinstance(v, list) for each in containers if each for v in each.values())
@@ -140,7 +142,8 @@ def _is_collection(values: Values, objects: Values) -> bool:
 
 def _table(level: Level, room: bool) -> tuple[Table, list[Level]]:
     fields, collections = _flatten(level.values, (), room)
-    plain = singular(level.noun) if level.parent and level.positions and not level.keys else "value"
+    plain = singular(level.noun) if level.name and not level.keys else "value"
+    plain = unique_names([*fields, plain or "value"])[-1]
     own = {path or plain: values for path, values in fields.items() if level.values}
     added = {name: values for name, values in level.inherited.items() if own.get(name) != values}
     carried = list(level.inherited)
@@ -151,15 +154,16 @@ def _table(level: Level, room: bool) -> tuple[Table, list[Level]]:
     everything = added | own
     names = dict(zip(everything, unique_names(sql_name(path) or "value" for path in everything), strict=True))
     columns = [Column(names[path], path if path in own else "") for path in everything]
-    table = stored_table(columns, list(everything.values()))
+    cells = [
+        values if path in added or path in identity else _with_iso_dates(column, values)
+        for column, (path, values) in zip(columns, everything.items(), strict=True)
+    ]
+    table = stored_table(columns, cells)
     table.name, table.location = level.name, level.path
     if carried:
         table.links.append(Link(tuple(names[name] for name in carried), level.parent, level.parent_columns))
-    if identity and len(set(zip(*(everything[name] for name in identity), strict=True))) < len(level.values):
+    if len(set(zip(*(everything[name] for name in identity), strict=True))) < len(level.values):
         identity = carried + identity
-    identity = (
-        carried + identity if "position" in identity and identity[: len(carried)] != carried else identity
-    )
     children = []
     for path, containers in collections.items():
         child = Level(
@@ -176,8 +180,20 @@ def _table(level: Level, room: bool) -> tuple[Table, list[Level]]:
     return table, children
 
 
+def _with_iso_dates(column: Column, values: Values) -> Values:
+    """JSON has no dates, so they are written every way."""
+    first = next((value for value in values if value), None)
+    if not isinstance(first, str) or not (parse_date(first) or parse_date(first, day_first=True)):
+        return values
+    if _ISO_DATE.match(first) or not all(value is None or isinstance(value, str) for value in values):
+        return values
+    reading = read_column([value or "" for value in values], Style())
+    column.note = "; ".join(filter(None, [*reading.notes, reading.warning]))
+    return [reading.values[value or ""] for value in values]
+
+
 def _identify(level: Level, own: dict[str, Values], added: dict[str, Values], needed: bool) -> list[str]:
-    """The columns that tell a row from its siblings. Adds the key and the position where they say something."""
+    """The columns that tell a row from its siblings. Adds the key and position where they matter."""
 
     def add(name: str, values: Values) -> str:
         name = unique_names([*own, *added, name])[-1]
@@ -192,7 +208,7 @@ def _identify(level: Level, own: dict[str, Values], added: dict[str, Values], ne
     if not level.positions:
         return identity
     for name, values in own.items() if needed else ():
-        plain = _ID_NAME.search(name) and all(type(value) in (str, int) for value in values)
+        plain = _ID_NAME.search(name) and all(type(value) in (str, int, float) for value in values)
         if plain and len(set(values)) == len(values):
             if level.inherited:
                 add("position", level.positions)
@@ -204,7 +220,7 @@ def _identify(level: Level, own: dict[str, Values], added: dict[str, Values], ne
 
 def _key_name(level: Level) -> str:
     sample = level.keys[:50]
-    if all(re.match(r"\d{4}-\d\d", key) for key in sample):
+    if all(_ISO_DATE.match(key) for key in sample):
         return "date"
     ids = all(re.search(r"\d", key) for key in sample) and any(isinstance(v, dict) for v in level.values)
     return sql_name(f"{singular(level.noun)} id") if ids else "key"

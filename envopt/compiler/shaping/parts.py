@@ -21,7 +21,7 @@ class Part:
     sections: dict[int, str] = field(default_factory=dict)
     """By row number: the heading inside the body that a row stands under."""
     strays: list[Line] = field(default_factory=list)
-    """Numbers that someone left in the header row, and repeats of it that differ."""
+    """Numbers that someone left in the header row."""
     warnings: list[str] = field(default_factory=list)
     title: str = ""
     """What tells it from the other blocks of its sheet."""
@@ -40,7 +40,7 @@ class Part:
 
 
 def prepare(block: Block, decimal: str) -> Part:
-    part = Part(block, block.labels, block.body, strays=block.altered_headers[:])
+    part = Part(block, block.labels, block.body)
     _take_sections(part)
     positions, warning = find_totals(part.records, decimal)
     _fill_merged(part)
@@ -52,10 +52,31 @@ def prepare(block: Block, decimal: str) -> Part:
         part.warnings.append(warning)
     if not block.header:
         part.warnings.append("no header row; the first row is data")
+    if wider := _wider_rows(part):
+        part.warnings.append(
+            f"cells beyond the header in {counted(len(wider), 'row')}, first row {wider[0] + 1}"
+        )
     if block.repeated_headers:
-        part.warnings.append(f"{counted(block.repeated_headers, 'repeated header row')} left out")
+        part.warnings.append(_repeats_warning(block))
     _take_strays(part)
     return part
+
+
+def _wider_rows(part: Part) -> list[int]:
+    """In delimited text, such a row has often slipped at an unquoted separator."""
+    named = max((at for at, labels in enumerate(part.labels) if any(labels)), default=len(part.labels))
+    if named >= len(part.labels) - 1:
+        return []
+    return [line.number for line in part.records if any(line.cells[named + 1 :])]
+
+
+def _repeats_warning(block: Block) -> str:
+    known = {text for line in block.header for text in line.texts}
+    others = dict.fromkeys(
+        text for line in block.repeated_headers for text in line.texts if text not in known
+    )
+    warning = f"{counted(len(block.repeated_headers), 'repeated header row')} left out"
+    return f"{warning}, some with {', '.join(others)}" if others else warning
 
 
 def _take_sections(part: Part) -> None:

@@ -12,7 +12,7 @@ from envopt.compiler.content import Cell, Column, ColumnType, Table
 
 _DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d")
 _DATETIME = re.compile(r"\d{4}-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[-+][\d:]+)?)?")
-_DECIMAL = re.compile(r"-?\d+\.\d{1,4}")
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -23,7 +23,7 @@ def stored_table(columns: list[Column], values: Sequence[Sequence[Any]]) -> Tabl
 
 
 def table_of(name: str, names: Sequence[str], rows: Sequence[Sequence[Any]], keep: int = 0) -> Table:
-    """A table that a reader lays out itself. Columns after the first `keep` are left out if they are empty."""
+    """A table that a reader lays out itself. Empty columns after the first `keep` are left out."""
     values = {column: [None if row[at] == "" else row[at] for row in rows] for at, column in enumerate(names)}
     filled = {
         column: cells
@@ -55,7 +55,10 @@ def _convert(column: Column, values: Sequence[Any]) -> Sequence[Cell]:
         _remark(column, "numbers mixed with text")
     elif distinct := set(texts) - {None, ""}:
         column.type = _text_type(distinct)
-        if all(_DECIMAL.fullmatch(text or "") for text in distinct):
+        numbers = all(_NUMBER.fullmatch(str(text)) for text in distinct)
+        if (
+            numbers and len({len(str(text)) for text in distinct}) > 1
+        ):  # Codes of one length sort as they should.
             _remark(column, "numbers stored as text")
     return texts
 

@@ -36,7 +36,9 @@ def find_totals(body: list[Line], decimal: str) -> tuple[list[int], str]:
         bare = all(sum(map(is_label, body[at].cells)) == 1 for at in places)
         if len(proven.intersection(places)) > len(places) / 2:
             totals += places
-        elif (exact or label.lower().startswith("total ")) and bare and places[0] and _is_last(body, places[0]):
+        elif (
+            (exact or label.lower().startswith("total ")) and bare and places[0] and _is_last(body, places[0])
+        ):
             totals += places if exact else []
             kept = "" if exact else ", so it stays among them"
             warning = f"the {label!r} row is not the sum of the rows above it{kept}"
@@ -77,7 +79,9 @@ def _labelled(body: list[Line]) -> dict[int, str]:
     found: dict[int, str] = {}
     for column in range(min(_LABEL_COLUMNS, len(body[0].cells) - 1) if body else 0):
         cells = [line.cells[column] for line in body]
-        labels = {cell for cell in set(cells) if len(cell) < 60 and not cell.isdigit() and _LOOSE.search(cell)}
+        labels = {
+            cell for cell in set(cells) if len(cell) < 60 and not cell.isdigit() and _LOOSE.search(cell)
+        }
         if labels:
             found |= {at: cell.strip() for at, cell in enumerate(cells) if cell in labels and at not in found}
     if body and len(body) - 1 not in found and is_total_label(body[-1].texts[0]) and body[-1].filled > 1:

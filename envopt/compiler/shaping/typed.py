@@ -1,10 +1,13 @@
 """From columns of text to a typed table."""
 
+import re
 from collections.abc import Sequence
 
 from envopt.compiler.content import Cell, Column, Table
 from envopt.compiler.shaping.names import unique_names
-from envopt.compiler.shaping.values import PADDING, Style, read_columns
+from envopt.compiler.shaping.values import PADDING, Reading, Style, read_columns
+
+_DATE_HEADER = re.compile(r"(^|_)(date|datum|day|due|dob)($|_)|[a-z]Date$")
 
 
 def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: Style) -> tuple[Table, Style]:
@@ -15,6 +18,9 @@ def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: St
     for column, name, texts, reading in zip(
         columns, unique_names(column.name for column in columns), cells, readings, strict=True
     ):
+        if reading.type == "integer" and _DATE_HEADER.search(name) and _are_day_numbers(reading):
+            reading.notes.append(f"may be spreadsheet day numbers: date({name} + 2415018.5)")
+            table.warnings.append(f"{name} {reading.notes[-1]}")
         note = "; ".join(filter(None, [column.note, *reading.notes, reading.warning]))
         table.columns.append(Column(name, column.header, reading.type, reading.unit, note))
         values.append(list(map(reading.values.__getitem__, texts)))
@@ -26,6 +32,10 @@ def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: St
     rename_repeats(table.columns)
     table.rows = list(zip(*values, strict=True))
     return table, style
+
+
+def _are_day_numbers(reading: Reading) -> bool:
+    return all(20_000 < value < 60_000 for value in reading.values.values() if isinstance(value, int))
 
 
 def rename_repeats(columns: list[Column]) -> None:

@@ -13,18 +13,22 @@ from envopt.core.numbers import CENTURY_PIVOT, Number, parse_date, parse_number
 Parsed = TypeVar("Parsed")
 
 PADDING = " \t\n\r\u00a0\u202f\u2009\u3000\u200b\u200c\u200d\u2060\ufeff"
-MISSING = frozenset(
-    "na n/a n.a. n.a #n/a nan null none nil - -- --- – — . .. ... ? #div/0! #value! #ref! #num! #name? \\n".split()
-)
+_MARKERS = r"na n/a n.a. n.a nan null none nil - -- --- – — . .. ... ? \n"
+_ERRORS = "#n/a #div/0! #value! #ref! #num! #name?"
+MISSING = frozenset(f"{_MARKERS} {_ERRORS}".split())
 
 _INTEGER = r"-?(?:[1-9][0-9]{0,17}|0)"
-_REAL = r"-?(?:[1-9][0-9]{0,14}|0|(?=\.))(?:\.[0-9]+(?:[eE]\+?[0-9]{1,2}|[eE]-[0-9]{1,3})?|[eE][-+][0-9]{1,2})?"
+_REAL = (
+    r"-?(?:[1-9][0-9]{0,14}|0|(?=\.))(?:\.[0-9]+(?:[eE]\+?[0-9]{1,2}|[eE]-[0-9]{1,3})?|[eE][-+][0-9]{1,2})?"
+)
 _ALL_INTEGERS = re.compile(rf"(?:{_INTEGER}\0)*+")
 _ALL_REALS = re.compile(rf"(?:{_REAL}\0)*+")
 _PLAIN = re.compile(_REAL)
 _EITHER_WAY = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)?)?")
-_DIGIT = re.compile("[0-9]")
+_DIGIT = re.compile(r"\d")
+_ODD_SPACE = re.compile("[\u00a0\u202f\u200b\ufeff]")
+_PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 _SAMPLE = 40
 
 
@@ -72,6 +76,8 @@ def is_label(cell: str) -> bool:
 
 
 def number_in(cell: str, decimal: str = ".") -> float | None:
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     number = parse_number(cell, decimal) or parse_number(cell, "," if decimal == "." else ".")
     return number.value if number else None
 
@@ -96,6 +102,8 @@ def read_columns(columns: Sequence[Sequence[str]], style: Style) -> tuple[list[R
 
 def read_column(cells: Sequence[str], style: Style) -> Reading:
     trimmed = {cell: cell.strip(PADDING) for cell in dict.fromkeys(cells)}
+    if _ODD_SPACE.search("".join(trimmed)):
+        trimmed = {cell: text.translate(_PLAIN_SPACES) for cell, text in trimmed.items()}
     distinct = dict.fromkeys(trimmed.values())
     markers = [text for text in distinct if len(text) < 8 and text.lower() in MISSING]
     for absent in ("", *markers):
@@ -106,7 +114,7 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
     if reading.type == "text":
         reading.values = {cell: text or None for cell, text in trimmed.items()}
         if any(text and cell != text for cell, text in trimmed.items()):
-            reading.notes.append("trimmed")
+            reading.notes.append("spaces tidied")
     else:
         reading.values = dict(zip(trimmed, map(reading.values.get, trimmed.values()), strict=True))
         if markers:
@@ -144,9 +152,13 @@ def _numbers(texts: list[str], style: Style) -> Reading | None:
 
 
 def _written_numbers(texts: list[str], style: Style) -> Reading | None:
+    grouped_by_points = style.stored_numbers and any(0 < text.find(".") < text.find(",") for text in texts)
+
     def with_comma(text: str) -> Number | None:
         if style.stored_numbers and "." in text and _PLAIN.fullmatch(text):
-            return None if _EITHER_WAY.fullmatch(text) else parse_number(text)
+            if not _EITHER_WAY.fullmatch(text):
+                return parse_number(text)
+            return parse_number(text, ",") if grouped_by_points else None
         return parse_number(text, ",")
 
     point, comma = _parse_all(texts, parse_number), _parse_all(texts, with_comma)
