@@ -113,7 +113,7 @@ class Cli(Harness):
         """Asked inside a sandbox, which also shows that the program can run there."""
         program = cls.locate(settings)
         result = run_once(settings, program, cls.version_command(shlex.join(program.words)))
-        if not result.exit_code and (match := re.search(r"\d+\.\d+[\w.+-]*", result.stdout)):
+        if not result.exit_code and (match := re.search(r"\d+(\.\d+)+(-[\w.]*\w)?", result.stdout)):
             return match[0]
         if result.exit_code == NOT_FOUND and program.words == (cls.program,):
             raise BadInput(f"the image has no `{cls.program}`. Install it there: {cls.install}")

@@ -11,6 +11,7 @@ class Codex(Cli):
     program = "codex"
     install = "npm install -g @openai/codex"
     protocols = ("responses",)
+    surfaces = ("default", "code")
     home_paths = (*(f".codex/{name}" for name in _OWN_FILES), ".codex/skills", ".agents/skills")
     conversation_key = "thread_id"
 
@@ -51,6 +52,8 @@ class Codex(Cli):
             pinned.append("web_search=disabled")
         if self.agent.effort:
             pinned.append(f"model_reasoning_effort={self.agent.effort}")
+        if self.agent.surface == "code":
+            pinned += ["features.code_mode=true", "features.code_mode_only=true"]
         arguments = ["exec", "--json", "--skip-git-repo-check", f"--model={self.model}"]
         arguments += ["--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"]
         arguments += [f"--config={setting}" for setting in pinned]
