@@ -145,9 +145,9 @@ class Search:
         top = neighbourhood(entries[hit.item]).split("/")[0]
         near = sum(neighbourhood(entries[other.item]).split("/")[0] == top for other in chosen)
         added = _added(hit, covered) * (1.3 if near else 0.55)
-        return max(hit.score / CLOSE * 0.87**near, added / ADDS) / max(
-            chosen[0].score, 0.8 * self.hits[0].score
-        )
+        # Where even the best table is weak, only its surroundings get the benefit of the doubt.
+        best = chosen[0].score if near else max(chosen[0].score, 0.8 * self.hits[0].score)
+        return max(hit.score / CLOSE * 0.87**near, added / ADDS) / best
 
     def _related(self, main: list[Hit]) -> list[int]:
         """Tables that a query may have to join: parents and parts, and others that the prompt touches."""
