@@ -39,9 +39,9 @@ def read(path: Path) -> Content:
             continue
         body, files = _parts(message)
         rows.append(_row(message, body, [name for name, _ in files]))
-        for at, (name, content) in enumerate(files, 1):
+        for at, (name, payload) in enumerate(files, 1):
             member = name if single else f"message {number}/{name}"
-            attachments[f"{at}/{member}" if member in attachments else member] = content
+            attachments[f"{at}/{member}" if member in attachments else member] = payload
     if not rows:
         raise Unreadable("damaged: no mail headers found")
     table = table_of("", _COLUMNS, rows, keep=5)

@@ -65,7 +65,7 @@ def prepare(block: Block, decimal: str) -> Part:
 def _wider_rows(part: Part) -> list[int]:
     """In delimited text, such a row has often slipped at an unquoted separator."""
     named = max((at for at, labels in enumerate(part.labels) if any(labels)), default=len(part.labels))
-    if named >= len(part.labels) - 1:
+    if part.block.sheet or named >= len(part.labels) - 1:
         return []
     return [line.number for line in part.records if any(line.cells[named + 1 :])]
 
