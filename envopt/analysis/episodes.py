@@ -26,7 +26,7 @@ class Episode(Value):
     """Its variant is this environment's own, which the general ones are measured against."""
     status: Status
     ending: str
-    """terminal, stuck, actions, time, cost, crashes, budget, outage (the provider's) or fault."""
+    """terminal, stuck, actions, time, cost, crashes, budget, outage, fault or unplayable."""
     detail: str = ""
     solved: bool = False
     score: float = 0.0

@@ -31,6 +31,10 @@ from envopt.traverse.server import Routes
 from envopt.workspace.paths import inner_path
 
 
+class _Unplayable(Outage):
+    """This game cannot be set up. The others may well be."""
+
+
 @dataclass
 class _Scorekeeper:
     """Follows the game, to log its actions and to know what each score had cost."""
@@ -63,7 +67,8 @@ async def play_episode(runtime: Runtime, config: Config, fixture: Fixture) -> Ep
         async with AsyncExitStack() as stack:
             fields = await _play(runtime, config, fixture, stack)
     except Outage as error:
-        fields = dict(Outcome(status="error", ending="fault", detail=str(error)))
+        ending = "unplayable" if isinstance(error, _Unplayable) else "fault"
+        fields = dict(Outcome(status="error", ending=ending, detail=str(error)))
     return Episode(
         id=fixture.id,
         environment=fixture.choice.label,
@@ -180,7 +185,9 @@ def _own_faults() -> Iterator[None]:
     """A bug in one environment must not end the episodes of the others."""
     try:
         yield
-    except (BadInput, Outage):
+    except Outage:
         raise
+    except BadInput as error:
+        raise _Unplayable(str(error)) from error
     except Exception as error:
         raise Outage(f"the environment broke: {type(error).__name__}: {error}") from error

@@ -40,7 +40,7 @@ async def _play(runtime: Runtime, config: Config, fixture: Fixture) -> Episode:
     runtime.emit("episode", episode=fixture.id, repeat=fixture.repeat, **where)
     for _ in range(ATTEMPTS):
         episode = await play_episode(runtime, config, fixture)
-        if episode.status != "error" or episode.transitions:
+        if episode.ending != "fault" or episode.transitions:
             break
     runtime.run.put("episode", episode.id, episode.model_dump(mode="json"))
     figures = episode.model_dump(include=_IN_EVENTS | {"actions", "cost", "cost_unit"})

@@ -80,7 +80,8 @@ def _finish(run: Run, config: Config, progress: Listener | None) -> TraverseResu
     run.put("run", "result", result.model_dump(mode="json"))
     run.emit("finished", spent_usd=result.spent_usd, budget=config.options.budget)
     if all(episode.status == "error" for episode in result.episodes):
-        raise EnvoptError(f"no episode could be played: {result.episodes[0].detail}")
+        kind = BadInput if result.episodes[0].ending == "unplayable" else EnvoptError
+        raise kind(f"no episode could be played: {result.episodes[0].detail}")
     return result
 
 

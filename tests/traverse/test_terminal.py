@@ -179,3 +179,13 @@ def test_the_task_s_own_time_limit_applies(play, tmp_path):
     spec = task(tmp_path / "task", test=f"echo 1 > {REWARD}", config="[agent]\ntimeout_sec = 0.5")
     [episode] = play(in_turn(Reply(command="sleep 600")), spec).episodes
     assert (episode.status, episode.ending, episode.solved) == ("limit", "time", True)
+
+
+def test_a_task_that_cannot_be_set_up_does_not_stop_the_others(play, tmp_path):
+    broken = task(tmp_path / "tasks/broken", "FROM debian\nRUN false\n")
+    task(tmp_path / "tasks/sound", test=f"echo 1 > {REWARD}")
+    script = in_turn(move("finish"), "Done.")
+    result = play(script, f"terminal:{tmp_path}/tasks")
+    assert [(e.game, e.ending) for e in result.episodes] == [("broken", "unplayable"), ("sound", "terminal")]
+    with pytest.raises(BadInput, match="`false` failed"):
+        play(script, broken, out=tmp_path / "second")

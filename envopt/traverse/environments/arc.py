@@ -175,7 +175,7 @@ def _require_toolkit(python: Path) -> None:
         "import importlib.util as u, sys; sys.exit(not (u.find_spec('arc_agi') and u.find_spec('arcengine')))"
     )
     with suppress(OSError):
-        if subprocess.run([python, "-I", "-c", check], capture_output=True).returncode == 0:
+        if subprocess.run([python, "-P", "-c", check], capture_output=True).returncode == 0:
             return
     raise BadInput(
         f"{python} does not have the ARC-AGI-3 toolkit, which needs Python 3.12 or later. There, install "

@@ -48,7 +48,7 @@ class Terminal:
     @classmethod
     async def open(cls, sandbox: Sandbox) -> Self:
         """Returns once the shell has shown its prompt, so that nothing typed is lost or shown twice."""
-        env = {"TERM": "linux", "PS1": r"\w\$ ", "PAGER": "cat"}
+        env = {"TERM": "linux", "PAGER": "cat"}
         terminal = cls(await sandbox.spawn(_START, env=env))
         await terminal._wait_for_output(30)
         return terminal
