@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from envopt.optimize.audit import audit as audit
     from envopt.optimize.demo import demo as demo
     from envopt.optimize.evaluate import evaluate as evaluate
+    from envopt.optimize.logged_tasks import import_tasks as import_tasks
     from envopt.optimize.start import forecast_optimize as forecast_optimize
     from envopt.optimize.start import optimize as optimize
     from envopt.optimize.synth import synth_tasks as synth_tasks
@@ -46,6 +47,7 @@ _HOMES = {
     "external_next": "agents.desk_client",
     "forecast_optimize": "optimize.start",
     "grade": "research.grade",
+    "import_tasks": "optimize.logged_tasks",
     "init_problem": "research.scaffold",
     "optimize": "optimize.start",
     "profile": "analysis.profile",
@@ -82,6 +84,8 @@ def resume(
     """Carry on with a run, and return what its pipeline returns. `changes` are options, like `budget`."""
     changes = {name: value for name, value in changes.items() if value is not None}
     with Run.open(Path(run), write=True) as opened:
+        if opened.pipeline not in _HOMES:
+            raise BadInput(f"a run of {opened.pipeline} cannot be resumed: start it again")
         if opened.pipeline != "research" and (extra := changes.keys() - {"budget", "jobs", "cluster"}):
             raise BadInput(
                 f"--{min(extra).replace('_', '-')} cannot be changed in a run of {opened.pipeline}"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--tasks", metavar="FILE", help="The tasks. Without them, synthetic ones are made.")
 @click.option("--researcher", metavar="AGENT", help="The agent that edits the layer.  [default: compiler]")
 @click.option("--steps", type=int, help="[default: 3]")
-@click.option("--no-compile", "compile", flag_value=False, default=True, help="Skip the compiler's step.")
+@click.option("--compile/--no-compile", default=True, help="Whether step 1 is the compiler's layer.")
 @click.option("--from", "from_layer", metavar="LAYER", help="Start from this layer, not the compiler's.")
 @click.option("--candidates", type=int, help="Researchers side by side in each step.  [default: 1]")
 @click.option("--step-budget", type=float, metavar="USD", help="For a step's researchers and their tries.")

@@ -67,7 +67,7 @@ rollout_options = together(
     click.option("--timeout", type=float, metavar="SECONDS", help="For each rollout.  [default: 1800]"),
     click.option("--max-turns", type=int, help="Model calls in a rollout.  [default: 100]"),
     click.option("--max-rollout-cost", type=float, metavar="USD", help="The cap on one rollout."),
-    click.option("--no-brief", "brief", flag_value=False, default=True, help="Hand over no brief."),
+    click.option("--brief/--no-brief", default=True, help="Whether tasks come with the layer's brief."),
     click.option("--seed", type=int, help="For the splits and batches.  [default: 0]"),
     selection_options,
 )

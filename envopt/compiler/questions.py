@@ -31,7 +31,7 @@ def make_questions(catalog: Path, count: int, seed: int) -> list[Task]:
     rng = random.Random(seed)
     with closing(sqlite3.connect(f"{catalog.resolve().as_uri()}?mode=ro", uri=True)) as database:
         by_table = [
-            list(islice(_questions(sheet, rng), count)) for sheet in islice(_sheets(database, rng), 2 * count)
+            list(_questions(sheet, rng, count)) for sheet in islice(_sheets(database, rng), 2 * count)
         ]
     tasks = {task.prompt: task for one_each in zip_longest(*by_table) for task in one_each if task}
     return list(tasks.values())[:count]
@@ -56,7 +56,7 @@ def _sheets(database: sqlite3.Connection, rng: random.Random) -> Iterator[Sheet]
             yield Sheet(source, " ".join(dict.fromkeys(words)), columns)
 
 
-def _questions(sheet: Sheet, rng: random.Random) -> Iterator[Task]:
+def _questions(sheet: Sheet, rng: random.Random, count: int) -> Iterator[Task]:
     columns = {
         name: cells for name, cells in sheet.columns.items() if all(map(_is_short, cells)) and len(name) < 40
     }
@@ -69,7 +69,7 @@ def _questions(sheet: Sheet, rng: random.Random) -> Iterator[Task]:
         name for name, cells in columns.items() if all(isinstance(cell, int | float) for cell in cells)
     ]
     amounts = [name for name in numbers if not re.search(r"\b(id|year|code|number|zip)\b", name)]
-    for _ in range(20):
+    for _ in range(3 * count):
         asked: list[tuple[str, Any]] = []
         if keys and len(columns) > 1:
             key = rng.choice(keys)

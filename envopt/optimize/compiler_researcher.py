@@ -24,7 +24,8 @@ _SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|gre
 async def compile_snapshot(bench: Bench) -> Candidate:
     run = bench.runtime.run
     with run.scratch() as folder:
-        await asyncio.to_thread(compile_layer, materialize(run.blobs, bench.snapshot), folder, Settings())
+        settings = Settings(include=bench.options.include, exclude=bench.options.exclude)
+        await asyncio.to_thread(compile_layer, materialize(run.blobs, bench.snapshot), folder, settings)
         layer = store_layer(run.blobs, folder)
     return Candidate(
         layer=layer, notes="Compiled the workspace: a catalog, the ws tool, a guide and a brief."

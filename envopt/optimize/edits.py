@@ -27,15 +27,15 @@ async def take_changes(bench: Bench, layer: str | None, sandbox: Sandbox, *, tri
         revised = _move_instructions_to_guide(blobs, revised, bench.snapshot)
     if layer is None and read_manifest(blobs, revised) == read_manifest(blobs, empty_layer(blobs)):
         return None
-    if Layer.load(blobs, revised).config.build != Layer.load(blobs, layer).config.build:
-        return await rebuild(bench, revised)
-    return revised
+    return revised if revised == layer else await rebuild(bench, revised)
 
 
 async def rebuild(bench: Bench, layer: str) -> str:
     """The layer with what its build commands make of this snapshot."""
     blobs = bench.runtime.run.blobs
     loaded = Layer.load(blobs, layer)
+    if not loaded.config.build:
+        return layer
     trees = (Tree(materialize(blobs, bench.snapshot)), *loaded.trees)
     async with open_sandbox(bench.runtime.describe(trees=trees)) as sandbox:
         try:

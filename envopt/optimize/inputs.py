@@ -9,6 +9,7 @@ from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Value
 from envopt.optimize.bench import Bench
+from envopt.optimize.synth import catalog_tasks
 from envopt.rollout.many import open_rollouts
 from envopt.rollout.options import RolloutOptions
 from envopt.store.run import Listener, Run
@@ -31,14 +32,18 @@ class Inputs(Value):
 
     @classmethod
     def read(
-        cls, workspace: str | Path, tasks: str | Path, layer: str | Path | None, options: RolloutOptions
+        cls,
+        workspace: str | Path,
+        tasks: str | Path | None,
+        layer: str | Path | None,
+        options: RolloutOptions,
     ) -> "Inputs":
         folder = require_folder(workspace)
-        found = read_tasks(tasks)
-        hidden = [*options.hidden, *(str(path.resolve()) for path in hidden_paths(tasks))]
+        found = read_tasks(tasks) if tasks else catalog_tasks(folder, options.selection(), seed=options.seed)
+        hidden = [*options.hidden, *(str(path.resolve()) for path in (hidden_paths(tasks) if tasks else ()))]
         return cls(
             workspace=str(folder),
-            task_file=str(Path(tasks).resolve()),
+            task_file=str(Path(tasks).resolve()) if tasks else None,
             tasks=tuple(found),
             layer=str(find_layer(layer)) if layer else None,
             options=options.model_dump(mode="json") | {"hidden": hidden},

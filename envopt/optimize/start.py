@@ -68,8 +68,6 @@ def _check(
 ) -> tuple[Inputs, OptimizeOptions, Forecast]:
     """Everything that can be wrong with the input, found before any money is spent."""
     options = OptimizeOptions.parse(**given)
-    if tasks is None:
-        raise BadInput("give --tasks")
     inputs = Inputs.read(workspace, tasks, options.from_layer, options)
     target, _ = options.check_target(inputs.tasks)
     researcher = _researcher(options)

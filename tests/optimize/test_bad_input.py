@@ -69,7 +69,8 @@ def test_a_dry_run_forecasts_and_does_nothing(depot, server, tmp_path):
 def test_options_can_stand_in_envopt_toml(depot, tmp_path):
     config = tmp_path / "envopt.toml"
     config.write_text(
-        '\ufefftasks = "depot/tasks.jsonl"\nsteps = 9\n[optimize]\nsteps = 2\nno-compile = true\ndry_run = true\n'
+        '\ufefftasks = "depot/tasks.jsonl"\nsteps = 9\n[optimize]\nsteps = 2\n'
+        "no-compile = true\ndry_run = true\n"
     )
     assert len(commands.run_json("optimize", "depot", cwd=tmp_path)["batches"]) == 2
     assert len(commands.run_json("optimize", "depot", "--steps", 1, cwd=tmp_path)["batches"]) == 1

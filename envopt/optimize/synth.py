@@ -1,0 +1,140 @@
+"""`tasks synth`: tasks made from a workspace, by the compiler or by an agent."""
+
+import asyncio
+import tempfile
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from envopt.agents.agent import Agent
+from envopt.agents.runtime import check_agent, open_runtime, run_folder
+from envopt.agents.session import Plan, open_session
+from envopt.agents.settings import Limits, Settings
+from envopt.compiler.build import build
+from envopt.compiler.questions import make_questions
+from envopt.compiler.ws.catalog import FILE as CATALOG
+from envopt.core.display import shorten
+from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.files import digest_json
+from envopt.sandbox.base import Tree
+from envopt.store.run import Listener, Run
+from envopt.tasks.files import hidden_paths, read_tasks
+from envopt.tasks.splits import split_tasks
+from envopt.tasks.task import Task
+from envopt.tasks.write import Written, require_new, write_tasks
+from envopt.workspace.manifest import materialize
+from envopt.workspace.paths import require_folder
+from envopt.workspace.selection import Selection
+from envopt.workspace.snapshot import take_snapshot
+
+COUNT = 48
+EXAMPLES = 5
+NEAR_DUPLICATE = 0.8
+"""The share of their words, in order, that two prompts have in common."""
+
+PROMPT = """\
+Write {count} tasks that the people who use this folder might give an assistant. Look through the files first, \
+and spread the tasks over them. Word each as a person would, without naming files. Where a task has one short \
+answer, work it out from the files with a command.
+{examples}
+Write them to $HOME/tasks.jsonl, one JSON object a line, with the keys `prompt`, `answer` (if there is one) and \
+`evidence` (the paths that the task needs). Then reply "done"."""
+
+
+class SynthOptions(Settings):
+    count: int = Field(COUNT, ge=1)
+    agent: str | None = None
+    seed: int = 0
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+def synth_tasks(
+    workspace: str | Path,
+    out: str | Path,
+    *,
+    examples: str | Path | None = None,
+    progress: Listener | None = None,
+    **options: Any,
+) -> Written:
+    """With `examples`, the new tasks are for training beside them, and none is close to a held-out one."""
+    chosen, root, file = SynthOptions.parse(**options), require_folder(workspace), require_new(out)
+    shown, held_out = _sort_examples(read_tasks(examples), chosen.seed) if examples else ([], [])
+    selection, spent = Selection(include=chosen.include, exclude=chosen.exclude), 0.0
+    hidden = [path.resolve() for path in hidden_paths(examples)] if examples else []
+    if chosen.agent:
+        agent = check_agent(chosen.agent, chosen, "task writer", "files")
+        chosen = chosen.model_copy(update={"hidden": tuple(map(str, hidden))})
+        with Run.create(run_folder(None, "synth", root), "synth", {"options": chosen.model_dump()}) as run:
+            tree = Tree(materialize(run.blobs, take_snapshot(root, run.blobs, selection, hidden)))
+            tasks, spent = asyncio.run(_ask_agent(run, chosen, agent, tree, shown, progress))
+    else:
+        own = [f"/{path.relative_to(root)}" for path in hidden if path.is_relative_to(root)]
+        selection = Selection(include=selection.include, exclude=(*selection.exclude, *own))
+        tasks = catalog_tasks(root, selection, chosen.count, chosen.seed)
+    kept = [task for task in tasks if not any(_is_near(task, other) for other in held_out)]
+    left_out = [
+        f"{shorten(task.prompt, 60)} is close to a held-out task" for task in tasks if task not in kept
+    ]
+    kept = [task.model_copy(update={"split": "train"}) for task in kept] if examples else kept
+    return write_tasks(file, kept, left_out, spent)
+
+
+def catalog_tasks(workspace: Path, selection: Selection, count: int = COUNT, seed: int = 0) -> list[Task]:
+    with tempfile.TemporaryDirectory(prefix="envopt-synth-") as layer:
+        build(workspace, layer, include=selection.include, exclude=selection.exclude)
+        tasks = make_questions(Path(layer, CATALOG), count, seed)
+    if not tasks:
+        raise BadInput(
+            f"{workspace} has no tables to make tasks from: write a task file, or have an agent write one "
+            "with `envopt tasks synth --agent`"
+        )
+    return tasks
+
+
+def _sort_examples(tasks: Sequence[Task], seed: int) -> tuple[list[Task], list[Task]]:
+    """Those that the agent may see, and those held out. A few tasks with no `split` are all examples."""
+    if len(tasks) > EXAMPLES and not all(task.split for task in tasks):
+        splits = split_tasks(tasks, seed)
+        return list(splits.train[:EXAMPLES]), [*splits.validation, *splits.test]
+    held_out = [task for task in tasks if task.split in ("validation", "test")]
+    return [task for task in tasks if task not in held_out][:EXAMPLES], held_out
+
+
+async def _ask_agent(
+    run: Run,
+    options: SynthOptions,
+    agent: Agent,
+    tree: Tree,
+    shown: Sequence[Task],
+    progress: Listener | None,
+) -> tuple[list[Task], float]:
+    listed = "".join(f"- {task.prompt}\n" for task in shown)
+    examples = f"\nMake them like these in kind and tone, but about other things:\n{listed}" if shown else ""
+    async with open_runtime(run, options, progress) as runtime:
+        runtime.emit("stage", title="Writing tasks")
+        plan = Plan("task writer", agent, runtime.account.child("synth"), Limits(turns=None), (tree,))
+        async with open_session(runtime, plan) as session:
+            reply = await session.send(PROMPT.format(count=options.count, examples=examples))
+            written = await session.sandbox.exec('cat "$HOME/tasks.jsonl"', timeout=60)
+    (run.path / "tasks.jsonl").write_text(written.stdout)
+    try:
+        found = read_tasks(run.path / "tasks.jsonl")
+    except BadInput as error:
+        raise EnvoptError(
+            f"the agent wrote no usable tasks ({reply.detail or reply.status}): {error}"
+        ) from error
+    # Only these fields: a command of the agent's must not become a verifier.
+    fields = {
+        task.prompt: task.model_dump(include={"prompt", "answer", "tolerance", "evidence"}) for task in found
+    }
+    tasks = [Task(id=f"synth-{digest_json(prompt)[:8]}", **own) for prompt, own in fields.items()]
+    return tasks[: options.count], runtime.account.spent_usd
+
+
+def _is_near(task: Task, other: Task) -> bool:
+    words = (prompt.lower().split() for prompt in (task.prompt, other.prompt))
+    return SequenceMatcher(None, *words, autojunk=False).ratio() >= NEAR_DUPLICATE
