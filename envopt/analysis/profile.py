@@ -13,7 +13,7 @@ from envopt.budget.prices import Prices, Rates
 from envopt.core.errors import BadInput
 from envopt.core.values import CostUnit, Usage, Value
 from envopt.trajectory.logs.read import Logs, Note
-from envopt.trajectory.logs.reader import Logged
+from envopt.trajectory.logs.reader import NOT_BILLED, Logged
 from envopt.trajectory.model import Turn
 from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
 
@@ -129,6 +129,8 @@ class _Pricing:
                 self.complete = False
             elif call.usage.prompt or call.usage.output:
                 self._price(call, call.usage, logged.trajectory.session_id)
+            elif call.usage is not NOT_BILLED:
+                self._source.note("a call's usage is zero or unreadable, and adds nothing")
 
     def _price(self, call: Turn, usage: Usage, session: str | None) -> None:
         if call.cost_usd is not None and self.meter.rates(call) != self._listed.rates(call):

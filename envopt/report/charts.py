@@ -122,13 +122,14 @@ def pairs_chart(tasks: Sequence[TaskReport], unit: CostUnit, arms: Sequence[str]
     def costs_of(chosen: Sequence[TaskReport]) -> list[tuple[float, float]]:
         return [(task.costs[0], task.costs[1] or 0) for task in chosen if task.costs[0] is not None]
 
-    pairs = costs_of(tasks)
     worse = costs_of([task for task in tasks if (task.passed[1] or 0) < (task.passed[0] or 0)])
+    others = costs_of([task for task in tasks if (task.passed[1] or 0) >= (task.passed[0] or 0)])
+    pairs = worse + others
 
     def draw(scatter: "Axes", spread: "Axes") -> None:
         for dots, marker, colour, name in (
-            (pairs, "o", ACCENT, None),
-            (worse, "X", BAD, "passed less often"),
+            (others, "o", ACCENT, None),
+            (worse, "X", BAD, "did worse with the layer"),
         ):
             if shown := dots[:: 1 + len(dots) // _MOST_DOTS]:
                 before, after = zip(*shown, strict=True)

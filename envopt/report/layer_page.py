@@ -76,9 +76,7 @@ def _transcripts(run: Run, tasks: Sequence[TaskReport], arms: list[list[Rollout]
 
 
 def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Document:
-    # A transfer has a line for each agent.
-    said = [report.verdict[1:]] if not report.agents else [[line] for line in report.verdict[1:]]
-    lead: list[Block] = [Text(" ".join(lines)) for lines in said if lines]
+    lead: list[Block] = [Bullets(report.verdict[1:])] if report.verdict[1:] else []
     if report.commands:
         lead.append(Code("\n".join(f"{command}  # {purpose}" for command, purpose in report.commands)))
     sections = [

@@ -115,7 +115,8 @@ def show(run: Run, rollout: Rollout, among: int) -> Json:
     trajectory = load(run, rollout)
     listed = list(entries(trajectory)) if trajectory else []
     room = min(_LONGEST_ENTRY, max(_SHORTEST_ENTRY, _PAGE_CHARACTERS // among // (len(listed) or 1)))
-    verdict = {True: "passed", False: "failed", None: "no verdict"}[rollout.passed]
+    no, yes = ("evidence not found", "evidence found") if rollout.agent == "probe" else ("failed", "passed")
+    verdict = {True: yes, False: no, None: "no verdict"}[rollout.passed]
     facts = [rollout.status, verdict, f"cost {money(rollout.cost, rollout.cost_unit)}"]
     facts.append(counted(len(trajectory.calls()), "model call") if trajectory else "no transcript")
     return {
