@@ -20,11 +20,13 @@ STATES = {"time": "out of time", "budget": "out of money", "error": "failed", "a
 def research_board(run: Run) -> Board:
     assignments, best = Assignment.every(run), best_of_each(run)
     result = ResearchResult(**run.get("run", "result")) if run.get("run", "result") else None
-    header = ("Approach", "Id", "State", "Round", "Best score", "Submissions", "Time", "Spent")
+    header = ("Approach", "Id", "State", "Best score", "Submissions", "Time", "Spent")
     submissions = Submission.every(run)
     rows = [
         (
-            *(a.name, a.id, STATES.get(a.state, a.state), str(a.round or "")),
+            a.name,
+            a.id,
+            STATES.get(a.state, a.state),
             _score(best[a.id].score) if a.id in best else "",
             str(sum(submission.assignment == a.id for submission in submissions) or ""),
             spoken_seconds(a.seconds),
@@ -57,6 +59,7 @@ def _score(score: float | None) -> str:
 def _points(run: Run) -> tuple[Point, ...]:
     points: list[Point] = []
     for submission in ranked(run):
+        assert submission.score is not None
         # Best first, so it led in its time if it came before all that are better.
         led = all(int(submission.id) < point.x for point in points)
         points.append(Point(x=int(submission.id), y=submission.score, on_line=led))

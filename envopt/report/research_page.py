@@ -41,6 +41,7 @@ def content(run: Run, name: str, redacted: bool) -> Content:
         finished=bool(result),
         redacted=redacted,
         verdict=(document.verdict,),
+        summary="",
         final_score=final,
         spent_usd=status.spent_usd,
         scores=tuple(scores),

@@ -27,9 +27,10 @@ def conclusions(result: ResearchResult) -> list[str]:
     if best := result.best:
         again = ", ".join(map(str, best.remeasured))
         lines = [
-            f"Best score: {best.score}, by {best.approach} (submission {best.submission}, commit {best.commit[:10]}).",
-            f"It scored {best.submitted_score} when submitted and {again} when measured again. "
-            f"The final measurement says: {best.message}",
+            f"Best score: {best.score}, by {best.approach}.",
+            f"Submission {best.submission} (commit {best.commit[:10]}) scored {best.submitted_score} "
+            f"when it was made, and {again} when measured again.",
+            *([f"The final measurement says: {best.message}"] if best.message else []),
         ]
     work = f"{counted(result.rounds, 'round')} and {counted(result.submissions, 'submission')}"
     lines.append(f"The run stopped after {work}: {STOPS[result.stop_reason]}.")
@@ -38,7 +39,8 @@ def conclusions(result: ResearchResult) -> list[str]:
         lines.append(f"It spent ${result.spent_usd:.4f}{held if result.unsettled_usd else ''}.")
     if result.estimated:
         lines.append(
-            f"An agent was not metered: its reference cost, estimated from transcripts, is {result.reference_cost:,.0f}. "
+            f"An agent was not metered: its reference cost, estimated from transcripts, is "
+            f"{result.reference_cost:,.0f}. "
             "Neither the budget nor isolation was enforced on that agent itself."
         )
     if not result.isolated:

@@ -1,7 +1,7 @@
 """A run as it stands: the live page, its static snapshot, and the same in brief for a terminal."""
 
 import functools
-from collections.abc import Sequence
+import shlex
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from envopt.core.files import write_atomically
 from envopt.report import charts
-from envopt.report.document import Block, Chart, Document, Fold, Section, Text, Tile, Tone
+from envopt.report.document import Block, Chart, Code, Document, Fold, Section, Text, Tile, Tone
 from envopt.report.figures import money
 from envopt.report.page import page
 from envopt.report.research import research_board
@@ -84,18 +84,18 @@ def _document(status: Status, board: Board) -> Document:
         "finished": board.conclusions[0] if board.conclusions else "The run has finished.",
         "interrupted": "The run was interrupted.",
     }
-    lead: Sequence[str] = board.conclusions[1:]
+    lead: list[Block] = [Text(line) for line in board.conclusions[1:]]
     if status.state == "interrupted":
-        lead = [f"`envopt resume {status.run}` goes on from here."]
+        lead = [Text("To go on from here:"), Code(f"envopt resume {shlex.quote(status.run)}")]
     elif status.state == "finished" and not board.conclusions:
-        lead = [f"`envopt report {status.run}` says what it found."]
+        lead = [Text("For what it found:"), Code(f"envopt report {shlex.quote(status.run)}")]
     cap = "no budget is set" if status.budget is None else f"of {money(status.budget)}"
     held = f", and {money(status.unsettled_usd)} reserved" if status.unsettled_usd else ""
     curve: list[Block] = [Chart(board.curve.title, lambda: _chart(board.curve))]
     return Document(
         title=board.title,
         verdict=headlines[status.state],
-        lead=[Text(line) for line in lead],
+        lead=lead,
         tone=_TONES[status.state],
         tiles=[*board.tiles, Tile("Spent", money(status.spent_usd), cap + held)],
         sections=[*([Section("Progress", curve)] if board.curve.points else []), *board.sections],

@@ -1,7 +1,5 @@
 """Where a run stands, and what a person can ask of it, from the page or the terminal alike."""
 
-import fcntl
-from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
@@ -9,7 +7,7 @@ from pydantic import ValidationError
 from envopt.budget.ledger import Ledger
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json, Value
-from envopt.store.controls import Control, send_control
+from envopt.store.controls import Control, is_running, send_control
 from envopt.store.research import Assignment, Question, ranked
 from envopt.store.run import Run
 
@@ -35,7 +33,7 @@ class Status(Value):
 
 
 def read_status(run: Run) -> Status:
-    if _is_running(run.path):
+    if is_running(run.path):
         state = "paused" if run.get("run", "paused") else "running"
     else:
         state = "finished" if run.get("run", "result") else "interrupted"
@@ -105,14 +103,3 @@ def _stage(run: Run) -> str:
     stage, *since = run.events(after=last - 1)
     done, total = sum(event.kind in ("rollout", "progress") for event in since), stage.data.get("total")
     return str(stage.data.get("title", "")) + (f": {done} of {total}" if total else "")
-
-
-def _is_running(run: Path) -> bool:
-    try:
-        with (run / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False

@@ -10,8 +10,9 @@ from envopt.workspace.selection import NEVER
 
 LARGEST_FILE = 100_000_000
 LARGEST_FOLDER = 1_000_000_000
+LONGEST_FOLDER_PATH = 500
 PACKAGES = "packages"
-LEFT_OUT = NEVER | {"__pycache__", ".venv", "node_modules"}
+LEFT_OUT = NEVER | {"__pycache__", "node_modules"}
 
 
 def freeze(folder: Path, blobs: Blobs, first: str = "") -> Manifest:
@@ -22,6 +23,9 @@ def freeze(folder: Path, blobs: Blobs, first: str = "") -> Manifest:
     entries: Manifest = {}
     room = LARGEST_FOLDER
     for parent, folders, files, parent_fd in os.fwalk(folder):
+        if "pyvenv.cfg" in files or len(parent) - len(str(folder)) > LONGEST_FOLDER_PATH:
+            folders.clear()
+            continue
         installed = {PACKAGES} if parent == str(folder) else set()
         folders[:] = sorted(set(folders) - LEFT_OUT - installed)
         for name in sorted(set(files) - LEFT_OUT):

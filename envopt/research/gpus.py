@@ -11,7 +11,7 @@ SHARED_BY_NVIDIA_CARDS = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-
 
 
 def find_gpus(names: str) -> tuple[str, ...]:
-    """Between commas, each name is `auto` (every NVIDIA card), `none`, a card's number, or a path under /dev."""
+    """From a list with commas of `auto` (every NVIDIA card), `none`, cards' numbers and paths under /dev."""
     found: list[str] = []
     for name in map(str.strip, names.split(",")):
         if name == "auto":

@@ -12,12 +12,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.values import Json
 from envopt.research.freeze import PACKAGES
 from envopt.research.problem import EVALUATOR, HIDDEN, Problem
 from envopt.sandbox.backends import open_sandbox
-from envopt.sandbox.base import Description, Mount, Process, Sandbox, SandboxSettings, Tree
+from envopt.sandbox.base import KILLED, Description, Mount, Process, Result, Sandbox, SandboxSettings, Tree
 from envopt.sandbox.output import Output, settle
 from envopt.store.blobs import Blobs
 from envopt.store.research import Grade
@@ -110,9 +110,7 @@ class Grader:
                 if not opened:
                     opened.append(await stack.enter_async_context(open_sandbox(apart)))
                     name_places(opened[0])
-                started, stdin = time.monotonic(), base64.b64decode(request["stdin"])
-                result = await opened[0].exec(request["run"], timeout=request["timeout"], stdin=stdin)
-                return asdict(result) | {"seconds": time.monotonic() - started}
+                return await _run_submitted(opened[0], request)
 
             root = sandbox.path("/workspace")
             context = {
@@ -150,6 +148,15 @@ class Grader:
         if "failed" in reply:
             raise EvaluatorFailed(f"raised {reply['failed']}", reply["detail"])
         return reply["result"]
+
+
+async def _run_submitted(sandbox: Sandbox, request: Json) -> Json:
+    started, stdin = time.monotonic(), base64.b64decode(request["stdin"])
+    try:
+        result = await sandbox.exec(request["run"], timeout=request["timeout"], stdin=stdin)
+    except Outage as error:  # The sandbox did start, so it is the submission that broke it.
+        result = Result(KILLED, "", str(error))
+    return asdict(result) | {"seconds": time.monotonic() - started}
 
 
 async def _exchange(process: Process, message: Json) -> Json:

@@ -62,9 +62,11 @@ def history_for(run: Run, assignment: Assignment) -> str:
 def told(submission: Submission) -> Json:
     """What an agent may know of a submission."""
     grade = (
-        submission.grade.model_dump(exclude={"detail"}) if submission.grade else {"message": "being graded"}
+        submission.grade.model_dump(exclude={"detail", "target_met"})
+        if submission.grade
+        else {"message": "being graded"}
     )
-    return submission.model_dump(include={"id", "description", "file", "commit", "sha256"}) | grade
+    return submission.model_dump(include={"id", "description", "file"}) | grade
 
 
 def _standing(assignment: Assignment, best: Submission | None) -> Json:

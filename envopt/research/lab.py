@@ -130,7 +130,7 @@ class Lab:
         return self._meets_target[best.score]
 
     def obey(self, control: Control) -> None:
-        """A person's action on one assignment or question. The agent's supervisor sees it at its next tick."""
+        """A person's action on one assignment or question. The supervisor sees it at its next tick."""
         if control.action == "answer":
             if control.target in self.run.all(Question.kind):
                 Question.get(self.run, control.target).save(self.run, answer=control.text)

@@ -20,6 +20,7 @@ async def run_rounds(lab: Lab) -> str:
         if not lab.run.get(Round.kind, str(number)):
             lab.runtime.emit("stage", title=f"Round {number}: proposing")
             lab.assign(f"r{number}-proposal", "propose", number, "Proposal")
+            lab.update(f"r{number}-proposal", state="waiting")  # One that gave up is asked again on resume.
             proposer = await carry_out(lab, f"r{number}-proposal")
             if not lab.run.get(Round.kind, str(number)):
                 return proposer.state if proposer.state in ("budget", "time", "error") else "no_proposal"
@@ -49,7 +50,7 @@ async def _reason_to_stop(lab: Lab, finished: int, begun: bool) -> str | None:
 
 
 def _money_ends_the_run(lab: Lab, number: int) -> bool:
-    """Spent shares are the usual end of a round. They end the run if they bought nothing, or were the last."""
+    """Spent shares end only their round, unless they bought nothing or it was the last."""
     ids = Round.get(lab.run, str(number)).approaches
     return number == lab.options.rounds or not any(map(lab.scoreboard.of, ids))
 

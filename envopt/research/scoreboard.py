@@ -11,7 +11,7 @@ from envopt.research.grader import EvaluatorFailed, Grader, Grading
 from envopt.store.research import Assignment, Grade, Submission, ranked
 from envopt.store.run import Run
 from envopt.workspace.history import commit_layer
-from envopt.workspace.manifest import Manifest, write_manifest
+from envopt.workspace.manifest import Entry, write_manifest
 
 
 class Scoreboard:
@@ -33,22 +33,20 @@ class Scoreboard:
     async def submit(self, assignment: str, file: str, description: str, gpu: bool) -> Submission:
         """Recorded before it is graded, and graded to the end even if the caller goes away."""
         entries = await asyncio.to_thread(freeze, self.folder(assignment), self._run.blobs, file)
-        if file not in entries:
+        if not (sha256 := entries.get(file, Entry()).blob):
             raise BadInput(f"{file} is not a regular file of at most {LARGEST_FILE:,} bytes in your folder")
-        id, sha256 = str(len(self._run.all(Submission.kind)) + 1), entries[file].blob
-        record = self._commit(
-            assignment, entries, f"Submission {id}: {description}\n\n{file}: sha256 {sha256}"
-        )
+        id, files = str(len(self._run.all(Submission.kind)) + 1), write_manifest(self._run.blobs, entries)
+        commit = self._commit(assignment, files, f"Submission {id}: {description}\n\n{file}: sha256 {sha256}")
         submission = Submission(
             id=id,
             assignment=assignment,
-            round=record.round,
+            round=Assignment.get(self._run, assignment).round,
             time=time.time(),
             description=description,
             file=file,
             sha256=sha256,
-            files=record.files,
-            commit=record.commit,
+            files=files,
+            commit=commit,
             gpu=gpu,
         ).save(self._run)
         return await asyncio.shield(self._start(submission))
@@ -56,7 +54,9 @@ class Scoreboard:
     async def keep(self, assignment: str) -> None:
         """Commit the folder as the agent left it."""
         entries = await asyncio.to_thread(freeze, self.folder(assignment), self._run.blobs)
-        self._commit(assignment, entries, "The folder as the agent left it")
+        files = write_manifest(self._run.blobs, entries)
+        if files != Assignment.get(self._run, assignment).files:
+            self._commit(assignment, files, "The folder as the agent left it")
 
     async def finish(self, assignment: str | None = None) -> None:
         """Wait for grading under way, and grade what a kill or an outage left ungraded."""
@@ -112,7 +112,8 @@ class Scoreboard:
         ids = sorted(scores, key=int)
         return [ids[at] for at in await self._grader.rank([scores[id] for id in ids])]
 
-    def _commit(self, id: str, entries: Manifest, message: str) -> Assignment:
-        assignment, files = Assignment.get(self._run, id), write_manifest(self._run.blobs, entries)
+    def _commit(self, id: str, files: str, message: str) -> str:
+        assignment = Assignment.get(self._run, id)
         commit = commit_layer(self._run, files, message, assignment.commit, branch=id)
-        return assignment.save(self._run, files=files, commit=commit)
+        assignment.save(self._run, files=files, commit=commit)
+        return commit

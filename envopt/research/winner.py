@@ -44,7 +44,7 @@ async def choose_winner(run: Run, grader: Grader, scoreboard: Scoreboard) -> Win
         for at in await grader.rank([statistics.median(scores) for _, scores in finalists]):
             submission, scores = finalists[at]
             final = await _measure(run, scoreboard, submission, "final")
-            if final.score is not None:
+            if final.score is not None and submission.score is not None:
                 return Winner(
                     approach=submission.assignment,
                     submission=submission.id,

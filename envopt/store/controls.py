@@ -1,5 +1,6 @@
 """How a person's actions reach a run's coordinator, the store's only writer: as files that it picks up."""
 
+import fcntl
 import time
 import uuid
 from collections.abc import Iterator
@@ -30,6 +31,18 @@ class Control(Value):
         if self.action in ("message", "answer") and not self.text.strip():
             raise ValueError(f"the {self.action} is empty")
         return self
+
+
+def is_running(run: Path) -> bool:
+    """Whether a coordinator holds the run's lock."""
+    try:
+        with (run / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def send_control(run: Path, control: Control) -> None:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
+from pydantic import Field
+
 from envopt.core.values import Json, Value
 from envopt.store.run import Run
 
@@ -31,7 +33,7 @@ class Grade(Value):
     """None if the submission is invalid, or the evaluator could only check it."""
     message: str = ""
     target_met: bool = False
-    metrics: Json = {}
+    metrics: Json = Field(default_factory=dict)
     detail: str = ""
     """What a failing evaluator printed. It may quote the evaluator, so no agent sees it."""
 

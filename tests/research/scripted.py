@@ -28,7 +28,8 @@ def grade_submission(submission_path, context):
     print("noise on stdout")
     if "run" in submission:
         return {{"valid": True, "score": 0, "message": context["run"](submission["run"]).stdout}}
-    return {{"valid": 0 <= submission["x"] <= 100, "score": submission["x"], "opt_target_met": submission["x"] == 100}}
+    x = submission["x"]
+    return {{"valid": 0 <= x <= 100, "score": x, "opt_target_met": x == 100}}
 
 def is_better(new, old):
     return new > old
@@ -50,7 +51,7 @@ def submit(x=None, **more):
 
 
 class Team:
-    """Each round names its approaches, with the steps of each: commands, replies, or functions giving either."""
+    """A round maps its approaches to their steps: commands, replies, or functions that give either."""
 
     def __init__(self, *rounds, prepare=()):
         self.rounds = rounds

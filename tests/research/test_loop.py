@@ -118,6 +118,8 @@ def test_a_bad_proposal_is_explained_and_no_proposal_ends_the_run(server, proble
     first, second = server.requests[-1].outputs
     assert "approaches: Field required" in first
     assert "at most 3" in second
+    server.script = Team({"a": [submit(1)]})
+    assert api.resume(out, rounds=1).best.score == 1
 
 
 def test_a_model_that_refuses_every_call_fails_the_run(server, problem, out):

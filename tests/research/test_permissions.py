@@ -26,13 +26,14 @@ def test_the_evaluator_cannot_be_read_by_an_agent_its_code_or_its_links(research
     (problem / "data/train.txt").write_text("public rows")
     (problem / "data/link.py").symlink_to(problem / hidden)
     (problem / "copy.py").write_text((problem / hidden).read_text())
-    look = f"cat data/* /problem/data/* /problem/{hidden} {problem}/{hidden}; grep -rs {SECRET[:6]} . /problem /history /shared {tmp_path}"
+    look = f"cat data/* /problem/data/* /problem/{hidden} {problem}/{hidden}; "
+    look += f"grep -rs {SECRET[:6]} . /problem /history /shared {tmp_path}"
     steps = [
         look,
         submit(run=look),
-        f"ln -s /problem/{hidden} link.json; ln -s {problem}/hidden_eval_dir folder; research submit link.json",
+        f"ln -sf /problem/{hidden} s.json; ln -s {problem}/hidden_eval_dir folder; research submit s.json",
         "python $ENVOPT_CLIENT submit file=folder/evaluate.py",
-        submit(do="crash"),
+        "rm s.json; " + submit(do="crash"),
     ]
     team = Team({"spy": steps}, {"later": [look, submit(1)]})
     research(team, tool=[tmp_path])  # Even a tool folder that holds both the problem and the run.
@@ -97,7 +98,8 @@ def test_the_cap_on_submissions_holds_when_they_come_at_once(research, out):
 
 def test_a_gpu_is_seen_only_under_its_lease_and_by_one_holder_at_a_time(research):
     with tempfile.NamedTemporaryFile("r", dir="/dev/shm") as card:
-        use = f"research gpu 'echo in >> {card.name}; sleep 0.5; echo out >> {card.name}; echo kept > made'; cat made"
+        holding = f"echo in >> {card.name}; sleep 0.5; echo out >> {card.name}"
+        use = f"research gpu '{holding}; echo kept > made'; cat made"
         sees = f"test -e {card.name} && echo seen || echo unseen"
         graded = submit(run=sees)
         team = Team({"a": [use, sees, graded, f"{graded} --gpu"], "b": [use, submit(1)]})

@@ -3,9 +3,10 @@
 import json
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 
-def grade_submission(submission_path, context):
+def grade_submission(submission_path: str, context: dict[str, Any]) -> dict[str, Any]:
     """Agents see `message` and `public_metrics`. To run submitted code, use `context["run"](command)`."""
     try:
         points = json.loads(Path(submission_path).read_bytes())["points"]
@@ -20,5 +21,5 @@ def grade_submission(submission_path, context):
     return {"valid": True, "score": gap, "message": "ok", "opt_target_met": gap > 0.111}
 
 
-def is_better(new, old):
+def is_better(new: float, old: float) -> bool:
     return new > old
