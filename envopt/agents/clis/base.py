@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import os
 import re
 import shlex
 from abc import abstractmethod
@@ -24,6 +25,7 @@ from envopt.gateway.upstreams import PROTOCOLS, find_upstream
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, Result
 from envopt.trajectory.wire.base import ProtocolName
+from envopt.workspace.paths import is_under
 
 if TYPE_CHECKING:
     from envopt.agents.session import Session
@@ -58,6 +60,10 @@ class Cli(Harness):
     efforts: ClassVar[tuple[str, ...]] = ()
     home_paths: ClassVar[tuple[str, ...]]
     """What it takes from `--agent-home`. The first lies directly in its own folder."""
+    workspace_paths: ClassVar[tuple[str, ...]] = ()
+    """The names at the top of a workspace from which it reads settings."""
+    slash_commands: ClassVar[bool] = False
+    """It takes a prompt that starts with a slash for one of its own commands."""
     conversation_key: ClassVar[str] = "session_id"
     """The field in which an early event names the conversation."""
 
@@ -102,7 +108,7 @@ class Cli(Harness):
     @classmethod
     def locate(cls, settings: Settings) -> Program:
         """Among `--tool` or on PATH. A container cannot run the host's programs, and uses its image's."""
-        if choose_backend(settings.sandbox_settings()) == "docker":
+        if in_container(settings):
             return Program((cls.program,))
         if found := find_program(cls.program, search_path(settings.tool)):
             return found
@@ -147,7 +153,7 @@ class Cli(Harness):
         return round(self.session.plan.limits.command_seconds)
 
     def allowed(self, *families: str) -> str:
-        """For a side call: the first model of `--allow-model` in one of these families, or the agent's own."""
+        """For a side call: the first allowed model in one of these families, or else the agent's own."""
         models = (self.model, *self.settings.allow_model)
         return next((model for model in models if any(name in model for name in families)), self.model)
 
@@ -156,7 +162,7 @@ class Cli(Harness):
 
     def phrase(self, prompt: str) -> str:
         """What to put on stdin for this prompt."""
-        return prompt
+        return f"Task: {prompt}" if self.slash_commands and prompt.lstrip().startswith("/") else prompt
 
     async def send(self, prompt: str) -> str:
         ticket = self.session.ticket
@@ -179,32 +185,51 @@ class Cli(Harness):
         return answer
 
     def blame(self, detail: str, result: Result, called: bool) -> Exception:
-        """A failure before any reply says nothing about the agent. The gateway's own account outranks this."""
+        """A failure before any reply says nothing about the agent. The gateway's reason outranks this."""
         return LimitReached(detail) if called else Outage(detail)
 
     async def _prepare(self) -> None:
-        sandbox = self.session.sandbox
         if not self._furnished:
-            home = _users_home(type(self), self.settings).copy()
-            self.furnish(home)
-            unpack = f'mkdir -p "$HOME"/{OWN} && tar -xmf - -C "$HOME"'
-            result = await sandbox.exec(unpack, timeout=SETUP_SECONDS, stdin=home.archive())
-            if result.exit_code:
-                raise Outage(f"the agent's home could not be made: {last_words(result)}")
+            await self._check_workspace()
+            await self._make_home()
             self._furnished = True
         elif self.conversation is None and self.session.ticket.turns:
-            first = await sandbox.exec(f"head -c 400000 {_EVENTS}", timeout=SETUP_SECONDS)
+            first = await self.session.sandbox.exec(f"head -c 400000 {_EVENTS}", timeout=SETUP_SECONDS)
             names = (event.get(self.conversation_key) for event in events(first))
             self.conversation = next(filter(None, names), None)
+
+    async def _check_workspace(self) -> None:
+        """A layer holds no settings of a harness, but its build and brief have run in this sandbox."""
+        sandbox, names = self.session.sandbox, self.workspace_paths
+        given = any((tree.path / name).exists() for tree in self.session.plan.trees for name in names)
+        look = " || ".join(f"[ -e {shlex.quote(name)} ]" for name in names)
+        if not names or (not given and (await sandbox.exec(look, timeout=SETUP_SECONDS)).exit_code):
+            return
+        with self.session.runtime.run.scratch() as scratch:
+            changes = await sandbox.changes(scratch / "changes")
+            for name in names:
+                if os.path.lexists(changes.path / name) or any(is_under(p, name) for p in changes.deleted):
+                    raise LimitReached(f"the layer's programs changed {name}, which configures the harness")
+
+    async def _make_home(self) -> None:
+        """Whatever a layer's programs left in the harness's own folders goes first."""
+        home = _users_home(type(self), self.settings).copy()
+        self.furnish(home)
+        folders = {OWN, *(os.path.dirname(path) for path in self.home_paths)} - {""}
+        unpack = f"cd {shlex.quote(self.home)} && rm -rf {shlex.join(folders)} && mkdir {OWN} && tar -xmf -"
+        result = await self.session.sandbox.exec(unpack, timeout=SETUP_SECONDS, stdin=home.archive())
+        if result.exit_code:
+            raise Outage(f"the agent's home could not be made: {last_words(result)}")
 
     async def _run(self, prompt: str) -> Result:
         """The events go through a file, so that a cancelled run still leaves its conversation's name."""
         launch, path = self.launch(), f'"$HOME"/{PROMPT}'
+        run = f"(\n{self.command(launch)}\n) <{path} >{_EVENTS}"
         return await self.session.sandbox.exec(
-            f"cat >{path}; (\n{self.command(launch)}\n) <{path} >{_EVENTS}; code=$?; cat {_EVENTS}; exit $code",
+            f"cat >{path}; {run}; code=$?; cat {_EVENTS}; exit $code",
             timeout=_SESSION_DECIDES,
             stdin=prompt.encode(errors="replace"),
-            env=self.session.env | launch.env,
+            env=self.session.env | launch.env | {"HOME": self.home},
         )
 
 
@@ -226,8 +251,12 @@ def last_words(result: Result) -> str:
     return f"exit code {result.exit_code}" + (f": {said}" if said else "")
 
 
+def in_container(settings: Settings) -> bool:
+    return choose_backend(settings.sandbox_settings()) == "docker"
+
+
 def run_once(settings: Settings, program: Program, command: str) -> Result:
-    """Run a command in an empty sandbox. In a thread, because the caller may have an event loop of its own."""
+    """Run a command in an empty sandbox. In a thread, because the caller may have an event loop running."""
 
     async def run() -> Result:
         description = Description(settings.sandbox_settings(), hidden=tuple(map(Path, settings.hidden)))

@@ -16,6 +16,8 @@ class ClaudeCode(Cli):
     protocols = ("messages",)
     efforts = ("low", "medium", "high", "xhigh", "max")
     surfaces = ("default", "shell")
+    workspace_paths = (".claude", ".mcp.json")
+    slash_commands = True
     home_paths = tuple(f".claude/{name}" for name in _OWN_FILES)
 
     def furnish(self, home: Home) -> None:
@@ -25,10 +27,6 @@ class ClaudeCode(Cli):
         home.write(f"{OWN}/settings.json", json.dumps(pinned))
         servers = {name: {"type": "http", "url": url} for name, url in self.mcp.items()}
         home.write(f"{OWN}/mcp.json", json.dumps({"mcpServers": servers}))
-
-    def phrase(self, prompt: str) -> str:
-        """A prompt that starts with a slash would be taken for one of the CLI's own commands."""
-        return f"Task: {prompt}" if prompt.lstrip().startswith("/") else prompt
 
     def launch(self) -> Launch:
         arguments = ["--print", "--output-format", "stream-json", "--verbose", f"--model={self.model}"]

@@ -12,6 +12,7 @@ class Codex(Cli):
     install = "npm install -g @openai/codex"
     protocols = ("responses",)
     surfaces = ("default", "code")
+    workspace_paths = (".codex",)
     home_paths = (*(f".codex/{name}" for name in _OWN_FILES), ".codex/skills", ".agents/skills")
     conversation_key = "thread_id"
 

@@ -3,19 +3,17 @@
 import json
 import os
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envopt.agents.agent import Agent
-from envopt.agents.clis.base import NOT_FOUND, PROMPT, Cli, Launch
+from envopt.agents.clis.base import NOT_FOUND, PROMPT, Cli, Launch, in_container
 from envopt.agents.clis.home import Home
 from envopt.agents.clis.programs import Program, find_program, search_path
 from envopt.agents.harness import Harness, LimitReached
 from envopt.agents.settings import Settings
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_file, digest_json
-from envopt.sandbox.backends import choose_backend
 from envopt.sandbox.base import Result
 from envopt.sandbox.tools import Tools
 from envopt.trajectory.model import Trajectory, Turn
@@ -43,7 +41,7 @@ class Command(Cli):
     def locate(cls, settings: Settings) -> Program:
         """The files that the command names by absolute path come along, and so does its program."""
         words, needs = _words(settings), Tools(tuple(_named_files(settings)))
-        if words[0].startswith("/") and choose_backend(settings.sandbox_settings()) != "docker":
+        if words[0].startswith("/") and not in_container(settings):
             needs += (find_program(words[0], search_path(settings.tool)) or Program(())).needs
         return Program(words, needs)
 

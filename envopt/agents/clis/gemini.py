@@ -20,6 +20,8 @@ class Gemini(Cli):
     protocols = ("gemini",)
     efforts = tuple(_THINKING_BUDGETS)
     surfaces = ("default", "shell")
+    workspace_paths = (".gemini", ".geminiignore", ".env")
+    slash_commands = True
     home_paths = (*(f".gemini/{name}" for name in _OWN_FILES), ".agents/skills")
 
     def furnish(self, home: Home) -> None:
@@ -29,10 +31,6 @@ class Gemini(Cli):
         names = own.get("context", {}).get("fileName") or "GEMINI.md"
         home.extend(f".gemini/{names if isinstance(names, str) else names[0]}", self.session.plan.guide)
         home.override(_SETTINGS, self._settings(home.read_settings(_SETTINGS)))
-
-    def phrase(self, prompt: str) -> str:
-        """A prompt that starts with a slash would be taken for one of the CLI's own commands."""
-        return f"Task: {prompt}" if prompt.lstrip().startswith("/") else prompt
 
     def launch(self) -> Launch:
         arguments = ["--yolo", "--output-format", "stream-json", f"--model={self.model}"]
@@ -68,17 +66,12 @@ class Gemini(Cli):
         if not self.settings.provider_tools:
             tools["exclude"] = [*own.get("tools", {}).get("exclude", []), "google_web_search", "web_fetch"]
         overrides = [*own.get("modelConfigs", {}).get("customOverrides", []), *self._overrides()]
-        as_named = {
-            name: {"default": name, "contexts": []} for name in (self.model, *self.settings.allow_model)
-        }
         return {
             "security": {"auth": {"selectedType": "gemini-api-key", "enforcedType": None}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
             "tools": tools,
-            # Otherwise the CLI swaps a named Flash model for its newest, which the gateway refuses.
-            "experimental": {"dynamicModelConfiguration": True},
-            "modelConfigs": {"customOverrides": overrides, "modelIdResolutions": as_named},
+            "modelConfigs": {"customOverrides": overrides},
             "mcpServers": {name: {"httpUrl": url, "trust": True} for name, url in self.mcp.items()},
         }
 

@@ -79,11 +79,11 @@ def read_home(folder: str, wanted: Sequence[str], hidden: Sequence[str]) -> Home
         inside = (PurePosixPath(path) for path in wanted if PurePosixPath(path).is_relative_to(own))
         sources = {str(path): root / path.relative_to(own) for path in inside}
     files, executable, size = {}, set(), 0
-    for path, source in (found for path in sources for found in _walk(path, sources[path], ())):
+    for path, source in (found for top in sources for found in _walk(top, sources[top], ())):
         real = source.resolve()
         if (
             _is_login(path)
-            or _is_login(real.name)
+            or _is_login(str(real))
             or any(real.is_relative_to(Path(h).resolve()) for h in hidden)
         ):
             continue

@@ -31,6 +31,7 @@ class Mini(Cli):
     program = "mini"
     install = "uv tool install mini-swe-agent"
     protocols = ("messages", "gemini", "chat")
+    workspace_paths = ("mini.yaml",)
     home_paths = (_USERS_CONFIG,)
 
     @classmethod

@@ -1,11 +1,17 @@
 """The `opencode` harness."""
 
 import json
+import logging
+import shutil
+from pathlib import Path
 
-from envopt.agents.clis.base import OWN, Cli, Failed, Launch, events
+from envopt.agents.clis.base import OWN, Cli, Failed, Launch, events, in_container
 from envopt.agents.clis.home import Home
+from envopt.agents.clis.programs import Program, search_path
+from envopt.agents.settings import Settings
 from envopt.core.values import Json
 from envopt.sandbox.base import Result
+from envopt.sandbox.tools import Tools
 
 _OWN_FILES = (
     "AGENTS.md",
@@ -33,11 +39,30 @@ class OpenCode(Cli):
     install = "npm install -g opencode-ai"
     protocols = ("messages", "gemini", "responses", "chat")
     surfaces = ("default", "shell")
+    workspace_paths = (".opencode", "opencode.json", "opencode.jsonc")
     home_paths = (
         *(f".config/opencode/{name}" for name in _OWN_FILES),
         *(".claude/CLAUDE.md", ".claude/skills", ".agents/skills"),
     )
     conversation_key = "sessionID"
+
+    @classmethod
+    def locate(cls, settings: Settings) -> Program:
+        """With ripgrep, which its search tools run, and which it cannot download from a sandbox."""
+        program = super().locate(settings)
+        folders = f"{search_path(settings.tool)}:{Path.home()}/.cache/opencode/bin"
+        if in_container(settings) or not (found := shutil.which("rg", path=folders)):
+            return program
+        ripgrep = Path(found).resolve()
+        return Program(program.words, program.needs + Tools((ripgrep,), (ripgrep.parent,)))
+
+    @classmethod
+    def version(cls, settings: Settings) -> str:
+        version = super().version(settings)
+        if in_container(settings) or cls.locate(settings).needs.bins:
+            return version
+        logging.getLogger(__name__).warning("OpenCode's grep and glob tools will fail: install ripgrep")
+        return f"{version}+no-ripgrep"
 
     def furnish(self, home: Home) -> None:
         home.extend(f"{OWN}/AGENTS.md", self.session.plan.guide)
@@ -52,6 +77,9 @@ class OpenCode(Cli):
             arguments += ["--session", self.conversation]
         env = {f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF}
         env["OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"] = str(1000 * self.command_seconds)
+        sandbox = self.session.sandbox
+        path = sandbox.description.env.get("PATH") or sandbox.env["PATH"]
+        env["PATH"] = ":".join([path, *map(str, self.locate(self.settings).needs.bins)])
         return Launch(arguments, env | {"OPENCODE_CONFIG_CONTENT": json.dumps(self._config())})
 
     async def answer(self, result: Result) -> str:

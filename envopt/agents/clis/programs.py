@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from envopt.sandbox.tools import Tools, users_tools
@@ -14,7 +14,7 @@ from envopt.sandbox.tools import Tools, users_tools
 class Program:
     words: tuple[str, ...]
     """What starts it. Nothing goes on PATH, so an agent's own `python3` and `node` stay what they were."""
-    needs: Tools = Tools()
+    needs: Tools = field(default_factory=Tools)
 
 
 def search_path(tools: Iterable[str]) -> str:
@@ -72,7 +72,7 @@ def _virtualenv(program: Path) -> Tools | None:
     """The virtualenv, or the whole Python installation, whose bin/ holds a program."""
     root = program.parent.parent
     if (root / "pyvenv.cfg").is_file():
-        return users_tools([str(root)])
+        return Tools(users_tools([str(root)]).paths)
     runs_python = program.name.startswith("python") or (
         program.is_file() and "python" in _first_line(program)
     )
