@@ -70,15 +70,16 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Traver
 
 
 def _finish(run: Run, config: Config, progress: Listener | None) -> TraverseResult:
-    async def play() -> None:
+    async def play() -> TraverseResult:
         async with open_runtime(run, config.options, progress) as runtime:
             runtime.emit("note", text=f"Run: {run.path}")
             await play_grid(runtime, _with_layer(run, config))
+            result = read_traverse(run)
+            run.put("run", "result", result.model_dump(mode="json"))
+            runtime.emit("finished")
+            return result
 
-    asyncio.run(play())
-    result = read_traverse(run)
-    run.put("run", "result", result.model_dump(mode="json"))
-    run.emit("finished", spent_usd=result.spent_usd, budget=config.options.budget)
+    result = asyncio.run(play())
     if all(episode.status == "error" for episode in result.episodes):
         kind = BadInput if result.episodes[0].ending == "unplayable" else EnvoptError
         raise kind(f"no episode could be played: {result.episodes[0].detail}")
