@@ -41,7 +41,7 @@ def research_board(run: Run) -> Board:
             title=f"Score ({run.config['better']} is better)", x_label="Submission", points=_points(run)
         ),
         listed="Approaches",
-        table=Table(header, rows, labels=3),
+        table=Table(header, rows, labels=2),
         ids=[assignment.id for assignment in assignments],
         detail=lambda id: _detail(run, Assignment.get(run, id)),
         tiles=_tiles(run, result, len(submissions)),

@@ -33,7 +33,9 @@ class Status(Value):
 
 
 def read_status(run: Run) -> Status:
-    if is_running(run.path):
+    # The coordinator still holds the lock while it writes the snapshot of its finished run.
+    last = run.db.execute("select kind from events order by id desc limit 1").fetchone()
+    if is_running(run.path) and last != ("finished",):
         state = "paused" if run.get("run", "paused") else "running"
     else:
         state = "finished" if run.get("run", "result") else "interrupted"

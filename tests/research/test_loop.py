@@ -53,7 +53,8 @@ def test_two_rounds_leave_a_ranked_record_and_a_solution_that_reproduces(researc
         line.split() for line in (out / "best/README.md").read_text().splitlines() if "envopt grade" in line
     ]
     assert json.loads(envopt(*command[1:], "--json", cwd=out / "best").stdout)["score"] == 40
-    assert "Report of high" in (out / "report.html").read_text()
+    page = (out / "report.html").read_text()
+    assert all(text in page for text in ("<h1>Best score: 40", "Report of high"))
 
 
 def test_the_report_gives_every_score_and_can_leave_out_the_words(research, out):
