@@ -64,8 +64,12 @@ class Card:
                 values[match.column] |= match.held
         helds = [names[at] | defined[column.definition] | values[at] for at, column in enumerate(columns)]
         common = query.common_among(helds, 0.4)
+        # A name that is common across the workspace can still be what picks out a column of this table.
+        named = query.telling & ~common & ~query.phrases
+        bonus = 0.4 * max((term.weight for term in query.terms), default=0.0)
         return [
             query.worth(held & ~common)
+            + bonus * bool(held & named)
             + 0.2 * query.worth(held & common)
             + 0.5 * query.worth(names[at] & ~common)
             for at, held in enumerate(helds)

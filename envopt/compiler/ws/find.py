@@ -13,13 +13,14 @@ from .passages import best_pieces
 from .query import Query
 from .ranking import Hit, best_of, neighbourhood, rank
 from .values import matching_rows, matching_values
-from .words import name_words, tokens
+from .words import clip, name_words, tokens
 
 CLOSE = 0.8
 """A hit with this share of the best score may well be the right one instead."""
 ADDS = 0.25
 """A hit that adds this share of the best score, in terms that the better ones lack, may be needed as well."""
-
+FAR_CHARACTERS = 200
+"""For a runner-up that is neither close in score nor in the same part of the workspace."""
 
 _ELSEWHERE = re.compile(r"^\s*#|^(\w+ )?\S*\w\.[a-z]{3,7}`?,? ")
 """A heading, or a line about one file, which that file's table shows by itself."""
@@ -87,10 +88,17 @@ class Search:
         for number in related:
             self._add(number, self._in_short(number))
         for hit in self._runners_up()[: limits.runners_up]:
-            self._add(hit.item, self._in_short(hit.item, values=hit.score >= CLOSE * main[0].score))
+            is_close = hit.score >= CLOSE * main[0].score
+            line = self._in_short(hit.item, values=is_close)
+            self._add(
+                hit.item, line if is_close or self._is_near(hit, main[0]) else clip(line, FAR_CHARACTERS)
+            )
         for number in self._counterparts():
             self._add(number, self._in_short(number))
         return self._sections
+
+    def _is_near(self, hit: Hit, other: Hit) -> bool:
+        return len({neighbourhood(self.catalog.entries[one.item]).split("/")[0] for one in (hit, other)}) == 1
 
     def _share(self, hit: Hit, best: Hit) -> float:
         """Of the room. A document earns most by its name, because prose matches most prompts a little."""

@@ -14,10 +14,10 @@ from .words import name_words, tokens
 if TYPE_CHECKING:
     from .find import Search
 
-DEFAULTS = {"brief_tokens": 1500, "find_tokens": 1500, "hits": 3, "runners_up": 5, "rows": 50}
+DEFAULTS = {"brief_tokens": 1500, "find_tokens": 900, "hits": 3, "runners_up": 5, "rows": 50}
 """What `settings` in layer.json can change."""
 PAGE_CHARACTERS = 7000
-OPENING = "`.envopt/ws find` on this task ({all values}, 'some values'…, [range], =join key):"
+OPENING = "`ws find` has already searched all files for this task ({all values}, 'some values'…, [range], =join key):"
 
 
 class Call(NamedTuple):
@@ -70,10 +70,10 @@ def brief(call: Call) -> Reply:
 
     chosen = _settings(call.catalog)
     search = Search(call.catalog, " ".join(call.arguments) or sys.stdin.read())
-    unreadable = _unreadable(call.catalog, search)
-    room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *unreadable]))
+    closing = _scope(call.catalog, search) + _unreadable(call.catalog, search)
+    room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *closing]))
     sections = search.sections(Limits(room, chosen["hits"], chosen["runners_up"]))
-    text = "\n".join([OPENING, *(section.text for section in sections), *unreadable]) if sections else ""
+    text = "\n".join([OPENING, *(section.text for section in sections), *closing]) if sections else ""
     return Reply(text, {"brief": text}, [section.item for section in sections])
 
 
@@ -152,6 +152,15 @@ def _page(lines: list[str], call: Call) -> str:
         shown.append(line)
         length += len(line) + 1
     return "\n".join(shown)
+
+
+def _scope(catalog: Catalog, search: Search) -> list[str]:
+    from .scope import neighbours, occurrences
+
+    best = next((hit.item for hit in search.hits[:3] if catalog.entries[hit.item].name), None)
+    if best is None:
+        return []
+    return occurrences(catalog, best, search.query) + neighbours(catalog, search.source(best))
 
 
 def _unreadable(catalog: Catalog, search: Search) -> list[str]:
