@@ -85,7 +85,7 @@ def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Docu
         Section("Where the cost goes", _breakdown(report)),
         Section("How sure it is", _statistics(report)),
         Section("Tasks", _tasks(report, transcripts), in_summary=False),
-        Section("Spend and payback", _spend(report), in_summary=False),
+        Section("Spend and payback" if report.steps else "Spend", _spend(report), in_summary=False),
         Section(
             "What each step changed",
             [] if report.redacted else list(map(_change, report.steps[1:])),
