@@ -16,6 +16,7 @@ from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import write_atomically
 from envopt.core.values import Value
+from envopt.services.declaration import DECLARATION
 from envopt.workspace.layer import APPLIED, CONFIG, LayerConfig, read_config, write_config
 from envopt.workspace.paths import require_folder
 from envopt.workspace.selection import Selection
@@ -26,6 +27,8 @@ BUILD_COMMAND = '"${ENVOPT_PYTHON:-python3}" -P -m envopt.compiler'
 
 class Built(Coverage):
     layer: str
+    tools: int = 0
+    """Of the workspace's services."""
 
 
 class Refreshed(Value):
@@ -48,7 +51,9 @@ def build(
     if layer.exists() and not is_layer and not (layer.is_dir() and {*os.listdir(layer)} <= {".envopt"}):
         raise BadInput(f"--out {out} holds something other than a layer: choose a new or empty folder")
     settings = read_settings(layer).model_copy(update={"include": tuple(include), "exclude": tuple(exclude)})
-    return Built(layer=str(layer), **dict(compile_layer(root, layer, settings)))
+    coverage = compile_layer(root, layer, settings)
+    tools = _compile_services(root, layer, coverage)
+    return Built(layer=str(layer), tools=tools, **dict(coverage))
 
 
 def compile_layer(tree: Path, out: Path, settings: Settings) -> Coverage:
@@ -87,12 +92,21 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
     coverage = recompile(root) if before else _update(root, sources)
     if after := _run(commands[at + 1 :], root):
         coverage = recompile(root)  # Or `ws` would report what those commands wrote as new.
+    _compile_services(root, root, coverage)
     return Refreshed(stale=False, changes=changes, commands=before + after, coverage=coverage)
 
 
 def recompile(root: Path) -> Coverage:
     """Bring the compiler's own files up to date, in a workspace under its layer."""
     return _update(root, scan(root, _selection(read_settings(root))))
+
+
+def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:
+    if not (root / DECLARATION).is_file():
+        return 0
+    from envopt.compiler.services.build import compile_services
+
+    return compile_services(root, layer, has_files=bool(coverage.files))
 
 
 def _update(root: Path, sources: Sources) -> Coverage:

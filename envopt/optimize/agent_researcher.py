@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from envopt.agents.agent import Agent
-from envopt.agents.session import Plan, Session, open_session
+from envopt.agents.session import Plan, Session
 from envopt.agents.settings import Limits
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
@@ -21,9 +21,9 @@ from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researcher import Assignment, Candidate
 from envopt.report.verdict import money
 from envopt.rollout.prepare import Layer
-from envopt.sandbox.base import Mount, Tree
+from envopt.rollout.services import open_stage
+from envopt.sandbox.base import Mount
 from envopt.store.records import Rollout
-from envopt.workspace.manifest import materialize
 
 BATCH = "/batch"
 TRY = """#!/bin/bash
@@ -66,19 +66,22 @@ class Study:
             agent=self.agent,
             account=assignment.account.child("researcher"),
             limits=Limits(seconds=seconds, turns=None, command_seconds=seconds),
-            trees=(Tree(materialize(runtime.run.blobs, self.bench.snapshot)), *layer.trees),
+            trees=self.bench.bare() + layer.trees,
             mounts=(Mount(self.folder, BATCH),),
             routes={"try": self._try},
         )
-        async with open_session(runtime, plan) as self.session:
-            reply = await self.session.send(self._prompt(layer))
+        async with (
+            open_stage(runtime, self.bench.bare()) as stage,
+            stage.session(plan, layer) as self.session,
+        ):
+            reply = await self.session.send(self._prompt(layer, has_services=bool(stage.services)))
             runtime.emit("researcher", step=assignment.step, trajectory=self.session.save_trajectory())
             if reply.status == "error":
                 raise Outage(f"the researcher failed: {reply.detail}")
             notes = reply.text.encode(errors="replace").decode() or f"(stopped: {reply.detail or 'no notes'})"
             return Candidate(layer=await self._changes(), notes=notes)
 
-    def _prompt(self, layer: Layer) -> str:
+    def _prompt(self, layer: Layer, *, has_services: bool) -> str:
         import jinja2
 
         left = self.assignment.account.left_usd
@@ -90,6 +93,7 @@ class Study:
             config=layer.config,
             compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
             trim=self.options.trim_instructions,
+            services=has_services,
         )
 
     async def _changes(self) -> str | None:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from envopt.agents.runtime import Runtime, open_runtime
 from envopt.agents.settings import Settings
 from envopt.core.values import Value
 from envopt.optimize.bench import Bench
@@ -15,8 +16,9 @@ from envopt.optimize.checks import behaviour, contents, memorized
 from envopt.optimize.checks.case import Case, Finding
 from envopt.optimize.inputs import Inputs
 from envopt.rollout.prepare import Layer
-from envopt.sandbox.backends import choose_backend, open_sandbox
-from envopt.sandbox.base import Description, Tree
+from envopt.rollout.services import open_stage
+from envopt.sandbox.backends import choose_backend
+from envopt.sandbox.base import Tree
 from envopt.store.blobs import Blobs
 from envopt.store.run import Run
 from envopt.tasks.files import hidden_paths, read_tasks
@@ -65,8 +67,13 @@ def audit(
         recorded = _training_trajectories(run) if run else []
         case = Case(blobs, store_layer(blobs, folder), snapshot, None, known, recorded)
         isolated = settings.allow_unisolated or choose_backend(settings.sandbox_settings()) != "copy"
-        sandbox = Description(settings.sandbox_settings(), _trees(case)) if isolated and snapshot else None
-        findings = [*contents.find_forbidden_paths(folder), *asyncio.run(_examine(case, sandbox, scratch))]
+        own = stack.enter_context(Run.create(scratch / "run", "audit", {}))
+
+        async def examine() -> list[Finding]:
+            async with open_runtime(own, settings) as runtime:
+                return await _examine(case, runtime if isolated and snapshot else None)
+
+        findings = [*contents.find_forbidden_paths(folder), *asyncio.run(examine())]
     gaps = {
         "stored answers and prompts: give --tasks": not known,
         "lost information, and the brief: give --workspace": not snapshot,
@@ -91,16 +98,14 @@ async def audit_candidate(
         run, skipped=[task.id for task in tasks if task.files or task.setup]
     )
     case = Case(run.blobs, layer, bench.snapshot, parent, tasks, trajectories)
-    with run.scratch() as scratch:
-        return await _examine(case, bench.runtime.describe(trees=_trees(case)), scratch)
+    return await _examine(case, bench.runtime)
 
 
-async def _examine(case: Case, description: Description | None, scratch: Path) -> list[Finding]:
+async def _examine(case: Case, runtime: Runtime | None) -> list[Finding]:
+    """Without a runtime, the layer's programs are not run."""
     findings = await asyncio.to_thread(lambda: list(_read(case)))
-    if description:
-        async with open_sandbox(description) as sandbox:
-            findings += [found async for found in behaviour.try_briefs(case, sandbox, scratch / "changes")]
-            findings += [found async for found in behaviour.replay_calls(case, sandbox)]
+    if runtime:
+        findings += await _run_programs(case, runtime)
     kinds: dict[str, list[Finding]] = {}
     for finding in dict.fromkeys(findings):
         kinds.setdefault(finding.kind, []).append(finding)
@@ -116,9 +121,16 @@ def _read(case: Case) -> Iterator[Finding]:
     yield from contents.find_lost_information(case)
 
 
-def _trees(case: Case) -> tuple[Tree, ...]:
+async def _run_programs(case: Case, runtime: Runtime) -> list[Finding]:
     assert case.snapshot
-    return Tree(materialize(case.blobs, case.snapshot)), *Layer.load(case.blobs, case.layer).trees
+    bare, layer = (Tree(materialize(case.blobs, case.snapshot)),), Layer.load(case.blobs, case.layer)
+    async with open_stage(runtime, bare) as stage, stage.sandbox(stage.hidden(bare + layer.trees)) as sandbox:
+        with runtime.run.scratch() as scratch:
+            findings = [found async for found in behaviour.try_briefs(case, sandbox, scratch / "changes")]
+        for name in stage.services.refused if stage.services else ():
+            findings.append(Finding(kind="write", text=f"the brief tries to write, with {name}"))
+        replays = behaviour.replay_calls(case, sandbox, stateful=bool(stage.services))
+        return findings + [found async for found in replays]
 
 
 def _training_trajectories(run: Run, skipped: Iterable[str] = ()) -> list[Trajectory]:

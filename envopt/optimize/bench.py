@@ -13,10 +13,12 @@ from envopt.core.errors import EnvoptError
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.many import Rollouts
 from envopt.rollout.options import RolloutOptions
+from envopt.sandbox.base import Tree
 from envopt.store.records import Rollout
 from envopt.tasks.task import Task
 from envopt.trajectory.atif import from_atif
 from envopt.trajectory.model import Trajectory
+from envopt.workspace.manifest import materialize
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Bench:
                 f"Once that is fixed: envopt resume {self.runtime.run.path}"
             )
         return arms
+
+    def bare(self) -> tuple[Tree, ...]:
+        """With the services' folder: see `Stage.hidden`."""
+        return (Tree(materialize(self.runtime.run.blobs, self.snapshot)),)
 
     def trajectory(self, rollout: Rollout) -> Trajectory | None:
         blobs = self.runtime.run.blobs

@@ -4,10 +4,12 @@ import asyncio
 import re
 
 from envopt.compiler.build import BUILD_COMMAND, compile_layer
+from envopt.compiler.services.build import add_services
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.core.display import counted
 from envopt.optimize.bench import Bench
 from envopt.optimize.researcher import Assignment, Candidate
+from envopt.rollout.services import open_stage
 from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import call_text
 from envopt.workspace.layer import read_config, revise_layer, store_layer, write_config
@@ -25,11 +27,14 @@ async def compile_snapshot(bench: Bench) -> Candidate:
     run = bench.runtime.run
     with run.scratch() as folder:
         settings = Settings(include=bench.options.include, exclude=bench.options.exclude)
-        await asyncio.to_thread(compile_layer, materialize(run.blobs, bench.snapshot), folder, settings)
-        layer = store_layer(run.blobs, folder)
-    return Candidate(
-        layer=layer, notes="Compiled the workspace: a catalog, the ws tool, a guide and a brief."
-    )
+        tree = materialize(run.blobs, bench.snapshot)
+        coverage = await asyncio.to_thread(compile_layer, tree, folder, settings)
+        notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."
+        async with open_stage(bench.runtime, bench.bare()) as stage:
+            if stage.services:
+                add_services(folder, stage.services, has_files=bool(coverage.files))
+                notes += " For its services: a cheatsheet, the do tool and compact results."
+        return Candidate(layer=store_layer(run.blobs, folder), notes=notes)
 
 
 class CompilerResearcher:

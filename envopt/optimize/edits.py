@@ -8,12 +8,12 @@ from envopt.core.files import remove_tree, write_atomically
 from envopt.core.text import decode
 from envopt.optimize.bench import Bench
 from envopt.rollout.prepare import Layer, LayerFault
-from envopt.sandbox.backends import open_sandbox
-from envopt.sandbox.base import Sandbox, Tree
+from envopt.rollout.services import open_stage
+from envopt.sandbox.base import Sandbox
 from envopt.store.blobs import Blobs
 from envopt.workspace.harnesses import HARNESSES
 from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_layer, stored_config
-from envopt.workspace.manifest import Entry, Manifest, materialize, read_manifest, write_manifest
+from envopt.workspace.manifest import Entry, Manifest, read_manifest, write_manifest
 
 INSTRUCTION_FILES = sorted({path for harness in HARNESSES.values() for path in harness.instructions})
 PATCH = "instructions.patch"
@@ -36,8 +36,10 @@ async def rebuild(bench: Bench, layer: str) -> str:
     loaded = Layer.load(blobs, layer)
     if not loaded.config.build:
         return layer
-    trees = (Tree(materialize(blobs, bench.snapshot)), *loaded.trees)
-    async with open_sandbox(bench.runtime.describe(trees=trees)) as sandbox:
+    async with (
+        open_stage(bench.runtime, bench.bare()) as stage,
+        stage.sandbox(stage.hidden(bench.bare() + loaded.trees)) as sandbox,
+    ):
         try:
             await loaded.build(sandbox)
         except LayerFault as fault:

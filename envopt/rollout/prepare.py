@@ -1,6 +1,6 @@
 """What comes before the agent: the task's files and setup, the layer, its build and its brief."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from envopt.agents.runtime import Runtime
@@ -9,6 +9,7 @@ from envopt.core.errors import Outage
 from envopt.core.text import decode
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Result, Sandbox, Tree
+from envopt.services.wrappers import CHEATSHEET, Described, read_descriptions
 from envopt.store.blobs import Blobs
 from envopt.tasks.task import Task, write_files
 from envopt.workspace.layer import LayerConfig, read_config
@@ -31,6 +32,9 @@ class Layer:
     trees: tuple[Tree, ...]
     config: LayerConfig
     guide: str
+    cheatsheet: str = ""
+    """Of the services' tools. A harness without MCP gets it in place of their list."""
+    described: dict[str, Described] = field(default_factory=dict)
 
     @classmethod
     def load(cls, blobs: Blobs, layer: str | None) -> "Layer":
@@ -38,10 +42,11 @@ class Layer:
             return cls((), LayerConfig(), "")
         folder = materialize(blobs, layer)
         config = read_config(folder)
-        guide = folder / config.guide
-        return cls(
-            (Tree(folder, config.deletions),), config, decode(guide.read_bytes()) if guide.is_file() else ""
+        guide, cheatsheet = (
+            decode(path.read_bytes()) if path.is_file() else ""
+            for path in (folder / config.guide, folder / CHEATSHEET)
         )
+        return cls((Tree(folder, config.deletions),), config, guide, cheatsheet, read_descriptions(folder))
 
     def guide_for(self, *, brief: bool) -> str:
         instead = None if brief else self.config.without_brief

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
-from envopt.agents.session import Plan, Reply, Session, open_session
+from envopt.agents.session import Plan, Reply, Session
 from envopt.budget.account import Account, OverBudget
 from envopt.core.errors import Outage
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.prepare import Layer, LayerFault, set_up
+from envopt.rollout.services import Stage, open_stage
 from envopt.rollout.verify import Work, verify
-from envopt.sandbox.base import Tree
+from envopt.sandbox.base import Sandbox, Tree
+from envopt.services.declaration import SERVICES_FOLDER
 from envopt.store.records import Rollout
 from envopt.tasks.evidence import judge_evidence
 from envopt.workspace.paths import LAYER_FOLDER, is_under
@@ -60,37 +62,66 @@ class Attempt:
         self.faults: list[str] = []
 
     async def run(self, scratch: Path) -> None:
-        description = self.description
-        trees = await set_up(self.runtime, description.snapshot, self.task, scratch)
-        layer = Layer.load(self.runtime.run.blobs, description.layer)
+        trees = await set_up(self.runtime, self.description.snapshot, self.task, scratch)
+        layer = Layer.load(self.runtime.run.blobs, self.description.layer)
+        async with open_stage(self.runtime, trees) as stage:
+            session, reply, changes = await self._work(stage, trees, layer, scratch)
+            if stage.services and changes:
+                changes += await stage.services.final_state(scratch / "services")
+            verdict = await self._verdict(stage, session, reply, trees + changes, scratch)
+        self.found.update(
+            passed=verdict.passed, detail="; ".join(filter(None, [verdict.detail, *self.faults]))
+        )
+
+    async def _work(
+        self, stage: Stage, trees: tuple[Tree, ...], layer: Layer, scratch: Path
+    ) -> tuple[Session, Reply, tuple[Tree, ...]]:
+        """Also the agent's changes, where a verifier will look at them."""
+        description, trees, brief = self.description, trees + layer.trees, ""
+        if stage.services and (self._rebuilds(layer) or (description.brief and layer.config.brief)):
+            # Apart from the agent: a process left in its sandbox could take its token, and write.
+            async with stage.sandbox(stage.hidden(trees)) as sandbox:
+                await self._build(layer, sandbox)
+                if self._rebuilds(layer):
+                    trees += (await sandbox.changes(scratch / "built"),)
+                brief = await self._brief(layer, sandbox)
         plan = Plan(
             name=self.task.id,
             agent=description.agent,
             account=self.account,
             limits=description.limits,
-            trees=trees + layer.trees,
+            trees=trees,
             guide=layer.guide_for(brief=description.brief),
         )
-        async with open_session(self.runtime, plan) as session:
-            brief = await self._start_layer(layer, session)
+        async with stage.session(plan, layer) as session:
+            if not stage.services:
+                await self._build(layer, session.sandbox)
+                brief = await self._brief(layer, session.sandbox)
             reply = await session.send(self.task.prompt, brief=brief)
             self._collect(session, reply)
-            if reply.status == "done" and (self.task.check or self.task.rubric):
-                trees += (await _agents_changes(session, scratch / "changes"),)
-        verdict = await self._verdict(session, reply, trees, scratch)
-        self.found.update(
-            passed=verdict.passed, detail="; ".join(filter(None, [verdict.detail, *self.faults]))
-        )
+            if reply.status != "done" or not (self.task.check or self.task.rubric):
+                return session, reply, ()
+            ungraded = [LAYER_FOLDER, SERVICES_FOLDER] if stage.services else [LAYER_FOLDER]
+            return session, reply, (await _agents_changes(session, scratch / "changes", ungraded),)
 
-    async def _start_layer(self, layer: Layer, session: Session) -> str:
-        """The brief. Where the layer's programs fail, the agent works without them, as in daily use."""
+    def _rebuilds(self, layer: Layer) -> bool:
+        return bool(layer.config.build and (self.task.files or self.task.setup))
+
+    async def _build(self, layer: Layer, sandbox: Sandbox) -> None:
+        """Where the layer's programs fail, the agent works without them, as in daily use."""
         try:
-            if self.task.files or self.task.setup:
-                await layer.build(session.sandbox)
-            return await layer.brief(session.sandbox, self.task.prompt) if self.description.brief else ""
+            if self._rebuilds(layer):
+                await layer.build(sandbox)
         except LayerFault as fault:
             self.faults.append(str(fault))
-            return ""
+
+    async def _brief(self, layer: Layer, sandbox: Sandbox) -> str:
+        try:
+            if self.description.brief and not self.faults:
+                return await layer.brief(sandbox, self.task.prompt)
+        except LayerFault as fault:
+            self.faults.append(str(fault))
+        return ""
 
     def _collect(self, session: Session, reply: Reply) -> None:
         self.found.update(
@@ -103,7 +134,7 @@ class Attempt:
         )
 
     async def _verdict(
-        self, session: Session, reply: Reply, trees: tuple[Tree, ...], scratch: Path
+        self, stage: Stage, session: Session, reply: Reply, trees: tuple[Tree, ...], scratch: Path
     ) -> Verdict:
         if reply.status != "done":
             return Verdict(passed=False if reply.status == "limit" else None, detail=reply.detail)
@@ -111,16 +142,15 @@ class Attempt:
             outputs = (call.result or "" for turn in session.trajectory().turns for call in turn.tool_calls)
             seen = "\n".join([session.brief, *outputs])
             return await asyncio.to_thread(judge_evidence, self.task, [tree.path for tree in trees], seen)
-        return await verify(
-            self.runtime, self.description, Work(reply.text, trees), self.judge_account, scratch
-        )
+        return await verify(stage, self.description, Work(reply.text, trees), self.judge_account, scratch)
 
 
-async def _agents_changes(session: Session, into: Path) -> Tree:
-    """The layer stays out of what is graded."""
+async def _agents_changes(session: Session, into: Path, ungraded: list[str]) -> Tree:
+    """Without the folders that are not the agent's to change."""
     changes = await session.sandbox.changes(into)
-    own = changes.path / LAYER_FOLDER
-    if own.is_symlink() or own.is_file():
-        own.unlink()
-    remove_tree(own)
-    return Tree(changes.path, tuple(path for path in changes.deleted if not is_under(path, LAYER_FOLDER)))
+    for own in (changes.path / folder for folder in ungraded):
+        if own.is_symlink() or own.is_file():
+            own.unlink()
+        remove_tree(own)
+    deleted = (path for path in changes.deleted if not any(is_under(path, folder) for folder in ungraded))
+    return Tree(changes.path, tuple(deleted))

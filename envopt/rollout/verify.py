@@ -12,7 +12,7 @@ from envopt.core.errors import Outage
 from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.prepare import describe_failure
-from envopt.sandbox.backends import open_sandbox
+from envopt.rollout.services import Stage
 from envopt.sandbox.base import Tree
 from envopt.tasks.agreement import judge_agreement
 from envopt.tasks.answers import judge_answer
@@ -47,25 +47,25 @@ class Work:
 
     answer: str
     trees: tuple[Tree, ...]
-    """The task's workspace with the agent's changes, and without the layer."""
+    """The task's workspace with the agent's changes and the services' final state, and without the layer."""
 
 
 async def verify(
-    runtime: Runtime, description: RolloutDescription, work: Work, judge_account: Account, scratch: Path
+    stage: Stage, description: RolloutDescription, work: Work, judge_account: Account, scratch: Path
 ) -> Verdict:
     """Every verifier that the task has must pass. The judge, which costs money, goes last."""
     task = description.task
     verdict = judge_answer(task, work.answer)
     if task.check and verdict.passed is not False:
-        verdict = await _check(runtime, task, work, scratch)
+        verdict = await _check(stage, task, work, scratch)
     if task.rubric and verdict.passed is not False:
-        verdict = await _judge(runtime, description, work, judge_account)
+        verdict = await _judge(stage.runtime, description, work, judge_account)
     if verdict.passed is None and description.reference is not None:
         verdict = judge_agreement(description.reference, work.answer)
     return verdict
 
 
-async def _check(runtime: Runtime, task: Task, work: Work, scratch: Path) -> Verdict:
+async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict:
     """The command reads the answer from standard input or $ENVOPT_ANSWER."""
     assert task.check
     trees = work.trees
@@ -74,7 +74,7 @@ async def _check(runtime: Runtime, task: Task, work: Work, scratch: Path) -> Ver
         trees += (Tree(scratch / "check"),)
     answer = work.answer.replace("\0", "").encode(errors="replace")
     env = {"ENVOPT_ANSWER": answer.decode()[:ANSWER_CHARACTERS]}
-    async with open_sandbox(runtime.describe(trees=trees, env=env)) as sandbox:
+    async with stage.sandbox(trees, **env) as sandbox:
         result = await sandbox.exec(task.check, timeout=CHECK_SECONDS, stdin=answer)
     if result.exit_code:
         return Verdict(passed=False, detail=f"the check {describe_failure(result)}")

@@ -34,7 +34,7 @@ _SECRET_ENDINGS = ("/.codex/auth.json", "/.docker/config.json", "/opencode/auth.
 _HARNESS_NAMES = frozenset({
     ".claude", ".claude.json", ".claude-plugin", ".mcp.json", ".codex", ".gemini", ".geminiignore",
     ".opencode", "opencode.json", "opencode.jsonc", ".cursor", "mini.yaml", "mini.yml", ".mini-swe-agent",
-    "envopt.toml", ".git",
+    "envopt.toml", ".git", ".services",
     ".env",  # Several harnesses load it, and it can name another model or provider.
 })  # fmt: skip
 

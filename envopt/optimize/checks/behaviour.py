@@ -17,6 +17,7 @@ from envopt.workspace.paths import LAYER_FOLDER
 BRIEFS = 12
 REPLAYS = 60
 REPLAY_SECONDS = 120
+CANNOT_RUN = (126, 127)
 
 _CRASH = re.compile(r"Traceback \(most recent call last\)|SyntaxError|Segmentation fault")
 
@@ -46,12 +47,16 @@ async def try_briefs(case: Case, sandbox: Sandbox, scratch: Path) -> AsyncIterat
             yield Finding(kind="unreachable", text=f"the brief command deletes or changes {path}")
 
 
-async def replay_calls(case: Case, sandbox: Sandbox) -> AsyncIterator[Finding]:
-    """A call of one of the layer's files that worked in training must still work."""
+async def replay_calls(case: Case, sandbox: Sandbox, *, stateful: bool) -> AsyncIterator[Finding]:
+    """A call of one of the layer's files that worked in training must still work.
+
+    On services, which refuse writes here, a call may fail for its state's sake, and so need only run.
+    """
     for command, recorded in list(_recorded_calls(case).items())[-REPLAYS:]:
         result = await sandbox.exec(f"exec 2>&1\n{command}", timeout=REPLAY_SECONDS)
         shown = shorten(command, 120)
-        if result.exit_code or (_CRASH.search(result.stdout) and not _CRASH.search(recorded)):
+        failed = result.exit_code in CANNOT_RUN if stateful else result.exit_code
+        if failed or (_CRASH.search(result.stdout) and not _CRASH.search(recorded)):
             yield Finding(kind="crash", text=f"`{shown}` worked before, and now {describe_failure(result)}")
         elif (
             re.match(r"\S+ sql [^|;&]*$", command)

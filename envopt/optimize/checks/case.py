@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
+from envopt.compiler.services.build import write_do
 from envopt.compiler.tool import write_tool
 from envopt.core.files import digest_file
 from envopt.core.values import Value
@@ -22,8 +23,9 @@ from envopt.workspace.layer import CONFIG, LayerConfig, stored_config
 from envopt.workspace.manifest import Manifest, materialize, read_manifest
 
 Kind = Literal[
-    "answers", "keyed", "unreachable", "harness", "model", "secret", "link", "crash", "changed", "guide"
-]
+    "answers", "keyed", "unreachable", "harness", "model", "secret", "link", "crash", "changed", "guide",
+    "write",
+]  # fmt: skip
 
 _UNPACKED_BYTES = 50_000_000
 
@@ -112,6 +114,7 @@ def plain_words(text: str) -> str:
 def _tool_blobs() -> set[str]:
     with tempfile.TemporaryDirectory() as folder:
         write_tool(Path(folder))
+        write_do(Path(folder))
         return {digest_file(path) for path in Path(folder).rglob("*") if path.is_file()}
 
 

@@ -1,0 +1,99 @@
+"""Adding a workspace's services to its compiled layer. The compiler learns of them only what an agent could."""
+
+import asyncio
+import json
+import tempfile
+from pathlib import Path
+
+from envopt.compiler.guide import GUIDE as CATALOG_GUIDE
+from envopt.compiler.guide import WITHOUT_BRIEF
+from envopt.compiler.services.cheatsheet import cheatsheet, described
+from envopt.compiler.services.do.main import DEFAULTS, NOTES
+from envopt.compiler.services.do.tools import read_tools
+from envopt.compiler.tool import TOOL as WS
+from envopt.core.errors import BadInput, Outage
+from envopt.core.files import remove_tree, write_atomically
+from envopt.core.text import read_text
+from envopt.core.values import Json
+from envopt.sandbox.base import Description, SandboxSettings, Tree
+from envopt.services import tool
+from envopt.services.declaration import read_servers
+from envopt.services.host import open_services
+from envopt.services.protocol import Toolbox
+from envopt.services.wrappers import CHEATSHEET, DESCRIPTIONS
+from envopt.store.blobs import Blobs
+from envopt.workspace.layer import read_config, write_config
+from envopt.workspace.manifest import materialize
+from envopt.workspace.snapshot import take_snapshot
+
+TOOL = ".envopt/do"
+LIBRARY = ".envopt/dolib"
+
+GUIDE = f"""\
+## Calling tools
+`{TOOL} TOOL VALUE... name=VALUE...` calls one from the shell; unnamed values fill the required arguments \
+in order. Put all the calls that you can in one command: join them with ` + `, and `name={{A,B}}` calls once \
+for each. Errors say ERROR, so a write needs no check afterwards. `--json` prints JSON for a script.
+"""
+
+_LAUNCHER = '''\
+#!/usr/bin/env python3
+"""Call this workspace's tools: see `do --help`."""
+
+import os
+import sys
+
+sys.dont_write_bytecode = True
+from dolib.main import main
+from dolib.tool import PLAIN, request
+
+root = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+sys.exit(main(root, sys.argv[1:], lambda method, params: request(method, params, PLAIN, root)))
+'''
+
+
+def compile_services(workspace: Path, layer: Path, *, has_files: bool) -> int:
+    """The number of tools. The services are started in a sandbox; BadInput if one does not start."""
+    if not (servers := read_servers(workspace)):
+        return 0
+
+    async def survey(snapshot: Path) -> int:
+        async with open_services(servers, Description(SandboxSettings(), (Tree(snapshot),))) as services:
+            add_services(layer, services, has_files=has_files)
+            return len(services.tools)
+
+    with tempfile.TemporaryDirectory(prefix="envopt-") as scratch:
+        blobs = Blobs(Path(scratch))
+        try:
+            return asyncio.run(survey(materialize(blobs, take_snapshot(workspace, blobs))))
+        except Outage as error:
+            raise BadInput(str(error)) from error
+
+
+def add_services(layer: Path, services: Toolbox, *, has_files: bool) -> None:
+    """To a compiled layer, which keeps its own edits. Where there are no files, nothing speaks of a catalog."""
+    tools = read_tools(listed.to_wire() for listed in services.tools.values())
+    sheet, notes = cheatsheet(services.instructions, tools)
+    write_atomically(layer / CHEATSHEET, sheet)
+    write_atomically(layer / NOTES, json.dumps(notes, indent=1))
+    write_atomically(layer / DESCRIPTIONS, json.dumps(described(tools), indent=1))
+    write_do(layer)
+    config = read_config(layer)
+    guide = read_text(layer / config.guide)
+    if TOOL not in guide:
+        kept = guide if has_files else guide.replace(CATALOG_GUIDE, "")
+        write_atomically(layer / config.guide, kept + GUIDE)
+    both = f'p=$(cat); {WS} brief <<<"$p"; {TOOL} --brief <<<"$p"'
+    update: Json = {"tools": config.tools or {"*": f"{TOOL} --wrap"}, "settings": DEFAULTS | config.settings}
+    if config.brief == f"{WS} brief":
+        update["brief"] = both if has_files else f"{TOOL} --brief"
+    if config.without_brief == WITHOUT_BRIEF and not has_files:
+        update["without_brief"] = None
+    write_config(layer, config.model_copy(update=update))
+
+
+def write_do(layer: Path) -> None:
+    remove_tree(layer / LIBRARY)
+    for module in [*sorted(Path(__file__).with_name("do").glob("*.py")), Path(tool.__file__)]:
+        write_atomically(layer / LIBRARY / module.name, module.read_bytes())
+    write_atomically(layer / TOOL, _LAUNCHER, 0o755)
