@@ -1,0 +1,1 @@
+"""WorkBench as a tool service. This package is copied into the workspace, beside the data."""
