@@ -64,16 +64,16 @@ class Card:
                 values[match.column] |= match.held
         helds = [names[at] | defined[column.definition] | values[at] for at, column in enumerate(columns)]
         common = query.common_among(helds, 0.4)
-        # A name that is common across the workspace can still be what picks out a column of this table.
-        named = query.telling & ~common & ~query.phrases
-        bonus = 0.4 * max((term.weight for term in query.terms), default=0.0)
-        return [
+        worths = [
             query.worth(held & ~common)
-            + bonus * bool(held & named)
             + 0.2 * query.worth(held & common)
             + 0.5 * query.worth(names[at] & ~common)
             for at, held in enumerate(helds)
         ]
+        # A name that the best column lacks is a second condition, however common it is in the workspace.
+        best = max(worths)
+        unmet = query.names & ~common & ~helds[worths.index(best)]
+        return [worth + 0.2 * best * bool(held & unmet) for worth, held in zip(worths, helds)]
 
     def shown(self, room: int, most: int = WIDE) -> list[int]:
         """The positions of all columns, or of those that matter most if there are more than `most`."""
@@ -155,11 +155,12 @@ class Card:
         for run in sorted(_runs(columns, shown), key=lambda run: -max(self.worths[at] for at in run)):
             column, matters = columns[run[0]], max(self.worths[at] for at in run) > self._bar
             header = column.header if len(_letters(column.header)) > len(_letters(column.name)) + 2 else ""
-            said = [text for text in (header, column.definition, column.note) if text]
+            note = "" if column.note == "spaces tidied" else column.note
+            said = [text for text in (header, column.definition, note) if text]
             is_cryptic = column.definition and len(columns) <= 12 and len(column.definition) <= 70
-            if said and (matters or is_cryptic or (column.note and column.type == "text" and column.header)):
+            if said and (matters or is_cryptic or (note and column.type == "text" and column.header)):
                 lines.append(f"- {_run_name(columns, run)}: {clip('; '.join(said), 1300 if matters else 90)}")
-        return lines[:6]
+        return lines[:8]
 
     def best_rows(self, shown: list[int], room: int) -> list[str]:
         """The rows that the prompt names, if they are few and all fit."""

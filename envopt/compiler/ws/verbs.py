@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 DEFAULTS = {"brief_tokens": 1500, "find_tokens": 900, "hits": 3, "runners_up": 5, "rows": 50}
 """What `settings` in layer.json can change."""
 PAGE_CHARACTERS = 7000
-OPENING = "`ws find` has already searched all files for this task ({all values}, 'some values'…, [range], =join key):"
+OPENING = (
+    "`ws find` has already searched all files for this task "
+    "({all values}, 'some values'…, [range], =join key):"
+)
 
 
 class Call(NamedTuple):
