@@ -49,7 +49,7 @@ def command(as_json: bool, **options: Any) -> None:
 
 
 def summary(result: "EvaluateResult") -> str:
-    from envopt.report import verdict
+    from envopt.report import figures, verdict
 
     cost, passes = verdict.cost_name(result.target, result.cost_unit), verdict.pass_name(result.target)
     marks = {True: "yes", False: "no", None: "-"}
@@ -58,13 +58,13 @@ def summary(result: "EvaluateResult") -> str:
             r.task,
             r.status,
             marks[r.passed],
-            verdict.money(r.cost, result.cost_unit),
+            figures.money(r.cost, result.cost_unit),
             "" if r.passed else shorten(r.detail, 90),
         ]
         for r in result.rollouts
     ]
-    mean = verdict.money(result.cost, result.cost_unit)
-    lines = [f"Mean {cost}: {mean}; {passes}: {verdict.percent(result.pass_rate)}."]
+    mean = figures.money(result.cost, result.cost_unit)
+    lines = [f"Mean {cost}: {mean}; {passes}: {figures.percent(result.pass_rate)}."]
     if result.comparison:
         lines = verdict.describe_comparison(result.comparison, result.target)
     lines += [*verdict.describe_spend(result, result.target), f"Run: {result.run}"]

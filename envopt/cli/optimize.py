@@ -59,7 +59,7 @@ def ask_to_keep(step: "Step", diff: str) -> bool:
 
 
 def summary(result: "OptimizeResult") -> str:
-    from envopt.report import verdict
+    from envopt.report import figures, verdict
 
     names = [
         verdict.cost_name(result.target, result.cost_unit),
@@ -69,8 +69,8 @@ def summary(result: "OptimizeResult") -> str:
         [
             step.step,
             step.decision,
-            verdict.money(step.cost, result.cost_unit),
-            verdict.percent(step.pass_rate),
+            figures.money(step.cost, result.cost_unit),
+            figures.percent(step.pass_rate),
         ]
         for step in (result.baseline, *result.steps)
     ]

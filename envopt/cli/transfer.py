@@ -42,7 +42,8 @@ def command(as_json: bool, **options: Any) -> None:
 
 
 def summary(result: "TransferResult") -> str:
-    from envopt.report.verdict import cost_name, describe_spend, money, percent
+    from envopt.report.figures import money, percent, percent_range
+    from envopt.report.verdict import cost_name, describe_spend
 
     rows = [
         [
@@ -52,7 +53,7 @@ def summary(result: "TransferResult") -> str:
                 money(arm.cost, row.test.cost_unit) for arm in (row.test.baseline, row.test.optimized)
             ),
             percent(row.test.saving),
-            " to ".join(map(percent, row.test.interval or ())),
+            percent_range(row.test.interval),
             f"{percent(row.test.baseline.pass_rate)} > {percent(row.test.optimized.pass_rate)}",
             "yes" if row.test.proven else "no",
             cost_name(row.agent, row.test.cost_unit) if row.estimated else "metered",

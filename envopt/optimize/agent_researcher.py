@@ -19,7 +19,7 @@ from envopt.optimize.briefing import write_briefing, write_transcripts
 from envopt.optimize.edits import take_changes
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researcher import Assignment, Candidate
-from envopt.report.verdict import money
+from envopt.report.figures import money
 from envopt.rollout.prepare import Layer
 from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Mount

@@ -10,7 +10,7 @@ from envopt.core.display import shorten
 from envopt.core.files import write_atomically
 from envopt.optimize.bench import Bench
 from envopt.optimize.researcher import Assignment
-from envopt.report.verdict import money
+from envopt.report.figures import money
 from envopt.store.records import Rollout, Step
 from envopt.trajectory.model import Trajectory
 

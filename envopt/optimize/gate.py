@@ -65,7 +65,7 @@ class Gate:
             return Ruling("discarded", "no validation task finished in both arms")
         cost = cost_change(pairs)
         passes = min(pass_change(pairs), pass_change(pair(bare, candidate)), key=lambda change: change.size)
-        figures = f"cost {math.expm1(cost.size):+.0%}, pass rate {passes.size * 100:+.1f} points"
+        figures = f"cost {math.expm1(cost.size):+.0%}, passes {passes.size * 100:+.1f} points"
         if self.rule == "paper":
             outcome, why = self._literally(cost, passes)
         elif _is_noiseless(pairs):
@@ -76,7 +76,7 @@ class Gate:
 
     def _literally(self, cost: Change, passes: Change) -> tuple[Outcome, str]:
         if passes.size < -self.max_pass_drop - 1e-9:
-            return "rolled_back", "the pass rate fell"
+            return "rolled_back", "passes fell"
         if cost.size > 0:
             return "rolled_back", "cost rose"
         return "kept", "cost did not rise"
@@ -85,16 +85,16 @@ class Gate:
         lowest, highest = cost.bounds(self.risk)
         log_odds = self._log_odds_of_safety(passes)
         if passes.bounds(self.risk)[1] < -self.max_pass_drop - 1e-9 or log_odds < -math.log(ODDS):
-            return "rolled_back", "the pass rate fell by more than noise explains"
+            return "rolled_back", "passes fell by more than noise explains"
         if lowest > 0:
             return "rolled_back", "cost rose by more than noise explains"
         if last and passes.size < -self.max_pass_drop - LAST_LOOK_SLACK:
-            return "discarded", "the pass rate may have fallen"
+            return "discarded", "passes may have fallen"
         if highest < 0:
             if last or log_odds > math.log(ODDS):
-                return "kept", "a significant saving"
+                return "kept", "cheaper by more than noise explains"
         elif last or cost.bounds(0.1)[0] > math.log(1 - SMALLEST_SAVING):
-            return "discarded", "no significant saving"
+            return "discarded", "not clearly cheaper"
         return "measure_more", "a close call"
 
     def _log_odds_of_safety(self, passes: Change) -> float:

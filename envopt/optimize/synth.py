@@ -36,12 +36,12 @@ NEAR_DUPLICATE = 0.8
 """The share of their words, in order, that two prompts have in common."""
 
 PROMPT = """\
-Write {count} tasks that the people who use this folder might give an assistant. Look through the files first, \
-and spread the tasks over them. Word each as a person would, without naming files. Where a task has one short \
-answer, work it out from the files with a command.
+Write {count} tasks that the people who use this folder might give an assistant. Look through the files \
+first, and spread the tasks over them. Word each as a person would, without naming files. Where a task has \
+one short answer, work it out from the files with a command.
 {examples}
-Write them to $HOME/tasks.jsonl, one JSON object a line, with the keys `prompt`, `answer` (if there is one) and \
-`evidence` (the paths that the task needs). Then reply "done"."""
+Write them to $HOME/tasks.jsonl, one JSON object a line, with the keys `prompt`, `answer` (if there is one) \
+and `evidence` (the paths that the task needs). Then reply "done"."""
 
 
 class SynthOptions(Settings):

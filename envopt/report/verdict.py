@@ -4,7 +4,8 @@ import shlex
 
 from envopt.analysis.statistics import MAX_DROPPED, Comparison
 from envopt.core.display import counted
-from envopt.core.values import Cost, CostUnit
+from envopt.core.values import CostUnit
+from envopt.report.figures import money, percent, percent_range
 from envopt.report.results import OptimizeResult, Result
 
 STOPS = {
@@ -26,23 +27,14 @@ def pass_name(agent: str, verified: bool = True) -> str:
     return "pass rate" if verified else "agreement with bare"
 
 
-def money(amount: float | None, unit: CostUnit | None) -> str:
-    return "-" if amount is None or unit is None else str(Cost(amount=amount, unit=unit))
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
-
-
 def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> list[str]:
     if test.saving is None or test.interval is None:
         return ["No task finished in both arms, so no saving is proven."]
-    low, high = test.interval
     lines = [
         f"{cost_name(agent, test.cost_unit).capitalize()} a task: "
         f"{money(test.baseline.cost, test.cost_unit)} bare, "
-        f"{money(test.optimized.cost, test.cost_unit)} with the layer: {abs(test.saving):.0%} "
-        f"{'less' if test.saving >= 0 else 'more'} (95% interval of the saving: {low:.0%} to {high:.0%}; "
+        f"{money(test.optimized.cost, test.cost_unit)} with the layer: {percent(abs(test.saving))} "
+        f"{'less' if test.saving >= 0 else 'more'} (95% interval of the saving: {percent_range(test.interval)}; "
         f"{counted(test.pairs, 'task')})."
     ]
     if test.pass_interval:

@@ -126,7 +126,7 @@ def test_the_researcher_hears_of_earlier_steps_but_not_their_validation_figures(
     optimize(f"{HELPFUL}; echo 'import openai' > tool.py", HELPFUL, "cat /batch/summary.md")
     summary = researcher_saw(server)[-1]
     assert "Step 1, discarded (the audit rejected it)" in summary and "tool.py calls a model" in summary
-    assert "Step 2, kept: I wrote a guide." in summary and "pass rate" not in summary
+    assert "Step 2, kept: I wrote a guide." in summary and "points" not in summary
     assert "stock.csv" in summary
 
 
@@ -168,7 +168,7 @@ def test_review_shows_the_diff_and_waits(depot, server, tmp_path, reply, decisio
     agents = ["--target", AGENT, "--researcher", AGENT, "--price", PRICE, "--budget", 9, "--no-compile"]
     arguments = [depot[0], "--tasks", depot[1], "--steps", 1, "--review", "--out", tmp_path / "run", "--json"]
     done = commands.run("optimize", *arguments, *agents, stdin=f"{reply}\n")
-    assert "+Look a part up" in done.stderr and "a significant saving (cost -" in done.stderr
+    assert "+Look a part up" in done.stderr and "than noise explains (cost -" in done.stderr
     assert json.loads(done.stdout)["steps"][0]["decision"] == decision
 
 
