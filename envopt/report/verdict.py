@@ -34,7 +34,8 @@ def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> 
         f"{cost_name(agent, test.cost_unit).capitalize()} a task: "
         f"{money(test.baseline.cost, test.cost_unit)} bare, "
         f"{money(test.optimized.cost, test.cost_unit)} with the layer: {percent(abs(test.saving))} "
-        f"{'less' if test.saving >= 0 else 'more'} (95% interval of the saving: {percent_range(test.interval)}; "
+        f"{'less' if test.saving >= 0 else 'more'} "
+        f"(95% interval of the saving: {percent_range(test.interval)}; "
         f"{counted(test.pairs, 'task')})."
     ]
     if test.pass_interval:

@@ -64,16 +64,12 @@ class Card:
                 values[match.column] |= match.held
         helds = [names[at] | defined[column.definition] | values[at] for at, column in enumerate(columns)]
         common = query.common_among(helds, 0.4)
-        worths = [
+        return [
             query.worth(held & ~common)
             + 0.2 * query.worth(held & common)
             + 0.5 * query.worth(names[at] & ~common)
             for at, held in enumerate(helds)
         ]
-        # A name that the best column lacks is a second condition, however common it is in the workspace.
-        best = max(worths)
-        unmet = query.names & ~common & ~helds[worths.index(best)]
-        return [worth + 0.2 * best * bool(held & unmet) for worth, held in zip(worths, helds)]
 
     def shown(self, room: int, most: int = WIDE) -> list[int]:
         """The positions of all columns, or of those that matter most if there are more than `most`."""
@@ -160,7 +156,7 @@ class Card:
             is_cryptic = column.definition and len(columns) <= 12 and len(column.definition) <= 70
             if said and (matters or is_cryptic or (note and column.type == "text" and column.header)):
                 lines.append(f"- {_run_name(columns, run)}: {clip('; '.join(said), 1300 if matters else 90)}")
-        return lines[:8]
+        return lines[:6]
 
     def best_rows(self, shown: list[int], room: int) -> list[str]:
         """The rows that the prompt names, if they are few and all fit."""

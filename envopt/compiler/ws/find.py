@@ -74,7 +74,7 @@ class Search:
         if not self.hits:
             return []
         main = self._main_hits(limits.hits)
-        related = self._related(main)
+        related = list(dict.fromkeys(self._related(main) + self._namesakes(main)))
         reserved = min(limits.tokens // 3, 55 * len(related) + 40 * limits.runners_up)
         shares = [self._share(hit, main[0]) for hit in main]
         # Passages fill whatever room they get, so tables go first.
@@ -93,7 +93,7 @@ class Search:
             self._add(
                 hit.item, line if is_close or self._is_near(hit, main[0]) else clip(line, FAR_CHARACTERS)
             )
-        for number in dict.fromkeys(self._namesakes() + self._counterparts()):
+        for number in self._counterparts():
             self._add(number, self._in_short(number))
         return self._sections
 
@@ -181,17 +181,11 @@ class Search:
         wanted = [number for number, worth in related.items() if worth >= 0.5 and number not in shown]
         return sorted(wanted, key=lambda number: -related[number])[:8]
 
-    def _namesakes(self) -> list[int]:
+    def _namesakes(self, main: list[Hit]) -> list[int]:
         """Tables whose whole name is a name in the prompt."""
         names = {term.text for term in self.query.terms if term.is_name}
-        shown = [section.item for section in self._sections]
-        tables = (hit.item for hit in self.hits if hit.item not in shown)
-        found = (
-            number
-            for number in tables
-            if (name := self.catalog.entries[number].name) and set(name_words(name)) <= names
-        )
-        return list(found)[:2]
+        tables = {hit.item: self.catalog.entries[hit.item].name for hit in self.hits[:60] if hit not in main}
+        return [number for number, name in tables.items() if name and set(name_words(name)) <= names][:2]
 
     def _counterparts(self) -> list[int]:
         """Another edition of a table that is shown, where the prompt names that edition too."""

@@ -31,6 +31,7 @@ class Term:
 
 class Query:
     def __init__(self, prompt: str) -> None:
+        self.prompt = prompt
         self.terms = _terms(prompt)
         self._forms: dict[str, int] = {}
         for number, term in enumerate(self.terms):
@@ -38,7 +39,6 @@ class Query:
                 self._forms[form] = self._forms.get(form, 0) | 1 << number
         self.identifiers = self._bits(term.is_identifier for term in self.terms)
         self.numbers = self._bits(term.text.isdigit() for term in self.terms)
-        self.names = self._bits(term.is_name for term in self.terms)
         self.telling = self.identifiers | self._bits(term.is_name or term.is_phrase for term in self.terms)
         """The terms that pick out a value, where an everyday word may match one by chance."""
         self._phrases = [form for form in self._forms if " " in form]

@@ -17,7 +17,7 @@ def occurrences(catalog: Catalog, number: int, query: Query) -> list[str]:
     values = [
         match.value
         for match in matching_values(catalog, number, query)
-        if match.fit == 1 and match.held & query.telling and isinstance(match.value, str)
+        if isinstance(match.value, str) and match.value.lstrip("#") in query.prompt
         if len(words(match.value)) > 1 or match.held & query.identifiers
     ]
     lines = []
