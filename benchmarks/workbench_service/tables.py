@@ -1,6 +1,7 @@
 """The tables under WorkBench's tools, and the comparisons that its searches make."""
 
 import csv
+import functools
 import re
 from datetime import datetime
 from pathlib import Path
@@ -20,10 +21,8 @@ class Table:
     """Its first column is the id."""
 
     def __init__(self, path: Path) -> None:
-        with path.open(newline="", encoding="utf-8") as file:
-            reader = csv.DictReader(file)
-            self.rows: list[Row] = [{name: cell or None for name, cell in row.items()} for row in reader]
-            self.columns = list(reader.fieldnames or ())
+        self.rows = [row.copy() for row in _read(path)]
+        self.columns = list(self.rows[0])
 
     def find(self, id: str) -> Row:
         for row in self.rows:
@@ -56,6 +55,12 @@ class Table:
     def require(self, field: str) -> None:
         if field not in self.columns:
             raise Refusal(f"There is no field {field}. The fields are {', '.join(self.columns)}.")
+
+
+@functools.cache
+def _read(path: Path) -> list[Row]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return [{name: cell or None for name, cell in row.items()} for row in csv.DictReader(file)]
 
 
 def _lowered(cells: Row) -> Row:

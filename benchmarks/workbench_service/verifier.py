@@ -26,7 +26,8 @@ def replay(data: Path, calls: Iterable[Row]) -> State:
 
 def differing(state: State, expected: State) -> list[str]:
     """The names of the tables that differ."""
-    return [name for name in expected if _comparable(state[name]) != _comparable(expected[name])]
+    unequal = [name for name in expected if state[name] != expected[name]]
+    return [name for name in unequal if _comparable(state[name]) != _comparable(expected[name])]
 
 
 def _comparable(rows: list[Row]) -> list[Row]:

@@ -31,7 +31,12 @@ def command(
 
     built = api.build(workspace, out, include=include, exclude=exclude)
     install = shlex.join(["envopt", "apply", str(out), str(workspace)])
-    show(built, as_json, f"Wrote the layer. To use it: {install}\n{describe_coverage(built)}")
+    lines = [f"Wrote the layer. To use it: {install}" + " --mcp" * bool(built.tools)]
+    if built.tools:
+        lines.append(f"Tools of its services: {built.tools:,}.")
+    if built.files or not built.tools:
+        lines.append(describe_coverage(built))
+    show(built, as_json, "\n".join(lines))
 
 
 def describe_coverage(coverage: "Coverage") -> str:

@@ -1,9 +1,11 @@
 """What `optimize` and `evaluate` are given, as a run records it, and opening a bench on that."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
+from envopt.agents.agent import Agent
+from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, open_runtime
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
@@ -12,6 +14,7 @@ from envopt.optimize.bench import Bench
 from envopt.optimize.synth import catalog_tasks
 from envopt.rollout.many import open_rollouts
 from envopt.rollout.options import RolloutOptions
+from envopt.services.declaration import read_servers
 from envopt.store.run import Listener, Run
 from envopt.tasks.files import hidden_paths, read_tasks
 from envopt.tasks.task import Task
@@ -40,6 +43,8 @@ class Inputs(Value):
     ) -> "Inputs":
         folder = require_folder(workspace)
         found = read_tasks(tasks) if tasks else catalog_tasks(folder, options.selection(), seed=options.seed)
+        if read_servers(folder):
+            require_tool_user(options.target, found)
         hidden = [*options.hidden, *(str(path.resolve()) for path in (hidden_paths(tasks) if tasks else ()))]
         return cls(
             workspace=str(folder),
@@ -47,6 +52,16 @@ class Inputs(Value):
             tasks=tuple(found),
             layer=str(find_layer(layer)) if layer else None,
             options=options.model_dump(mode="json") | {"hidden": hidden},
+        )
+
+
+def require_tool_user(target: str, tasks: Sequence[Task]) -> None:
+    """For a workspace with services. Without verdicts, a layer that broke every tool would look a saving."""
+    if harness_of(Agent.parse(target)).model_free and not any(task.evidence for task in tasks):
+        raise BadInput(
+            f"these tasks are done through the workspace's tool services, and `{target}` only searches files. "
+            "Name an agent that calls tools, such as shell:PROVIDER/MODEL with --budget, or external. "
+            "`envopt build WORKSPACE --out LAYER` compiles a layer for free, without measuring it"
         )
 
 

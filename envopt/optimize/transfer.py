@@ -16,13 +16,14 @@ from envopt.core.errors import BadInput
 from envopt.optimize.ablations import Ablation, ablate
 from envopt.optimize.bench import Bench
 from envopt.optimize.forecast import require_one_reply
-from envopt.optimize.inputs import Inputs, change_options, open_bench, spending
+from envopt.optimize.inputs import Inputs, change_options, open_bench, require_tool_user, spending
 from envopt.report.results import TransferResult, TransferRow
 from envopt.rollout.options import RolloutOptions
+from envopt.services.declaration import DECLARATION
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Task
-from envopt.workspace.manifest import copy_manifest
+from envopt.workspace.manifest import copy_manifest, read_manifest
 
 OWN_OPTIONS = ("budget", "target", "allow_unisolated")
 """Never taken over from the source run."""
@@ -61,6 +62,9 @@ def transfer(
         chosen = chosen.model_copy(update={"target": chosen.to[0]})
         test = split_tasks(inputs.tasks, shared["seed"]).test
         _check_agents(chosen, test)
+        if DECLARATION in read_manifest(source.blobs, source.get("run", "snapshot")):
+            for spec in chosen.to:
+                require_tool_user(spec, test)
         inputs = inputs.model_copy(
             update={"tasks": test, "layer": None, "options": chosen.model_dump(mode="json")}
         )

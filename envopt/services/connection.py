@@ -113,7 +113,8 @@ class Connection:
         try:
             code = await process.wait()
         except Outage as error:
-            return self._fail(f"lost its sandbox: {error}")
+            self._fail(f"lost its sandbox: {error}")
+            return
         await asyncio.wait(logs, timeout=_LAST_WORDS_SECONDS)
         said = shorten(self._log.decode(errors="replace"), _LAST_WORDS_BYTES)
         self._fail(f"crashed with exit code {code}" + (f": {said}" if said else ""))

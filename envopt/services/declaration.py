@@ -1,4 +1,4 @@
-"""`.services/mcp.json`: the MCP servers of a workspace, in the form that agent CLIs use, with a few more keys."""
+"""`.services/mcp.json`: a workspace's MCP servers, as agent CLIs write them, with a few more keys."""
 
 import json
 import os

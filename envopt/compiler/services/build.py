@@ -1,4 +1,4 @@
-"""Adding a workspace's services to its compiled layer. The compiler learns of them only what an agent could."""
+"""Adding a workspace's services to its compiled layer. It learns of them only what an agent could."""
 
 import asyncio
 import json
@@ -71,7 +71,7 @@ def compile_services(workspace: Path, layer: Path, *, has_files: bool) -> int:
 
 
 def add_services(layer: Path, services: Toolbox, *, has_files: bool) -> None:
-    """To a compiled layer, which keeps its own edits. Where there are no files, nothing speaks of a catalog."""
+    """A compiled layer keeps its guide and commands. With no files, nothing speaks of a catalog."""
     tools = read_tools(listed.to_wire() for listed in services.tools.values())
     sheet, notes = cheatsheet(services.instructions, tools)
     write_atomically(layer / CHEATSHEET, sheet)

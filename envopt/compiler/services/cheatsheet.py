@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from envopt.compiler.services.do.mentions import stems
+from envopt.compiler.services.do.mentions import stem
 from envopt.compiler.services.do.tools import Tool
 from envopt.core.values import Json
 
@@ -16,7 +16,7 @@ LONGEST_CHARACTERS = 6000
 """Past this, the cheatsheet only names the tools, and the brief describes those that a task needs."""
 
 _EXAMPLES = re.compile(r"^\s*Examples?:?\s*\n(\s*-{3,}\s*\n)?(\s*>>>.*\n?(.+\n?)*)+", re.MULTILINE)
-_FILLER = stems("tool use used specific specified given existing information string value retrieve returns")
+_FILLER = {*map(stem, "a an the of to for by its this tool use specific specified given existing".split())}  # noqa: SIM905
 _NOTED_KEYS = ("format", "pattern", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 _SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
 _SCHEMA_HOLDERS = ("items", "anyOf", "oneOf", "allOf", "prefixItems", "additionalProperties")
@@ -90,9 +90,8 @@ def _parameter_note(tool: Tool, name: str) -> str:
 
 
 def _says_more(text: str, names: str) -> bool:
-    """Small words can carry a rule, so a sentence with one of those stays too."""
-    rule = re.search(r"\d|\b(not?|only|never|all|must|first|last|before|after|if|next|latest)\b", text, re.I)
-    return bool(rule or stems(text) - stems(names) - _FILLER)
+    said, named = ({*map(stem, re.findall(r"[A-Z]?[a-z]+|[^\W_a-z]+", words))} for words in (text, names))
+    return bool(said - named - _FILLER)
 
 
 def _one_line(text: str) -> str:

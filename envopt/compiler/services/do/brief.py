@@ -16,6 +16,7 @@ from typing import Any, Iterator, NamedTuple
 
 from .compact import as_json, compact, records, value_of
 from .mentions import ADDRESS, Mention, holds, mentions, stems, unquoted
+from .periods import Period, bounds, periods, today_of
 from .tools import Request, Tool
 
 HEADING = "Already fetched, just now (no need to repeat):"
@@ -33,6 +34,12 @@ _NOT_A_SEARCH = re.compile(
     re.IGNORECASE,
 )
 _TAKES_ID = re.compile(r"(^|_)(id|key|number)$|[a-z]Id$")
+_INQUIRY = re.compile(r"\b(if|whether|most|least|all|any|every|which|what|who|how)\b", re.IGNORECASE)
+_CREATION = re.compile(
+    r"\b(make|create|add|book|schedule|open|file|write|send)( \w+)? an? ([\w.-]+ ){0,3}?[\w-]+"
+    r"(?= *([;,.?]|$)| (called|named|titled|for|with|to|on|at|about|saying)\b)",
+    re.IGNORECASE,
+)
 _NEWEST = re.compile(r"\b(newest|latest|last|most recent)\b", re.IGNORECASE)
 
 
@@ -64,23 +71,50 @@ class Prefetch:
     def __init__(self, request: Request, tools: list[Tool], prompt: str, most_calls: int) -> None:
         self._request, self._prompt, self._calls_left = request, prompt, most_calls
         self._deadline = time.monotonic() + SECONDS
-        readers = [tool for tool in tools if tool.read_only and len(tool.required) < 2]
-        self._scores = relevance(prompt, readers)
+        readers = [tool for tool in tools if tool.read_only]
+        self._scores = relevance(_CREATION.sub(" ", unquoted(prompt)), readers)
+        self._scores_for_days = relevance(prompt, readers)
+        """A thing to be made is no reason to list its kind, but for what else there is on its day."""
         self._readers = sorted(readers, key=lambda tool: -self._scores[tool.name])
-        self._vocabulary = {
-            word for t in tools for word in stems(" ".join([t.name, t.description, *t.parameters]))
-        }
+        self._vocabulary = stems(" ".join(" ".join([t.name, t.description, *t.parameters]) for t in tools))
+        self._periods = periods(unquoted(prompt), today_of(request("initialize", {}).get("instructions", "")))
 
     def brief(self, tokens: int) -> str:
         found = [hit for mention in mentions(self._prompt, self._vocabulary) for hit in self._about(mention)]
-        room, shown, seen = tokens * CHARACTERS_PER_TOKEN, [], set()
+        for period in self._periods:
+            found += self._during(period, found)
+        room, shown = tokens * CHARACTERS_PER_TOKEN, []
+        seen: set[str] = set()
         for fetched in sorted(found, key=lambda fetched: not _is_small(fetched)):
             rows, text = set(map(as_json, records(fetched.value))), fetched.text()
-            if not rows <= seen and len(text) <= room:
+            if (not rows or not rows <= seen) and len(text) <= room:
                 seen |= rows
                 room -= len(text)
                 shown.append(text)
         return "\n".join([HEADING, *shown]) if shown else ""
+
+    def _during(self, period: Period, known: list[Fetched]) -> list[Fetched]:
+        """A long period is fetched only where something must be found out about it."""
+        if not period.last or not (period.first == period.last or _INQUIRY.search(self._prompt)):
+            return []
+        hits, scores = [], self._scores_for_days
+        for tool in self._readers:
+            days = bounds(tool, period)
+            is_known = any(hit.tool is tool and days.items() <= hit.arguments.items() for hit in known)
+            if days and scores[tool.name] and not is_known and days.keys() >= set(tool.required):
+                fetched = self._fetch(tool, days)
+                if fetched and fetched.value and self._is_whole(fetched):
+                    hits.append(fetched)
+        least = NEARLY_AS_RELEVANT * max((scores[hit.tool.name] for hit in hits), default=0)
+        return [hit for hit in hits if scores[hit.tool.name] >= least]
+
+    def _whole(self, hit: Fetched) -> Fetched | None:
+        """The hit, or else the part of it that falls in the prompt's first period."""
+        if self._is_whole(hit):
+            return hit
+        days = bounds(hit.tool, self._periods[0]) if self._periods else {}
+        narrowed = self._fetch(hit.tool, {**hit.arguments, **days}) if days else None
+        return narrowed if narrowed and (self._is_whole(narrowed) or not self._periods[0].last) else None
 
     def _about(self, mention: Mention) -> list[Fetched]:
         """Where a name leads to one record, its address or id is looked up too, in the other tools."""
@@ -91,11 +125,8 @@ class Prefetch:
         scores = [self._scores[hit.tool.name] for hit in hits if not _is_small(hit)]
         least = max(NEARLY_AS_RELEVANT * max(scores, default=0), 1e-9)
         is_sure = mention.kind == "id" or (mention.kind != "word" and len(hits) == 1)
-        return [
-            hit
-            for hit in hits
-            if (is_sure or _is_small(hit) or self._scores[hit.tool.name] >= least) and self._is_whole(hit)
-        ]
+        wanted = [hit for hit in hits if is_sure or _is_small(hit) or self._scores[hit.tool.name] >= least]
+        return [whole for whole in map(self._whole, wanted) if whole]
 
     def _search(self, mention: Mention, tools: list[Tool]) -> Iterator[Fetched]:
         for tool in tools:
@@ -113,7 +144,7 @@ class Prefetch:
         return None if result.get("isError") else Fetched(tool, arguments, value_of(result))
 
     def _is_whole(self, fetched: Fetched) -> bool:
-        """A search that stopped at its tool's limit will be made again, unless the newest is what is asked."""
+        """A search that stopped at its limit would be made again, unless the newest is what is asked."""
         count, description = len(records(fetched.value)), fetched.tool.description
         limits = [str(schema.get("default")) for schema in fetched.tool.parameters.values()]
         if count < 2 or str(count) not in [*limits, *re.findall(r"\d+", description)]:
@@ -122,7 +153,7 @@ class Prefetch:
 
 
 def _ways_to_ask(tool: Tool, mention: Mention) -> Iterator[tuple[str, Any]]:
-    for name in tool.required or tool.parameters:
+    for name in (tool.required or tool.parameters) if len(tool.required) < 2 else ():
         types, takes_id = tool.types(name), _TAKES_ID.search(name)
         if "enum" in tool.parameters[name] or (takes_id and mention.kind != "id"):
             continue

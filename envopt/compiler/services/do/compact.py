@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import groupby
 from typing import Any
 
 _NEEDS_QUOTES = re.compile(r'[|\x00-\x1f]|^[\s"]|\s$|^$')
@@ -50,6 +51,8 @@ def compact(value: Any) -> str:
         return _table([_flat(row) for row in value])
     if isinstance(value, list):
         return "\n".join(map(_cell, value)) if value else "(none)"
+    if isinstance(value, dict) and len(value) > 2 and all(map(_is_daily_figure, value.items())):
+        return _by_month(value)
     if isinstance(value, dict) and value:
         return "\n".join(
             f"{name}:\n{compact(item)}\n" if is_table(item) else f"{name}: {_cell(item)}".rstrip()
@@ -80,6 +83,18 @@ def _table(rows: list[dict[str, Any]]) -> str:
     if shared:
         lines.insert(0, "in all rows: " + "|".join(f"{name}={columns[name][0]}" for name in shared))
     return "\n".join(lines)
+
+
+def _is_daily_figure(item: tuple[str, Any]) -> bool:
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", item[0])) and isinstance(item[1], (int, float, Number))
+
+
+def _by_month(series: dict[str, Any]) -> str:
+    """A date costs three times the tokens of its day."""
+    return "\n".join(
+        f"{month} day=value: " + " ".join(f"{day[8:]}={as_json(series[day])}" for day in days)
+        for month, days in groupby(series, lambda day: day[:7])
+    )
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ do --help TOOL...                a tool's full description and schema"""
 
 DEFAULTS = {"prefetch_tokens": 900, "prefetch_calls": 120, "result_characters": 12_000}
 NOTES = ".envopt/tool-notes.json"
-"""Each tool's line, where there are too many for the cheatsheet. The brief shows those that fit its prompt."""
+"""Each tool's line, where the cheatsheet has no room for them. A brief shows those that fit its prompt."""
 NOTED_TOOLS = 10
 
 

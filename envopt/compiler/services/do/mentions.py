@@ -1,4 +1,4 @@
-"""What a prompt points at: quotations, addresses, ids, names, and words that are neither common nor a tool's."""
+"""What a prompt points at: quotations, addresses, ids, names, and words that no tool uses."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ COMMON = frozenset(
     or other otherwise our out over own past please put re recent remove same say see send sent set she should
     since so some someone still such take tell than thank that the their them then there these they think this
     those through time to today tomorrow too two under until up us ve very want was we week were what when
-    where whether which while who whoever whom whose why will with without would year yes yesterday yet you your
-    monday tuesday wednesday thursday friday saturday sunday january february march april june july august
-    september october november december""".split()  # noqa: SIM905
+    where whether which while who whoever whom whose why will with without would year yes yesterday
+    yet you your monday tuesday wednesday thursday friday saturday sunday january february march april june
+    july august september october november december""".split()  # noqa: SIM905
 )
 
 _QUOTED = re.compile(r"""(?<!\w)(?:'(.{3,120}?)'|"(.{3,120}?)"|“(.{3,120}?)”|‘(.{3,120}?)’)(?!\w)""")
