@@ -12,6 +12,8 @@ MOST_STEPS = 200_000
 def grade_submission(submission_path, context):
     try:
         sequence = checked_sequence(read(submission_path))
+    except json.JSONDecodeError as error:
+        return {"valid": False, "score": None, "message": f"not valid JSON: {error}"}
     except (ValueError, ArithmeticError, RecursionError) as error:
         return {"valid": False, "score": None, "message": str(error)}
     ratio = 2 * len(sequence) * largest_of_convolution(sequence, sequence) / sum(sequence) ** 2

@@ -13,6 +13,8 @@ BEST_KNOWN = Fraction("2.635983")
 def grade_submission(submission_path, context):
     try:
         total = sum_of_radii(read(submission_path))
+    except json.JSONDecodeError as error:
+        return {"valid": False, "score": None, "message": f"not valid JSON: {error}"}
     except (ValueError, ArithmeticError, RecursionError) as error:
         return {"valid": False, "score": None, "message": str(error)}
     return {

@@ -13,6 +13,8 @@ ROUNDING = Fraction("1e-9")
 def grade_submission(submission_path, context):
     try:
         heights = balanced(checked_heights(read(submission_path)))
+    except json.JSONDecodeError as error:
+        return {"valid": False, "score": None, "message": f"not valid JSON: {error}"}
     except (ValueError, ArithmeticError, RecursionError) as error:
         return {"valid": False, "score": None, "message": str(error)}
     overlap = largest_of_convolution(heights, [1 - height for height in reversed(heights)])

@@ -14,6 +14,8 @@ def grade_submission(submission_path, context):
     labels = list(csv.DictReader(LABELS.read_text().splitlines()))
     try:
         probabilities = read(submission_path, len(labels))
+    except json.JSONDecodeError as error:
+        return {"valid": False, "score": None, "message": f"not valid JSON: {error}"}
     except (ValueError, RecursionError) as error:
         return {"valid": False, "score": None, "message": str(error)}
     part = "held_out" if context.get("metadata", {}).get("final") else "public"

@@ -38,6 +38,8 @@ def grade_submission(submission_path, context):
         times = [measure(run, [case])["microseconds"][0] for case in cases]
         if not all(isinstance(time, float) and 0 < time < math.inf for time in times):
             raise ValueError("the kernel's times are not positive numbers")
+    except json.JSONDecodeError as error:
+        return {"valid": False, "score": None, "message": f"not valid JSON: {error}"}
     except ValueError as error:
         return {"valid": False, "score": None, "message": str(error)}
     return {
