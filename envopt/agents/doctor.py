@@ -2,6 +2,7 @@
 
 import shutil
 
+from envopt.agents.clis.installed import installed
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
 from envopt.gateway.upstreams import PROTOCOLS, find_upstream
@@ -27,6 +28,15 @@ def doctor(*, fetch_tokenizer: bool = False) -> Health:
     checks += [
         Check(name=f"sandbox {found.backend}", ok=found.works, detail=found.detail, fix=found.fix or "")
         for found in diagnose()
+    ]
+    checks += [
+        Check(
+            name=cli.name,
+            ok=bool(cli.path),
+            detail=str(cli.path or "not found"),
+            fix="" if cli.path else cli.install,
+        )
+        for cli in installed()
     ]
     return Health(checks=(*checks, *map(_provider, PROTOCOLS), _tokenizer()))
 
