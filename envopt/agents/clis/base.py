@@ -78,7 +78,8 @@ class Cli(Harness):
         """Each MCP server's address, which needs no header."""
         self.conversation: str | None = None
         """The one to resume."""
-        self._furnished = False
+        self._furnished = self._answered = False
+        self._heard: list[str] = []
         self._unheard: list[str] = []
 
     @abstractmethod
@@ -146,7 +147,7 @@ class Cli(Harness):
         provider = self.agent.provider or ""
         shared = [name for name in self.protocols if name in PROTOCOLS[provider]]
         # Many servers that imitate OpenAI's have Chat Completions alone.
-        return shared[-1] if shared[0] == "responses" and not find_upstream(provider).official else shared[0]
+        return shared[-1] if shared[0] == "responses" and not self.session.ticket.official else shared[0]
 
     @property
     def command_seconds(self) -> int:
@@ -165,23 +166,33 @@ class Cli(Harness):
         return f"Task: {prompt}" if self.slash_commands and prompt.lstrip().startswith("/") else prompt
 
     async def send(self, prompt: str) -> str:
-        ticket = self.session.ticket
         self._unheard.append(prompt)
         await self._prepare()
+        try:
+            return await self._deliver()
+        except Outage:
+            if not self.conversation or self._answered:
+                raise
+        # Its first run was ended before it had saved the conversation, so it begins again.
+        self.conversation, self._unheard, self._heard = None, self._heard + self._unheard, []
+        return await self._deliver()
+
+    async def _deliver(self) -> str:
+        """A run that ends before it calls the model has recorded nothing, so the next repeats its prompts."""
+        ticket = self.session.ticket
         calls = ticket.turns
         try:
             result = await self._run(self.phrase("\n\n".join(self._unheard)))
         finally:
-            # A run that is cancelled as it starts has recorded nothing, so the next one repeats its prompt.
             if ticket.turns > calls:
-                self._unheard.clear()
-        self._unheard.clear()
+                self._heard, self._unheard = self._heard + self._unheard, []
         try:
             answer = await self.answer(result)
             if result.exit_code:
                 raise Failed(last_words(result))
         except Failed as error:
             raise self.blame(f"{self.agent.harness} failed: {error}", result, ticket.turns > calls) from None
+        self._answered, self._unheard = True, []
         return answer
 
     def blame(self, detail: str, result: Result, called: bool) -> Exception:

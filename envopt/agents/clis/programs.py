@@ -57,9 +57,12 @@ def _first_line(program: Path) -> str:
 
 
 def _package(program: Path) -> Path:
-    """An npm package needs its dependencies, which may lie anywhere in the outermost node_modules."""
+    """A global npm package holds its own dependencies. Another's may lie anywhere in node_modules."""
     modules = [folder for folder in program.parents if folder.name == "node_modules"]
-    return modules[-1] if modules else program
+    if not modules or modules[-1].parent.name != "lib":
+        return modules[-1] if modules else program
+    names = program.relative_to(modules[-1]).parts
+    return modules[-1].joinpath(*names[: 2 if names[0].startswith("@") else 1])
 
 
 def _libraries(program: Path) -> list[Path]:

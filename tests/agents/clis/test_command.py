@@ -87,3 +87,12 @@ def test_the_version_follows_the_command_its_files_and_the_home(tmp_path):
 def test_the_command_must_be_given_and_readable(command):
     with pytest.raises(BadInput, match="--agent-command"):
         check_agent("command", Settings(agent_command=command), "target")
+
+
+async def test_in_the_copy_backend_the_real_home_is_left_alone(start, tmp_path, monkeypatch):
+    (tmp_path / "real-home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "real-home"))
+    options = {"agent_command": "cat - notes.txt", "sandbox": "copy", "allow_unisolated": True}
+    async with start("command", options=options) as session:
+        assert (await session.send("Read: ")).text == "Read: The gate code is 4711."
+    assert not list((tmp_path / "real-home").iterdir())

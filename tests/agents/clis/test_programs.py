@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -41,9 +42,9 @@ def test_a_missing_cli_gets_its_install_command():
 def test_the_version_is_asked_in_a_sandbox_that_sees_the_package_and_no_more(tmp_path, monkeypatch):
     prefix = tmp_path / "user/.npm-global"
     package = prefix / "lib/node_modules/codex"
-    script(package / "cli", f"#!/bin/bash\n[ -e {prefix}/etc ] || cat {package}/VERSION\n")
+    script(package / "cli", f"#!/bin/bash\n[ -e {package}/../other ] || cat {package}/VERSION\n")
     (package / "VERSION").write_text("codex-cli 1.2.3.")
-    (prefix / "etc").mkdir()
+    (package.parent / "other").mkdir()
     (prefix / "bin").mkdir()
     (prefix / "bin/codex").symlink_to(package / "cli")
     monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=":")
@@ -74,3 +75,17 @@ def test_a_cli_that_cannot_run_in_the_sandbox_is_bad_input(tmp_path):
 def test_what_a_cli_cannot_do_is_bad_input(spec, needs, message):
     with pytest.raises(BadInput, match=message):
         check(spec, *needs)
+
+
+async def test_the_documented_adapter_works_through_its_entry_point(start, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/agents.md").read_text()
+    script(tmp_path / "site/mypackage.py", page.rpartition("```python\n")[2].partition("```")[0])
+    points = "[envopt.harnesses]\nmycli = mypackage:MyCli\n"
+    script(tmp_path / "site/mypackage-1.dist-info/entry_points.txt", points)
+    script(tmp_path / "site/mypackage-1.dist-info/METADATA", "Name: mypackage\nVersion: 1\n")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    script(
+        tmp_path / "path/mycli", '#!/bin/bash\n[ "$1" = --version ] && echo 1.0 || cat ~/.mycli/RULES.md -'
+    )
+    async with start("mycli:openai/gpt-5.5", guide="The guide.") as session:
+        assert (await session.send("The prompt.")).text == "The guide.\nThe prompt."

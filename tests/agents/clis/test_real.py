@@ -282,3 +282,21 @@ async def test_opencode_is_given_the_hosts_ripgrep(start, server, tmp_path, monk
     async with start(AGENTS["opencode"]) as session:
         await session.send("Work.")
     assert re.search(r"(found-by-rg|notes)\.txt", server.requests[-1].outputs[0])
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+async def test_outlives_overload_and_a_broken_stream(name, start, server):
+    replies = [
+        Reply(status=529, headers={"Retry-After": "0"}),
+        Reply("Half an answer", break_after=3),
+        Reply(command="cat notes.txt", reasoning="Let me look."),
+    ]
+    server.script = lambda conversation: replies.pop(0) if replies else Reply("4711", reasoning="Seen.")
+    async with start(AGENTS[name]) as session:
+        reply = await session.send("Work.")
+    assert (reply.status, reply.text) == ("done", "4711")
+    ticket = session.ticket
+    assert ticket.unsettled_usd > 0
+    assert ticket.spent_usd <= server.cost_usd <= ticket.spent_usd + ticket.unsettled_usd
+    calls = [call for turn in session.trajectory().turns for call in turn.tool_calls]
+    assert ["4711" in call.result for call in calls] == [True]
