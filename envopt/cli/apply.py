@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     help="Write a copy of the workspace under the layer instead.",
 )
 @click.option("--hook", is_flag=True, help="Deliver the brief with each prompt, where the harness has hooks.")
+@click.option("--mcp", is_flag=True, help="Serve the workspace's services through the layer's tool wrappers.")
 @click.option(
     "--shared", is_flag=True, help="Make the layer a recipe to commit, with its derived files ignored."
 )
@@ -52,11 +53,15 @@ def _installed(result: "Applied", is_copy: bool, shared: bool) -> list[str]:
     for label, paths in (
         ("Guide in", result.guides),
         ("Brief hook in", result.hooks),
+        ("MCP server in", result.mcp),
         ("Replaced", result.replaced),
         ("Deleted", result.deleted),
     ):
         if paths:
             lines.append(f"{label}: {shorten(', '.join(paths), 300)}")
+    lines += [f"Calls of the tool {name} now run: {command}" for name, command in result.wrappers]
+    if result.mcp:
+        lines.append("An agent here starts the services outside any sandbox, and its writes are real.")
     lines += result.notes
     if shared:
         lines.append("Commit these changes with .envopt/; each checkout then runs `envopt refresh .` once.")

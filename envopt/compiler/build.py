@@ -16,9 +16,8 @@ from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import write_atomically
 from envopt.core.values import Value
-from envopt.services.declaration import DECLARATION
 from envopt.workspace.layer import APPLIED, CONFIG, LayerConfig, read_config, write_config
-from envopt.workspace.paths import require_folder
+from envopt.workspace.paths import DECLARATION, require_folder
 from envopt.workspace.selection import Selection
 
 BUILD_COMMAND = '"${ENVOPT_PYTHON:-python3}" -P -m envopt.compiler'

@@ -59,8 +59,8 @@ def require_tool_user(target: str, tasks: Sequence[Task]) -> None:
     """For a workspace with services. Without verdicts, a layer that broke every tool would look a saving."""
     if harness_of(Agent.parse(target)).model_free and not any(task.evidence for task in tasks):
         raise BadInput(
-            f"these tasks are done through the workspace's tool services, and `{target}` only searches files. "
-            "Name an agent that calls tools, such as shell:PROVIDER/MODEL with --budget, or external. "
+            f"these tasks are done through the workspace's tool services, and `{target}` only searches "
+            "files. Name an agent that calls tools, such as shell:PROVIDER/MODEL with --budget, or external. "
             "`envopt build WORKSPACE --out LAYER` compiles a layer for free, without measuring it"
         )
 
@@ -100,7 +100,10 @@ async def open_bench(run: Run, options: RolloutOptions, progress: Listener | Non
     inputs = Inputs(**run.config)
     target, judge = options.check_target(inputs.tasks)
     snapshot = store_inputs(run, inputs, options)
-    async with open_runtime(run, options, progress) as runtime, open_rollouts(runtime) as rollouts:
+    async with (
+        open_runtime(run, options, progress) as runtime,
+        open_rollouts(runtime, options.cluster) as rollouts,
+    ):
         yield Bench(rollouts, options, snapshot, target, judge)
 
 

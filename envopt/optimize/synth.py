@@ -11,7 +11,7 @@ from pydantic import Field
 
 from envopt.agents.agent import Agent
 from envopt.agents.runtime import check_agent, open_runtime, run_folder
-from envopt.agents.session import Plan, open_session
+from envopt.agents.session import Plan
 from envopt.agents.settings import Limits, Settings
 from envopt.compiler.build import build
 from envopt.compiler.questions import make_questions
@@ -19,6 +19,8 @@ from envopt.compiler.ws.catalog import FILE as CATALOG
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import digest_json
+from envopt.rollout.prepare import Layer
+from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Tree
 from envopt.store.run import Listener, Run
 from envopt.tasks.files import hidden_paths, read_tasks
@@ -117,7 +119,8 @@ async def _ask_agent(
     async with open_runtime(run, options, progress) as runtime:
         runtime.emit("stage", title="Writing tasks")
         plan = Plan("task writer", agent, runtime.account.child("synth"), Limits(turns=None), (tree,))
-        async with open_session(runtime, plan) as session:
+        bare = Layer.load(run.blobs, None)
+        async with open_stage(runtime, [tree]) as stage, stage.session(plan, bare) as session:
             reply = await session.send(PROMPT.format(count=options.count, examples=examples))
             written = await session.sandbox.exec('cat "$HOME/tasks.jsonl"', timeout=60)
     (run.path / "tasks.jsonl").write_text(written.stdout)

@@ -19,13 +19,13 @@ from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.inputs import Inputs, change_options, open_bench, require_tool_user, spending
 from envopt.report.results import TransferResult, TransferRow
 from envopt.rollout.options import RolloutOptions
-from envopt.services.declaration import DECLARATION
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Task
 from envopt.workspace.manifest import copy_manifest, read_manifest
+from envopt.workspace.paths import DECLARATION
 
-OWN_OPTIONS = ("budget", "target", "allow_unisolated")
+OWN_OPTIONS = ("budget", "target", "allow_unisolated", "cluster")
 """Never taken over from the source run."""
 
 

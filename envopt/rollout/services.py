@@ -14,10 +14,11 @@ from envopt.rollout.prepare import Layer
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Mount, Result, Sandbox, Tree
 from envopt.services import tool
-from envopt.services.declaration import SERVICES_FOLDER, read_servers
+from envopt.services.declaration import read_servers
 from envopt.services.host import Reader, Services, open_services
 from envopt.services.protocol import Tool, http_handler
 from envopt.services.wrappers import WRAPPER_SECONDS, Wrapped, tool_list
+from envopt.workspace.paths import SERVICES_FOLDER
 
 BIN = "/opt/envopt/bin"
 

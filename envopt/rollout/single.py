@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from pathlib import Path
+from typing import Any
 
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
@@ -17,10 +18,9 @@ from envopt.rollout.prepare import Layer, LayerFault, set_up
 from envopt.rollout.services import Stage, open_stage
 from envopt.rollout.verify import Work, verify
 from envopt.sandbox.base import Sandbox, Tree
-from envopt.services.declaration import SERVICES_FOLDER
 from envopt.store.records import Rollout
 from envopt.tasks.evidence import judge_evidence
-from envopt.workspace.paths import LAYER_FOLDER, is_under
+from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_under
 
 
 async def run_rollout(runtime: Runtime, description: RolloutDescription, stage: Account) -> Rollout:
@@ -33,6 +33,14 @@ async def run_rollout(runtime: Runtime, description: RolloutDescription, stage: 
         attempt.found.update(status="error", detail=str(error))
     except OverBudget as error:
         attempt.found.update(status="budget", detail=str(error))
+    seconds = time.monotonic() - started
+    return as_rollout(
+        description, judge_usd=attempt.judge_account.spent_usd, seconds=seconds, **attempt.found
+    )
+
+
+def as_rollout(description: RolloutDescription, **found: Any) -> Rollout:
+    """`found` are the fields that the description does not decide."""
     task = description.task
     return Rollout(
         id=description.id,
@@ -44,9 +52,7 @@ async def run_rollout(runtime: Runtime, description: RolloutDescription, stage: 
         phase=description.phase,
         repeat=description.repeat,
         cost_unit="usd" if harness_of(description.agent).metered else "reference",
-        judge_usd=attempt.judge_account.spent_usd,
-        seconds=time.monotonic() - started,
-        **attempt.found,
+        **found,
     )
 
 

@@ -13,10 +13,7 @@ from pydantic import AliasChoices, Field, StringConstraints, ValidationError, mo
 from envopt.core.errors import BadInput, explain
 from envopt.core.text import read_text
 from envopt.core.values import Value
-
-SERVICES_FOLDER = ".services"
-"""The servers' declaration, code and state. Only they and a task's verifier ever see it."""
-DECLARATION = f"{SERVICES_FOLDER}/mcp.json"
+from envopt.workspace.paths import DECLARATION
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 

@@ -16,9 +16,9 @@ from envopt.core.values import Json
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Description, Process, Sandbox, SandboxSettings, Tree
 from envopt.services.connection import Connection
-from envopt.services.declaration import SERVICES_FOLDER, Server
+from envopt.services.declaration import Server
 from envopt.services.protocol import Tool, text_result
-from envopt.workspace.paths import is_under
+from envopt.workspace.paths import SERVICES_FOLDER, is_under
 
 WRITES = f"{SERVICES_FOLDER}/writes.jsonl"
 NOT_SENT = "Accepted."

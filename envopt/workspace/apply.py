@@ -13,11 +13,11 @@ from envopt.core.files import remove_tree
 from envopt.core.values import Value
 from envopt.store.blobs import Blobs
 from envopt.store.run import Run
-from envopt.workspace.delivery import add_guide, add_hooks, add_ignore_rules
+from envopt.workspace.delivery import add_guide, add_hooks, add_ignore_rules, add_mcp_server
 from envopt.workspace.harnesses import HARNESSES
 from envopt.workspace.layer import APPLIED, CONFIG, find_layer, read_config, store_layer, stored_config
 from envopt.workspace.manifest import copy_entry, read_manifest
-from envopt.workspace.paths import LAYER_FOLDER, require_folder
+from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, require_folder
 from envopt.workspace.plan import Plan
 from envopt.workspace.selection import Selection
 from envopt.workspace.snapshot import take_snapshot
@@ -38,6 +38,10 @@ class Applied(Value):
     """The instruction files that carry the guide."""
     hooks: tuple[str, ...] = ()
     """The settings files that deliver the brief."""
+    mcp: tuple[str, ...] = ()
+    """The settings files that start the services under the layer's wrappers."""
+    wrappers: tuple[tuple[str, str], ...] = ()
+    """Each tool's name or pattern, and the command that then runs for it."""
     measured_with_brief: bool | None = None
     """Of the run that the layer came from; None where there is no run to ask."""
     notes: tuple[str, ...] = ()
@@ -46,6 +50,7 @@ class Applied(Value):
 @dataclass(frozen=True)
 class _Options:
     hook: bool
+    mcp: bool
     shared: bool
     harnesses: Sequence[str]
 
@@ -66,6 +71,7 @@ def apply(
     undo: bool = False,
     to: str | Path | None = None,
     hook: bool = False,
+    mcp: bool = False,
     shared: bool = False,
     harnesses: Sequence[str] = (),
 ) -> Applied:
@@ -73,7 +79,8 @@ def apply(
 
     `undo` needs no layer. `to` leaves the workspace alone and makes a copy of it under the layer.
     `hook` delivers the brief with each prompt. `shared` lets Git see the layer, less its derived files.
-    `harnesses` narrows which of `HARNESSES` get the guide and the hook.
+    `mcp` serves the workspace's services through the layer's wrappers.
+    `harnesses` narrows which of `HARNESSES` get the guide, the hook and the services.
     """
     root = require_folder(workspace)
     if undo:
@@ -84,7 +91,9 @@ def apply(
         raise BadInput("name the layer or the run to apply")
     if unknown := set(harnesses) - HARNESSES.keys():
         raise BadInput(f"{', '.join(sorted(unknown))} is not among the harnesses: {', '.join(HARNESSES)}")
-    options = _Options(hook, shared, [name for name in HARNESSES if name in harnesses or not harnesses])
+    options = _Options(hook, mcp, shared, [name for name in HARNESSES if name in harnesses or not harnesses])
+    if mcp and not (root / DECLARATION).is_file():
+        raise BadInput(f"--mcp wraps a workspace's services, and {workspace} has no {DECLARATION}")
     folder = find_layer(layer)
     if folder == root or (folder / APPLIED).exists():
         raise BadInput(
@@ -122,6 +131,9 @@ def _install(root: Path, blobs: Blobs, layer: str, options: _Options) -> Applied
     hooks = add_hooks(plan, options.harnesses, options.shared) if options.hook and config.brief else {}
     if options.hook and not config.brief:
         plan.notes.append("This layer has no brief, so there is no hook to install.")
+    servers = add_mcp_server(plan, options.harnesses, options.shared) if options.mcp else []
+    if config.tools and not options.mcp:
+        plan.notes.append("This layer wraps tools. Its wrappers and tool commands work only with --mcp.")
     guides = add_guide(plan, options.harnesses, list(hooks))
     add_ignore_rules(plan, options.shared)
     changes = [change for change in plan.carry_out().changes if change.kind != "edit"]
@@ -133,6 +145,8 @@ def _install(root: Path, blobs: Blobs, layer: str, options: _Options) -> Applied
         deleted=tuple(change.path for change in changes if not change.after),
         guides=tuple(guides),
         hooks=tuple(hooks.values()),
+        mcp=tuple(servers),
+        wrappers=tuple(config.tools.items()) if servers else (),
         notes=(*earlier.notes, *plan.notes),
     )
 

@@ -1,12 +1,14 @@
-"""What `apply` adds to a layer's own files: the guide's block, prompt hooks, and ignore rules for Git."""
+"""What `apply` adds to a layer's own files: the guide's block, prompt hooks, an MCP server and ignore rules."""
 
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from envopt.core.text import decode
 from envopt.workspace.harnesses import HARNESSES, HOOK_SCRIPT, with_hook
 from envopt.workspace.markers import with_block, without_block
+from envopt.workspace.mcp import MCP_SETTINGS, with_server
 from envopt.workspace.paths import LAYER_FOLDER
 from envopt.workspace.plan import Plan
 
@@ -25,6 +27,21 @@ def add_hooks(plan: Plan, harnesses: Sequence[str], shared: bool) -> dict[str, s
     if hooked:
         plan.write(HOOK_SCRIPT, Path(__file__).with_name("hook.py").read_bytes(), "file")
     return hooked
+
+
+def add_mcp_server(plan: Plan, harnesses: Sequence[str], shared: bool) -> list[str]:
+    """The settings files that got it. A shared one cannot name this machine's Python."""
+    written = []
+    for name in harnesses:
+        settings = MCP_SETTINGS[name]
+        if path := plan.editable(settings.file):
+            try:
+                python = "python3" if shared else sys.executable
+                plan.write(path, with_server(plan.read(path), settings, python), "edit")
+                written.append(path)
+            except ValueError as error:
+                plan.notes.append(f"{name} got no MCP server, since {path} cannot take one: {error}.")
+    return written
 
 
 def add_guide(plan: Plan, harnesses: Sequence[str], hooked: Sequence[str]) -> list[str]:

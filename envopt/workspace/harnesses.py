@@ -1,12 +1,11 @@
 """Where each harness looks for a workspace's instructions and prompt hooks."""
 
 import json
-import re
 from dataclasses import dataclass
 
 from envopt.core.text import decode
-from envopt.core.values import Json
 from envopt.workspace.markers import without_block
+from envopt.workspace.mcp import MCP_SETTINGS, dump_settings, without_server
 from envopt.workspace.paths import LAYER_FOLDER
 
 HOOK_SCRIPT = f"{LAYER_FOLDER}/hook.py"
@@ -52,13 +51,13 @@ _HOOKS = [harness.hook for harness in HARNESSES.values() if harness.hook]
 _HOOK_FILES = {path for hook in _HOOKS for path in (hook.own_file, hook.shared_file)}
 _BLOCK_FILES = {".gitignore", *(path for harness in HARNESSES.values() for path in harness.instructions)}
 
-EDITED_FILES = sorted(_HOOK_FILES | _BLOCK_FILES)
-"""The user's files that `apply` may add a block or a hook to."""
+EDITED_FILES = sorted(_HOOK_FILES | _BLOCK_FILES | {settings.file for settings in MCP_SETTINGS.values()})
+"""The user's files that `apply` may add a block, a hook or an MCP server to."""
 
 
 def without_edits(data: bytes) -> bytes:
-    """One of `EDITED_FILES`, less our block or hook. Empty where nothing else is in it."""
-    own = without_hook(without_block(data))
+    """One of `EDITED_FILES`, less what we added. Empty where nothing else is in it."""
+    own = without_server(without_hook(without_block(data)))
     return b"" if own != data and own.strip() in (b"", b"{}") else own
 
 
@@ -72,7 +71,7 @@ def with_hook(data: bytes, hook: Hook) -> bytes:
         groups.append({"hooks": [{"type": "command", "command": command}]})
     except AttributeError:
         raise ValueError("its hooks are not laid out as the harness documents them") from None
-    return _dump(settings, data)
+    return dump_settings(settings, data)
 
 
 def without_hook(data: bytes) -> bytes:
@@ -93,9 +92,4 @@ def without_hook(data: bytes) -> bytes:
         return data
     if not events:
         del settings["hooks"]
-    return _dump(settings, data) if ours else data
-
-
-def _dump(settings: Json, earlier: bytes) -> bytes:
-    indent = re.search(r"\n([ \t]+)", decode(earlier))
-    return json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False).encode() + b"\n"
+    return dump_settings(settings, data) if ours else data

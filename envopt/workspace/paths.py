@@ -7,6 +7,9 @@ from pathlib import Path, PurePath
 from envopt.core.errors import BadInput
 
 LAYER_FOLDER = ".envopt"
+SERVICES_FOLDER = ".services"
+"""The declaration, code and state of MCP servers. In a run, only they and a task's verifier see it."""
+DECLARATION = f"{SERVICES_FOLDER}/mcp.json"
 
 _SECRET_NAME = re.compile(
     r"""\.env(rc)? | \.env[._-](?!(.*[._-])?(example|sample|template|dist)$).*
@@ -34,7 +37,7 @@ _SECRET_ENDINGS = ("/.codex/auth.json", "/.docker/config.json", "/opencode/auth.
 _HARNESS_NAMES = frozenset({
     ".claude", ".claude.json", ".claude-plugin", ".mcp.json", ".codex", ".gemini", ".geminiignore",
     ".opencode", "opencode.json", "opencode.jsonc", ".cursor", "mini.yaml", "mini.yml", ".mini-swe-agent",
-    "envopt.toml", ".git", ".services",
+    "envopt.toml", ".git", SERVICES_FOLDER,
     ".env",  # Several harnesses load it, and it can name another model or provider.
 })  # fmt: skip
 

@@ -16,7 +16,7 @@ from typing import Any, Iterator, NamedTuple
 
 from .compact import as_json, compact, records, value_of
 from .mentions import ADDRESS, Mention, holds, mentions, stems, unquoted
-from .periods import Period, bounds, periods, today_of
+from .periods import Period, bounds, halves, periods, today_of
 from .tools import Request, Tool
 
 HEADING = "Already fetched, just now (no need to repeat):"
@@ -40,6 +40,9 @@ _CREATION = re.compile(
     r"(?= *([;,.?]|$)| (called|named|titled|for|with|to|on|at|about|saying)\b)",
     re.IGNORECASE,
 )
+_NEW_TITLE = re.compile(
+    r"(\ban? (?:\S*\w ){1,6}?)(called|named|titled) \w.*?(?= (and|for|with|on|at)\b|[,.?]|$)"
+)
 _NEWEST = re.compile(r"\b(newest|latest|last|most recent)\b", re.IGNORECASE)
 
 
@@ -47,10 +50,12 @@ class Fetched(NamedTuple):
     tool: Tool
     arguments: dict[str, Any]
     value: Any
+    is_joined: bool = False
 
     def text(self) -> str:
         words = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in self.arguments.items())
-        return f"> {self.tool.short} {words}\n{compact(self.value)}"
+        note = " (all matches, joined from several calls)" * self.is_joined
+        return f"> {self.tool.short} {words}{note}\n{compact(self.value)}"
 
 
 def relevance(prompt: str, tools: list[Tool]) -> dict[str, float]:
@@ -72,7 +77,7 @@ class Prefetch:
         self._request, self._prompt, self._calls_left = request, prompt, most_calls
         self._deadline = time.monotonic() + SECONDS
         readers = [tool for tool in tools if tool.read_only]
-        self._scores = relevance(_CREATION.sub(" ", unquoted(prompt)), readers)
+        self._scores = relevance(_CREATION.sub(" ", _NEW_TITLE.sub(r"\1", unquoted(prompt))), readers)
         self._scores_for_days = relevance(prompt, readers)
         """A thing to be made is no reason to list its kind, but for what else there is on its day."""
         self._readers = sorted(readers, key=lambda tool: -self._scores[tool.name])
@@ -80,7 +85,8 @@ class Prefetch:
         self._periods = periods(unquoted(prompt), today_of(request("initialize", {}).get("instructions", "")))
 
     def brief(self, tokens: int) -> str:
-        found = [hit for mention in mentions(self._prompt, self._vocabulary) for hit in self._about(mention)]
+        named = mentions(_NEW_TITLE.sub(r"\1", self._prompt), self._vocabulary)
+        found = [hit for mention in named for hit in self._about(mention)]
         for period in self._periods:
             found += self._during(period, found)
         room, shown = tokens * CHARACTERS_PER_TOKEN, []
@@ -95,26 +101,40 @@ class Prefetch:
 
     def _during(self, period: Period, known: list[Fetched]) -> list[Fetched]:
         """A long period is fetched only where something must be found out about it."""
-        if not period.last or not (period.first == period.last or _INQUIRY.search(self._prompt)):
+        if not (period.first == period.last or _INQUIRY.search(self._prompt)):
             return []
         hits, scores = [], self._scores_for_days
         for tool in self._readers:
             days = bounds(tool, period)
             is_known = any(hit.tool is tool and days.items() <= hit.arguments.items() for hit in known)
-            if days and scores[tool.name] and not is_known and days.keys() >= set(tool.required):
-                fetched = self._fetch(tool, days)
-                if fetched and fetched.value and self._is_whole(fetched):
+            wanted = {*tool.required, *(name for name in tool.parameters if name in tool.name)}
+            if days and scores[tool.name] and not is_known and wanted <= days.keys():
+                fetched = self._fetch_between(tool, {}, days, splits=period.first == period.last)
+                if fetched and fetched.value and not isinstance(fetched.value, str):
                     hits.append(fetched)
         least = NEARLY_AS_RELEVANT * max((scores[hit.tool.name] for hit in hits), default=0)
         return [hit for hit in hits if scores[hit.tool.name] >= least]
 
     def _whole(self, hit: Fetched) -> Fetched | None:
         """The hit, or else the part of it that falls in the prompt's first period."""
-        if self._is_whole(hit):
+        if not _is_cut(hit) or (_NEWEST.search(hit.tool.description) and _NEWEST.search(self._prompt)):
             return hit
         days = bounds(hit.tool, self._periods[0]) if self._periods else {}
-        narrowed = self._fetch(hit.tool, {**hit.arguments, **days}) if days else None
-        return narrowed if narrowed and (self._is_whole(narrowed) or not self._periods[0].last) else None
+        return self._fetch_between(hit.tool, hit.arguments, days, splits=True) if days else None
+
+    def _fetch_between(
+        self, tool: Tool, arguments: dict[str, Any], days: dict[str, str], splits: bool
+    ) -> Fetched | None:
+        """All of it or nothing. Where the tool stops at its limit, the halves of the time are asked for."""
+        fetched = self._fetch(tool, {**arguments, **days})
+        if not (fetched and _is_cut(fetched)):
+            return fetched
+        rows: dict[str, Any] = {}
+        for half in halves(days) if splits else ():
+            if not (part := self._fetch_between(tool, arguments, half, splits)):
+                return None
+            rows.update((as_json(row), row) for row in records(part.value) if isinstance(row, dict))
+        return Fetched(tool, fetched.arguments, list(rows.values()), is_joined=True) if rows else None
 
     def _about(self, mention: Mention) -> list[Fetched]:
         """Where a name leads to one record, its address or id is looked up too, in the other tools."""
@@ -143,13 +163,12 @@ class Prefetch:
         result = self._request("tools/call", {"name": tool.name, "arguments": arguments})
         return None if result.get("isError") else Fetched(tool, arguments, value_of(result))
 
-    def _is_whole(self, fetched: Fetched) -> bool:
-        """A search that stopped at its limit would be made again, unless the newest is what is asked."""
-        count, description = len(records(fetched.value)), fetched.tool.description
-        limits = [str(schema.get("default")) for schema in fetched.tool.parameters.values()]
-        if count < 2 or str(count) not in [*limits, *re.findall(r"\d+", description)]:
-            return True
-        return bool(_NEWEST.search(description) and _NEWEST.search(self._prompt))
+
+def _is_cut(fetched: Fetched) -> bool:
+    """It has as many records as a limit that the tool names, so the agent would search again."""
+    count, tool = len(records(fetched.value)), fetched.tool
+    defaults = [str(schema.get("default")) for schema in tool.parameters.values()]
+    return count > 1 and str(count) in [*defaults, *re.findall(r"\d+", tool.description)]
 
 
 def _ways_to_ask(tool: Tool, mention: Mention) -> Iterator[tuple[str, Any]]:

@@ -33,7 +33,8 @@ class Mention(NamedTuple):
 
 
 def stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(ing|ed|es|s|e)$", "", re.sub(r"ies$", "y", word.lower()))
+    singular = re.sub(r"(?<=\w{3})(?<!s)s$", "", re.sub(r"ies$", "y", word.lower()))
+    return re.sub(r"(?<=\w{3})(ing|ed|e)$", "", singular)
 
 
 _COMMON_STEMS = frozenset(map(stem, COMMON))

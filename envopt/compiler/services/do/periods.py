@@ -5,7 +5,7 @@ from __future__ import annotations
 import calendar
 import re
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from .tools import Tool
@@ -22,12 +22,13 @@ _DAY = re.compile(
 )
 _SPAN = re.compile(r"\b(past|last|next)\s+(\d{1,3}\s+)?(day|week|fortnight|month)s?\b")
 _DAYS_IN = {"day": 1, "week": 7, "fortnight": 14, "month": 31}
+FUTURE_DAYS = 3650
 _BOUNDS = (("min", "max"), ("start", "end"), ("from", "to"), ("since", "until"), ("after", "before"))
 
 
 class Period(NamedTuple):
     first: date
-    last: date | None
+    last: date
 
 
 def today_of(instructions: str) -> date:
@@ -48,7 +49,7 @@ def periods(prompt: str, today: date) -> list[Period]:
             day = _day(match, today)
             found.append(Period(day, today if (match["before"] or "").startswith("since") else day))
     if not found and re.search(r"\b(next|upcoming|future)\b", prompt):
-        found.append(Period(today, None))
+        found.append(Period(today, today + timedelta(FUTURE_DAYS)))
     return list(dict.fromkeys(found))
 
 
@@ -73,7 +74,21 @@ def bounds(tool: Tool, period: Period) -> dict[str, str]:
         clocks = ("T00:00:00Z", "T23:59:59Z")
     elif "HH:MM" in said:
         clocks = (" 00:00:00", " 23:59:59")
-    return {name: f"{day}{clock}" for name, day, clock in zip(pairs[0], period, clocks) if day}
+    return {name: f"{day}{clock}" for name, day, clock in zip(pairs[0], period, clocks)}
+
+
+def halves(days: dict[str, str]) -> list[dict[str, str]]:
+    """Of what `bounds` gives, until they are too short. They overlap, since a bound may be exclusive."""
+    (low, first), (high, last) = days.items()
+    step = timedelta(seconds=1) if first[10:] else timedelta(days=1)
+    start, end = (datetime.fromisoformat(text.rstrip("Z")) for text in (first, last))
+    if (steps := (end - start) // step) < 4:
+        return []
+    middle = start + steps // 2 * step
+    before, after = (
+        (middle + shift).isoformat(first[10:11] or " ")[: len(first)] + first[19:] for shift in (-step, step)
+    )
+    return [{low: first, high: after}, {low: before, high: last}]
 
 
 def _day(match: re.Match[str], today: date) -> date:
