@@ -1,6 +1,5 @@
 """What `envopt external` does: claim a turn at a run's desk, run commands in its sandbox, and answer."""
 
-import fcntl
 import json
 import re
 import socket
@@ -11,6 +10,7 @@ from typing import Literal
 from envopt.agents.desk import desk_name, desk_socket
 from envopt.core.errors import BadInput
 from envopt.core.values import Json, Value
+from envopt.store.controls import is_running
 
 START_SECONDS = 5
 """How long a pipeline that was started just now may take to make its run folder."""
@@ -37,7 +37,7 @@ def external_next(run: str | Path, wait: float = 60) -> Claim:
         if not (folder / "run.db").is_file():
             if waited >= min(wait, START_SECONDS):
                 raise BadInput(f"{run} is not a run folder")
-        elif not _is_running(folder):
+        elif not is_running(folder):
             return Claim(status="ended")
         elif waited >= wait:
             return Claim(status="none_waiting")
@@ -75,12 +75,3 @@ def _ask(desk: str, message: Json) -> Json | None:
     if reply and "error" in reply:
         raise BadInput(reply["error"])
     return reply
-
-
-def _is_running(run: Path) -> bool:
-    with (run / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False

@@ -1,6 +1,5 @@
 """`evaluate`: the target on every task, on the bare workspace or under one layer."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from pydantic import Field
 
 from envopt.agents.runtime import run_folder
 from envopt.analysis.statistics import MAX_DROPPED, Comparison, compare, summarize
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.optimize.bench import Bench
 from envopt.optimize.edits import refreshed
@@ -59,7 +59,7 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Evalua
         async with open_bench(run, options, progress) as bench:
             return await _evaluate(bench, options)
 
-    result = asyncio.run(measure())
+    result = run_to_completion(measure())
     run.put("run", "result", result.model_dump(mode="json"))
     run.emit("finished")
     return result

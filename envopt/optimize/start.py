@@ -1,6 +1,5 @@
 """Starting and resuming `optimize`: check everything first, run the loop, and write up the result."""
 
-import asyncio
 import math
 import secrets
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import check_agent, run_folder
 from envopt.analysis.statistics import Comparison
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.files import cache_folder, digest_json
 from envopt.optimize.agent_researcher import AgentResearcher
@@ -56,7 +56,7 @@ def resume(
     if options.review and not reviewer:
         raise BadInput("this run reviews its steps, so resuming it needs a reviewer")
     change_options(run, changes)
-    return asyncio.run(_optimize(run, options, progress, reviewer if options.review else None))
+    return run_to_completion(_optimize(run, options, progress, reviewer if options.review else None))
 
 
 def _ran_short(result: dict[str, Any]) -> bool:

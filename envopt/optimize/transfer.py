@@ -1,6 +1,5 @@
 """`transfer`: a run's unchanged layer against the bare workspace, for other agents, on the test split."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from envopt.agents.agent import Agent, Surface
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import run_folder
 from envopt.analysis.statistics import compare
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.optimize.ablations import Ablation, ablate
 from envopt.optimize.bench import Bench
@@ -82,7 +82,7 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Transf
             for key, manifest in (("layer", layer), ("snapshot", snapshot)):
                 copy_manifest(source.blobs, run.blobs, manifest)
                 run.put("run", key, manifest)
-    result = asyncio.run(_transfer(run, options, progress))
+    result = run_to_completion(_transfer(run, options, progress))
     run.put("run", "result", result.model_dump(mode="json"))
     run.emit("finished")
     return result

@@ -10,6 +10,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.report.watch_page import brief, live_page, live_script, write_snapshot
 from envopt.report.watch_status import Status, act, read_order, read_status
@@ -54,7 +55,7 @@ def watch(
             except OSError as error:
                 raise BadInput(f"cannot write {snapshot}: {error.strerror}") from error
         if port is not None:
-            asyncio.run(_follow(opened, port, each or (lambda _: True)))
+            run_to_completion(_follow(opened, port, each or (lambda _: True)))
         return _glance(opened)
 
 

@@ -1,12 +1,12 @@
 """Grading one submission, outside any run."""
 
-import asyncio
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from envopt.core.concurrency import run_to_completion
 from envopt.core.text import decode, is_binary, read_bytes
 from envopt.research.freeze import freeze
 from envopt.research.gpus import gpu_devices
@@ -44,7 +44,7 @@ def grade(
         file = path.resolve().relative_to(root).as_posix() if root and inside else path.name
         files = (freeze(root, grader.blobs) if root else {}) | {file: Entry(grader.blobs.put(data))}
         devices = gpu_devices(gpu) if gpu else ()
-        return asyncio.run(
+        return run_to_completion(
             _grade(grader, Grading(write_manifest(grader.blobs, files), file, "", final, devices))
         )
 

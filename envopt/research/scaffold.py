@@ -1,10 +1,10 @@
 """Starting a problem folder, and checking its evaluator."""
 
-import asyncio
 import json
 from pathlib import Path
 from typing import Any
 
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.text import read_text
 from envopt.core.values import Value
@@ -49,8 +49,8 @@ def init_problem(folder: str | Path, **options: Any) -> Scaffold:
         raise BadInput(f"cannot write a problem in {folder}: {error.strerror}") from error
     sample = read_text(root / SAMPLE) if (root / SAMPLE).is_file() else None
     with temporary_grader(find_problem(root), **options) as grader:
-        better = asyncio.run(grader.direction())
-        checks = asyncio.run(_check(grader, sample))
+        better = run_to_completion(grader.direction())
+        checks = run_to_completion(_check(grader, sample))
     ok = all(check.passed for check in checks)
     return Scaffold(problem=str(root.resolve()), written=written, better=better, checks=tuple(checks), ok=ok)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import check_agent, open_runtime, run_folder
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.report.watch_page import write_snapshot
 from envopt.research.gpus import find_gpus
@@ -33,7 +34,7 @@ def research(
     folder, parsed = find_problem(problem), ResearchOptions.parse(**options)
     team, path = _check(parsed), run_folder(out, "research", folder)
     with temporary_grader(folder, **parsed.model_dump(include=set(GradeOptions.model_fields))) as grader:
-        better = asyncio.run(grader.direction())
+        better = run_to_completion(grader.direction())
     config = {"problem": str(folder), "better": better, "options": parsed.model_dump()}
     with Run.create(path, "research", config) as run:
         return _finish(run, parsed, team, progress)
@@ -67,7 +68,7 @@ def _finish(run: Run, options: ResearchOptions, team: Team, progress: Listener |
     if run.get("run", "problem") is None:
         run.put("run", "problem", store_problem(Path(run.config["problem"]), run.blobs).model_dump())
     run.put("run", "result", None)
-    result = asyncio.run(_work(run, options, team, progress))
+    result = run_to_completion(_work(run, options, team, progress))
     run.put("run", "result", result.model_dump(mode="json"))
     run.emit("finished", stop_reason=result.stop_reason, spent_usd=result.spent_usd)
     write_snapshot(run, run.path / "report.html")

@@ -175,11 +175,15 @@ class Run:
 
     def _lock(self) -> None:
         lock = self._resources.enter_context((self.path / "lock").open("w"))
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BadInput(f"another envopt process is working on {self.path}") from None
-        remove_tree(self.path / "scratch")
+        for _ in range(10):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.05)  # A reader holds it for an instant, to see whether the run is alive.
+            else:
+                remove_tree(self.path / "scratch")
+                return
+        raise BadInput(f"another envopt process is working on {self.path}")
 
     def _write_first_database(self, records: Json) -> None:
         """Built aside and renamed, so that a folder with a `run.db` can always be resumed."""
@@ -194,7 +198,7 @@ class Run:
         partial.replace(self.path / "run.db")
 
     def _connect(self) -> None:
-        self.db = sqlite3.connect(self.path / "run.db", timeout=30)
+        self.db = sqlite3.connect(self.path / "run.db", timeout=30, check_same_thread=False)
         self._resources.callback(self.db.close)
         self.db.execute("pragma journal_mode = wal")
         self.db.execute("pragma synchronous = normal")

@@ -11,6 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.values import Value
 from envopt.traverse.choices import choose_environment
@@ -36,7 +37,7 @@ def serve(
     environment: str, port: int = 8879, *, ready: Callable[[str], None] = print, **options: Any
 ) -> Served:
     """Until the game ends, time is up or the process is interrupted. `ready` is told the server's address."""
-    return asyncio.run(_serve(environment, port, ready, TraverseOptions.parse(**options)))
+    return run_to_completion(_serve(environment, port, ready, TraverseOptions.parse(**options)))
 
 
 @asynccontextmanager

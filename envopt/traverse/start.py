@@ -1,6 +1,5 @@
 """Starting and resuming a traverse run. All that can be refused is refused before a run folder is made."""
 
-import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import Any
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import check_agent, open_runtime, run_folder
 from envopt.analysis.episodes import TraverseResult, read_traverse
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.store.run import Listener, Run
 from envopt.traverse.choices import Choice, choose_environment
@@ -79,7 +79,7 @@ def _finish(run: Run, config: Config, progress: Listener | None) -> TraverseResu
             runtime.emit("finished")
             return result
 
-    result = asyncio.run(play())
+    result = run_to_completion(play())
     if all(episode.status == "error" for episode in result.episodes):
         kind = BadInput if result.episodes[0].ending == "unplayable" else EnvoptError
         raise kind(f"no episode could be played: {result.episodes[0].detail}")

@@ -134,3 +134,7 @@ def test_arms_take_turns_at_going_first_and_no_key_is_stored(evaluate, tmp_path)
     assert not any(
         KEY.encode() in path.read_bytes() for path in Path(result.run).rglob("*") if path.is_file()
     )
+
+
+async def test_the_api_works_where_an_event_loop_is_running(evaluate):
+    assert evaluate({"answer": 1}, in_turn("1")).pass_rate == 1
