@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from envopt.compiler.services.do.main import NOTES
+from envopt.services.wrappers import CHEATSHEET, DESCRIPTIONS
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import CONFIG, stored_config
 from envopt.workspace.manifest import Entry, read_manifest, write_manifest
@@ -23,9 +25,10 @@ def ablate(blobs: Blobs, layer: str, ablation: Ablation) -> str:
     entries = read_manifest(blobs, layer)
     config = stored_config(blobs, entries)
     programs = {path for path, entry in entries.items() if is_program(path, entry)}
-    data = entries.keys() - programs - {CONFIG, config.guide}
+    data = entries.keys() - programs - {CONFIG, config.guide, CHEATSHEET, DESCRIPTIONS, NOTES}
     if ablation == "no-guide":
         entries.pop(config.guide, None)
+        entries.pop(CHEATSHEET, None)
         config = config.model_copy(update={"without_brief": None})
     elif ablation == "data-only":
         entries = {path: entries[path] for path in data}

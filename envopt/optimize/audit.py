@@ -5,11 +5,13 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from envopt.agents.runtime import Runtime, open_runtime
 from envopt.agents.settings import Settings
+from envopt.compiler.services.build import descriptions
 from envopt.core.values import Value
 from envopt.optimize.bench import Bench
 from envopt.optimize.checks import behaviour, contents, memorized
@@ -94,18 +96,14 @@ async def audit_candidate(
     """`tasks` are training tasks, those that the researcher saw first."""
     run = bench.runtime.run
     # A call that was made on one task's own files cannot be repeated without them.
-    trajectories = _training_trajectories(
-        run, skipped=[task.id for task in tasks if task.files or task.setup]
-    )
+    trajectories = _training_trajectories(run, skipped=[task.id for task in tasks if task.alters_workspace])
     case = Case(run.blobs, layer, bench.snapshot, parent, tasks, trajectories)
     return await _examine(case, bench.runtime)
 
 
 async def _examine(case: Case, runtime: Runtime | None) -> list[Finding]:
     """Without a runtime, the layer's programs are not run."""
-    findings = await asyncio.to_thread(lambda: list(_read(case)))
-    if runtime:
-        findings += await _run_programs(case, runtime)
+    findings = await _read_and_run(case, runtime) if runtime else list(_read(case))
     kinds: dict[str, list[Finding]] = {}
     for finding in dict.fromkeys(findings):
         kinds.setdefault(finding.kind, []).append(finding)
@@ -121,12 +119,15 @@ def _read(case: Case) -> Iterator[Finding]:
     yield from contents.find_lost_information(case)
 
 
-async def _run_programs(case: Case, runtime: Runtime) -> list[Finding]:
+async def _read_and_run(case: Case, runtime: Runtime) -> list[Finding]:
     assert case.snapshot
     bare, layer = (Tree(materialize(case.blobs, case.snapshot)),), Layer.load(case.blobs, case.layer)
     async with open_stage(runtime, bare) as stage, stage.sandbox(stage.hidden(bare + layer.trees)) as sandbox:
+        if stage.services:
+            case = replace(case, descriptions=descriptions(stage.services))
+        findings = await asyncio.to_thread(lambda: list(_read(case)))
         with runtime.run.scratch() as scratch:
-            findings = [found async for found in behaviour.try_briefs(case, sandbox, scratch / "changes")]
+            findings += [found async for found in behaviour.try_briefs(case, sandbox, scratch / "changes")]
         for name in stage.services.refused if stage.services else ():
             findings.append(Finding(kind="write", text=f"the brief tries to write, with {name}"))
         replays = behaviour.replay_calls(case, sandbox, stateful=bool(stage.services))

@@ -39,7 +39,8 @@ async def open_remote(transport: Any) -> AsyncIterator[Remote]:
     """Enter and leave it in one task."""
     # The handshake that servers of every age answer. An older one may crash on the newer probe.
     async with Client(transport, mode="legacy", cache=None, validate_tool_results=False) as client:
-        tools, cursor = {}, None
+        tools: dict[str, Tool] = {}
+        cursor = None
         while True:
             page = await client.list_tools(cursor=cursor)
             tools |= {t.name: Tool.from_wire(t.model_dump(mode="json", by_alias=True)) for t in page.tools}

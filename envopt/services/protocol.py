@@ -98,7 +98,7 @@ async def serve_stdio(toolbox: Toolbox) -> None:
 async def _outcome(toolbox: Toolbox, method: str, params: Json) -> Json:
     if method == "initialize":
         asked = params.get("protocolVersion")
-        greeting = {
+        greeting: Json = {
             "protocolVersion": asked if asked in VERSIONS else VERSIONS[-1],
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "envopt", "version": "1"},

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Described(Value):
     """What a layer shows of a tool, in place of the server's own."""
 
     description: str | None = None
-    arguments: Json | None = Field(None, validation_alias="inputSchema")
+    arguments: Json | None = Field(default=None, alias="inputSchema")
 
 
 class Wrapped:
@@ -52,9 +53,19 @@ class Wrapped:
             return await self._inner.call(name, arguments)
         result = await self._run(command, self.tools[name], json.dumps(arguments).encode())
         if not result.exit_code:
-            return text_result(result.stdout.rstrip("\n"))
+            return _whole_result(result.stdout) or text_result(result.stdout.rstrip("\n"))
         said = "the tool ran out of time" if result.timed_out else (result.stdout + result.stderr).strip()
         return text_result(said or f"exit code {result.exit_code}", failed=True)
+
+
+def _whole_result(printed: str) -> Json | None:
+    """A wrapper may print an MCP result, which is the only way to pass on a picture."""
+    with suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        result: Json = json.loads(printed)
+        blocks = result["content"]
+        if result.keys() <= {"content", "structuredContent", "isError"} and blocks:
+            return result if all(block["type"] for block in blocks) else None
+    return None
 
 
 def read_descriptions(layer: Path) -> dict[str, Described]:

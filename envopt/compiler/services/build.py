@@ -1,6 +1,5 @@
 """Adding a workspace's services to its compiled layer. It learns of them only what an agent could."""
 
-import asyncio
 import json
 import tempfile
 from pathlib import Path
@@ -11,8 +10,9 @@ from envopt.compiler.services.cheatsheet import cheatsheet, described
 from envopt.compiler.services.do.main import DEFAULTS, NOTES
 from envopt.compiler.services.do.tools import read_tools
 from envopt.compiler.tool import TOOL as WS
+from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, Outage
-from envopt.core.files import remove_tree, write_atomically
+from envopt.core.files import digest_json, remove_tree, write_atomically
 from envopt.core.text import read_text
 from envopt.core.values import Json
 from envopt.sandbox.base import Description, SandboxSettings, Tree
@@ -20,7 +20,7 @@ from envopt.services import tool
 from envopt.services.declaration import read_servers
 from envopt.services.host import open_services
 from envopt.services.protocol import Toolbox
-from envopt.services.wrappers import CHEATSHEET, DESCRIPTIONS
+from envopt.services.wrappers import CHEATSHEET, DESCRIPTIONS, read_descriptions
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import read_config, write_config
 from envopt.workspace.manifest import materialize
@@ -59,37 +59,61 @@ def compile_services(workspace: Path, layer: Path, *, has_files: bool) -> int:
 
     async def survey(snapshot: Path) -> int:
         async with open_services(servers, Description(SandboxSettings(), (Tree(snapshot),))) as services:
-            add_services(layer, services, has_files=has_files)
+            add_services(layer, services, has_files=has_files, afresh=layer != workspace)
             return len(services.tools)
 
     with tempfile.TemporaryDirectory(prefix="envopt-") as scratch:
         blobs = Blobs(Path(scratch))
         try:
-            return asyncio.run(survey(materialize(blobs, take_snapshot(workspace, blobs))))
+            return run_to_completion(survey(materialize(blobs, take_snapshot(workspace, blobs))))
         except Outage as error:
             raise BadInput(str(error)) from error
 
 
-def add_services(layer: Path, services: Toolbox, *, has_files: bool) -> None:
-    """A compiled layer keeps its guide and commands. With no files, nothing speaks of a catalog."""
-    tools = read_tools(listed.to_wire() for listed in services.tools.values())
-    sheet, notes = cheatsheet(services.instructions, tools)
-    write_atomically(layer / CHEATSHEET, sheet)
-    write_atomically(layer / NOTES, json.dumps(notes, indent=1))
-    write_atomically(layer / DESCRIPTIONS, json.dumps(described(tools), indent=1))
+def add_services(layer: Path, services: Toolbox, *, has_files: bool, afresh: bool = True) -> None:
+    """A compiled layer keeps its guide and commands. With no files, nothing speaks of a catalog.
+
+    Unless `afresh`, it is left as it is, with any edits, while the tools are those that it was made for.
+    """
+    config, made = read_config(layer), descriptions(services)
+    mark = {"services_digest": digest_json(made)[:12]}
+    if not afresh and mark.items() <= config.settings.items():
+        return
+    own = {name: shown for name, shown in _stored_descriptions(layer).items() if name in config.tools}
+    made[DESCRIPTIONS] = json.dumps(json.loads(made[DESCRIPTIONS]) | own, indent=1)
+    for path, text in made.items():
+        write_atomically(layer / path, text)
     write_do(layer)
-    config = read_config(layer)
     guide = read_text(layer / config.guide)
     if TOOL not in guide:
         kept = guide if has_files else guide.replace(CATALOG_GUIDE, "")
         write_atomically(layer / config.guide, kept + GUIDE)
     both = f'p=$(cat); {WS} brief <<<"$p"; {TOOL} --brief <<<"$p"'
-    update: Json = {"tools": config.tools or {"*": f"{TOOL} --wrap"}, "settings": DEFAULTS | config.settings}
+    update: Json = {
+        "tools": config.tools or {"*": f"{TOOL} --wrap"},
+        "settings": DEFAULTS | config.settings | mark,
+    }
     if config.brief == f"{WS} brief":
         update["brief"] = both if has_files else f"{TOOL} --brief"
     if config.without_brief == WITHOUT_BRIEF and not has_files:
         update["without_brief"] = None
     write_config(layer, config.model_copy(update=update))
+
+
+def descriptions(services: Toolbox) -> dict[str, str]:
+    """The files that say again, more briefly, what the services say of themselves."""
+    tools = read_tools(listed.to_wire() for listed in services.tools.values())
+    sheet, notes = cheatsheet(services.instructions, tools)
+    return {
+        CHEATSHEET: sheet,
+        NOTES: json.dumps(notes, indent=1),
+        DESCRIPTIONS: json.dumps(described(tools), indent=1),
+    }
+
+
+def _stored_descriptions(layer: Path) -> Json:
+    shown = read_descriptions(layer).items()
+    return {name: own.model_dump(by_alias=True, exclude_none=True) for name, own in shown}
 
 
 def write_do(layer: Path) -> None:

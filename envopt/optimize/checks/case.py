@@ -3,9 +3,9 @@
 import re
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
@@ -63,6 +63,8 @@ class Case:
     """A layer that has passed the audit. Files that it has too are not read again."""
     tasks: Sequence[Task] = ()
     trajectories: Sequence[Trajectory] = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """What the compiler makes of the services' own words, by path. Only other lines are the layer's."""
 
     @cached_property
     def entries(self) -> Manifest:
@@ -88,7 +90,14 @@ class Case:
         for path, entry in self.entries.items():
             if entry.blob and entry.blob not in known and entry != earlier.get(path):
                 instructs = path in (CONFIG, self.config.guide) or is_program(path, entry)
-                yield File(path, _unpacked(self.blobs.get(entry.blob)), instructs)
+                data = _unpacked(self.blobs.get(entry.blob))
+                if path in self.descriptions:
+                    given = set(self.descriptions[path].encode().splitlines())
+                    data, instructs = (
+                        b"\n".join(line for line in data.splitlines() if line not in given),
+                        True,
+                    )
+                yield File(path, data, instructs)
 
     def workspace_says(self, text: str) -> bool:
         """Whether an original has these words in this order. It reads the whole workspace, so ask last."""

@@ -37,7 +37,7 @@ _TAKES_ID = re.compile(r"(^|_)(id|key|number)$|[a-z]Id$")
 _INQUIRY = re.compile(r"\b(if|whether|most|least|all|any|every|which|what|who|how)\b", re.IGNORECASE)
 _CREATION = re.compile(
     r"\b(make|create|add|book|schedule|open|file|write|send)( \w+)? an? ([\w.-]+ ){0,3}?[\w-]+"
-    r"(?= *([;,.?]|$)| (called|named|titled|for|with|to|on|at|about|saying)\b)",
+    r"(?= *([;,.?]|$)| +(called|named|titled|for|with|to|on|at|about|saying)\b)",
     re.IGNORECASE,
 )
 _NEW_TITLE = re.compile(

@@ -35,6 +35,10 @@ def read_calls(words: list[str], tools: list[Tool]) -> list[Call]:
 def find_tool(name: str, tools: list[Tool]) -> Tool:
     known = {**{tool.short: tool for tool in tools}, **{tool.name: tool for tool in tools}}
     if name not in known:
+        # As a harness with MCP shows it.
+        spelled = [t for t in tools if re.sub(r"[^\w-]", "_", t.name) == re.sub(r"^mcp__.+?__", "", name)]
+        if len(spelled) == 1:
+            return spelled[0]
         near = difflib.get_close_matches(name, [tool.short for tool in tools], cutoff=0.5)
         raise Mistake(f"no tool {name}" + (f"; nearest: {', '.join(near)}" if near else ""))
     return known[name]

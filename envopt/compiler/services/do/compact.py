@@ -18,7 +18,7 @@ class Number(str):
 def value_of(result: dict[str, Any]) -> Any:
     """What a result holds: parsed where it is JSON, and a list where it came in several such blocks."""
     texts = [
-        block.get("text", block.get("resource", {}).get("text", f"[{block.get('type')}: `tool` prints it]"))
+        block.get("text", block.get("resource", {}).get("text", as_json(_label(block))))
         for block in result.get("content", ())
     ]
     structured = result.get("structuredContent")
@@ -72,6 +72,11 @@ def records(value: Any) -> list[Any]:
         is_envelope = len(inner) == 1 and not any(isinstance(item, str) for item in value.values())
         return inner[0] if is_envelope else [value]
     return value if isinstance(value, list) else [value]
+
+
+def _label(block: dict[str, Any]) -> dict[str, Any]:
+    """A picture, a sound or a link, without its bytes."""
+    return {key: value for key, value in block.get("resource", block).items() if key not in ("data", "blob")}
 
 
 def _table(rows: list[dict[str, Any]]) -> str:

@@ -94,6 +94,9 @@ def _shown(result: dict[str, Any], characters: int | None) -> str:
 def _wrap(request: Request, characters: int) -> int:
     arguments = json.load(sys.stdin.buffer)
     result = request("tools/call", {"name": os.environ["ENVOPT_TOOL"], "arguments": arguments})
+    if any(block.get("type") != "text" for block in result["content"]):
+        print(json.dumps(result))
+        return 0
     print(_shown(result, characters))
     return int(bool(result.get("isError")))
 

@@ -37,13 +37,14 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=\w{3})(ing|ed|e)$", "", singular)
 
 
-_COMMON_STEMS = frozenset(map(stem, COMMON))
-
-
 def stems(text: str) -> set[str]:
     """Of the words that say something, also inside snake_case and camelCase."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
-    return {stem(word) for word in words if len(word) > 2} - _COMMON_STEMS
+    return {stem(word) for word in words if len(word) > 2 and not _is_common(word.lower())}
+
+
+def _is_common(word: str) -> bool:
+    return word in COMMON or (word.endswith("s") and word[:-1] in COMMON)
 
 
 def unquoted(prompt: str) -> str:

@@ -24,7 +24,7 @@ class Tool:
     def types(self, parameter: str) -> list[str]:
         """The JSON types that it takes. Empty where the schema does not say."""
         schema = self.parameters.get(parameter, {})
-        found = []
+        found: list[str] = []
         for choice in [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())]:
             named = choice.get("type", []) if isinstance(choice, dict) else []
             found += [named] if isinstance(named, str) else named
