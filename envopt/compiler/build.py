@@ -3,22 +3,25 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from envopt.compiler.catalog.sources import Changes, Sources, scan
 from envopt.compiler.catalog.update import Coverage, pending_changes, update_catalog
-from envopt.compiler.guide import GUIDE, WITHOUT_BRIEF
+from envopt.compiler.code.layer import guide_for, update_code
+from envopt.compiler.guide import WITHOUT_BRIEF
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.compiler.tool import TOOL, tool_fits, write_tool
 from envopt.compiler.ws.catalog import FILE as CATALOG
+from envopt.compiler.ws.code.index import FILE as CODE_INDEX
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import write_atomically
 from envopt.core.values import Value
+from envopt.workspace.git import at_ref
 from envopt.workspace.layer import APPLIED, CONFIG, LayerConfig, read_config, write_config
 from envopt.workspace.paths import DECLARATION, require_folder
-from envopt.workspace.selection import Selection
+from envopt.workspace.selection import Selection, outside_of, require_scopes
 
 BUILD_COMMAND = '"${ENVOPT_PYTHON:-python3}" -P -m envopt.compiler'
 """-P, so that no file of the workspace is imported in place of a library."""
@@ -40,7 +43,13 @@ class Refreshed(Value):
 
 
 def build(
-    workspace: str | Path, out: str | Path, *, include: Iterable[str] = (), exclude: Iterable[str] = ()
+    workspace: str | Path,
+    out: str | Path,
+    *,
+    include: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    scope: Sequence[str] = (),
+    ref: str | None = None,
 ) -> Built:
     """Write the compiled layer of `workspace` to `out`: a new or empty folder, or an earlier layer."""
     root, layer = require_folder(workspace), Path(out).resolve()
@@ -49,9 +58,11 @@ def build(
     is_layer = (layer / CONFIG).is_file()
     if layer.exists() and not is_layer and not (layer.is_dir() and {*os.listdir(layer)} <= {".envopt"}):
         raise BadInput(f"--out {out} holds something other than a layer: choose a new or empty folder")
-    settings = read_settings(layer).model_copy(update={"include": tuple(include), "exclude": tuple(exclude)})
-    coverage = compile_layer(root, layer, settings)
-    tools = _compile_services(root, layer, coverage)
+    chosen = {"include": tuple(include), "exclude": (*outside_of(scope), *exclude)}
+    with at_ref(root, ref) as files:
+        require_scopes(files, scope)
+        coverage = compile_layer(files, layer, read_settings(layer).model_copy(update=chosen))
+        tools = _compile_services(files, layer, coverage)
     return Built(layer=str(layer), tools=tools, **dict(coverage))
 
 
@@ -63,10 +74,11 @@ def compile_layer(tree: Path, out: Path, settings: Settings) -> Coverage:
             f"--include {', '.join(settings.include)} matches nothing in {tree} that is not ignored"
         )
     coverage = update_catalog(sources, out / CATALOG, afresh=True)
+    update_code(sources, out)
     write_tool(out)
     config = _with_compiler(read_config(out))
     if not (out / config.guide).exists():
-        write_atomically(out / config.guide, GUIDE)
+        write_atomically(out / config.guide, guide_for(sources))
     write_config(out, config)
     write_settings(out, settings)
     return coverage
@@ -110,6 +122,7 @@ def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:
 
 def _update(root: Path, sources: Sources) -> Coverage:
     coverage = update_catalog(sources, root / CATALOG)
+    update_code(sources, root)
     if not tool_fits(root):
         write_tool(root)
     return coverage
@@ -120,7 +133,7 @@ def _with_compiler(config: LayerConfig) -> LayerConfig:
         "build": tuple(dict.fromkeys((*config.build, BUILD_COMMAND))),
         "brief": config.brief or f"{TOOL} brief",
         "without_brief": config.without_brief or WITHOUT_BRIEF,
-        "derived": tuple(dict.fromkeys((*config.derived, f"/{CATALOG}"))),
+        "derived": tuple(dict.fromkeys((*config.derived, f"/{CATALOG}", f"/{CODE_INDEX}"))),
     }
     return config.model_copy(update=own)
 

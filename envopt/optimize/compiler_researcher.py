@@ -26,7 +26,7 @@ _SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|gre
 async def compile_snapshot(bench: Bench) -> Candidate:
     run = bench.runtime.run
     with run.scratch() as folder:
-        settings = Settings(include=bench.options.include, exclude=bench.options.exclude)
+        settings = Settings(include=bench.options.include, exclude=bench.options.selection().exclude)
         tree = materialize(run.blobs, bench.snapshot)
         coverage = await asyncio.to_thread(compile_layer, tree, folder, settings)
         notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."

@@ -1,5 +1,6 @@
 """What comes before the agent: the task's files and setup, the layer, its build and its brief."""
 
+from asyncio import to_thread
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,11 +8,14 @@ from envopt.agents.runtime import Runtime
 from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.text import decode
+from envopt.rollout.description import RolloutDescription
+from envopt.rollout.patching import find_edits, levelled, own_trees
+from envopt.rollout.place import Place
+from envopt.rollout.refit import refit
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Result, Sandbox, Tree
 from envopt.services.wrappers import CHEATSHEET, Described, read_descriptions
 from envopt.store.blobs import Blobs
-from envopt.tasks.task import Task, write_files
 from envopt.workspace.layer import LayerConfig, read_config
 from envopt.workspace.manifest import materialize
 
@@ -38,9 +42,10 @@ class Layer:
 
     @classmethod
     def load(cls, blobs: Blobs, layer: str | None) -> "Layer":
-        if layer is None:
-            return cls((), LayerConfig(), "")
-        folder = materialize(blobs, layer)
+        return cls.read(materialize(blobs, layer)) if layer else cls((), LayerConfig(), "")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Layer":
         config = read_config(folder)
         guide, cheatsheet = (
             decode(path.read_bytes()) if path.is_file() else ""
@@ -68,14 +73,26 @@ class Layer:
         return result.stdout.strip()[:BRIEF_CHARACTERS]
 
 
-async def set_up(runtime: Runtime, snapshot: str, task: Task, scratch: Path) -> tuple[Tree, ...]:
-    """The workspace as the task wants it, before any layer."""
-    trees: tuple[Tree, ...] = (Tree(materialize(runtime.run.blobs, snapshot)),)
-    if task.files:
-        write_files(task.files, scratch / "files")
-        trees += (Tree(scratch / "files"),)
+async def prepare(
+    runtime: Runtime, description: RolloutDescription, place: Place, scratch: Path
+) -> tuple[tuple[Tree, ...], Layer]:
+    """The workspace as the task wants it, and a layer that knows nothing of what the task changed."""
+    trees = await _set_up(runtime, description, place, scratch)
+    layer = Layer.load(runtime.run.blobs, description.layer)
+    if len(trees) > 1 and ((edits := await to_thread(find_edits, trees)) or description.task.patch):
+        trees = await to_thread(levelled, trees, list(edits), scratch / "levelled")
+        if layer.trees:
+            layer = Layer.read(await to_thread(refit, layer.trees[0].path, edits, scratch / "layer"))
+    return trees, layer
+
+
+async def _set_up(
+    runtime: Runtime, description: RolloutDescription, place: Place, scratch: Path
+) -> tuple[Tree, ...]:
+    task, snapshot = description.task, materialize(runtime.run.blobs, description.snapshot)
+    trees = (Tree(snapshot), *await to_thread(own_trees, task, snapshot, scratch))
     if task.setup:
-        async with open_sandbox(runtime.describe(trees=trees)) as sandbox:
+        async with open_sandbox(runtime.describe(trees=trees, **place.fields())) as sandbox:
             result = await sandbox.exec(task.setup, timeout=SETUP_SECONDS)
             if result.exit_code:
                 raise Outage(f"the task's setup {describe_failure(result)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from envopt.agents.harness import harness_of
@@ -10,6 +10,7 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Session, open_session
 from envopt.core.files import write_atomically
 from envopt.gateway.ticket import Failure
+from envopt.rollout.place import Place
 from envopt.rollout.prepare import Layer
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Mount, Result, Sandbox, Tree
@@ -31,23 +32,27 @@ class Stage:
     services: Services | None = None
     scratch: Path = Path()
     reader_token: str = ""
+    place: Place = field(default_factory=Place)
 
     def hidden(self, trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
         """The trees without the services' folder."""
         return (*trees, Tree(self.scratch / "nothing", (SERVICES_FOLDER,))) if self.services else trees
 
     @asynccontextmanager
-    async def sandbox(self, trees: tuple[Tree, ...], **env: str) -> AsyncIterator[Sandbox]:
+    async def sandbox(self, trees: tuple[Tree, ...], *mounts: Mount, **env: str) -> AsyncIterator[Sandbox]:
         """For a layer's start-up code or a check. Whatever runs in it can call only read-only tools."""
         if not self.services:
-            async with open_sandbox(self.runtime.describe(trees=trees, env=env)) as sandbox:
+            async with open_sandbox(
+                self.runtime.describe(trees=trees, **self.place.fields(*mounts, **env))
+            ) as sandbox:
                 yield sandbox
             return
         description = self.runtime.describe(
             trees=trees,
-            mounts=(Mount(self.scratch / "bin", BIN),),
-            env=env | {"ENVOPT_TOKEN": self.reader_token},
             gateway=self.runtime.gateway.socket,
+            **self.place.fields(
+                *mounts, Mount(self.scratch / "bin", BIN), **env, ENVOPT_TOKEN=self.reader_token
+            ),
         )
         async with open_sandbox(description) as sandbox:
             _put_on_path(sandbox)
@@ -57,6 +62,8 @@ class Stage:
     @asynccontextmanager
     async def session(self, plan: Plan, layer: Layer) -> AsyncIterator[Session]:
         """A fault of a service stops the agent, with the status `error`."""
+        own = self.place.fields(*plan.mounts, **plan.env)
+        plan = replace(plan, mounts=own.pop("mounts"), env=own.pop("env"), sandbox={**own, **plan.sandbox})
         if not (services := self.services):
             async with open_session(self.runtime, plan) as session:
                 yield session

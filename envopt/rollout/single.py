@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ from envopt.core.errors import Outage
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
-from envopt.rollout.prepare import Layer, LayerFault, set_up
+from envopt.rollout.guard import without_derived
+from envopt.rollout.place import Place
+from envopt.rollout.prepare import Layer, LayerFault, prepare
 from envopt.rollout.services import Stage, open_stage
 from envopt.rollout.verify import Work, verify
 from envopt.sandbox.base import Sandbox, Tree
 from envopt.store.records import Rollout
 from envopt.tasks.evidence import judge_evidence
-from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_under
+from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_harness_file, is_under
 
 
 async def run_rollout(runtime: Runtime, description: RolloutDescription, stage: Account) -> Rollout:
@@ -68,13 +71,14 @@ class Attempt:
         self.faults: list[str] = []
 
     async def run(self, scratch: Path) -> None:
-        trees = await set_up(self.runtime, self.description.snapshot, self.task, scratch)
-        layer = Layer.load(self.runtime.run.blobs, self.description.layer)
+        place = Place.of(self.task, scratch)
+        trees, layer = await prepare(self.runtime, self.description, place, scratch)
         async with open_stage(self.runtime, trees) as stage:
+            stage = replace(stage, place=place)
             session, reply, changes = await self._work(stage, trees, layer, scratch)
             if stage.services and changes:
                 changes += await stage.services.final_state(scratch / "services")
-            verdict = await self._verdict(stage, session, reply, trees + changes, scratch)
+            verdict = await self._verdict(stage, session, reply, Work(reply.text, trees, changes), scratch)
         self.found.update(
             passed=verdict.passed, detail="; ".join(filter(None, [verdict.detail, *self.faults]))
         )
@@ -89,7 +93,7 @@ class Attempt:
             async with stage.sandbox(stage.hidden(trees)) as sandbox:
                 await self._build(layer, sandbox)
                 if self._rebuilds(layer):
-                    trees += (await sandbox.changes(scratch / "built"),)
+                    trees += (_without_harness_files(await sandbox.changes(scratch / "built")),)
                 brief = await self._brief(layer, sandbox)
         plan = Plan(
             name=self.task.id,
@@ -108,10 +112,11 @@ class Attempt:
             if reply.status != "done" or not (self.task.check or self.task.rubric):
                 return session, reply, ()
             ungraded = [LAYER_FOLDER, SERVICES_FOLDER] if stage.services else [LAYER_FOLDER]
-            return session, reply, (await _agents_changes(session, scratch / "changes", ungraded),)
+            changes = await _agents_changes(session, scratch / "changes", ungraded)
+            return session, reply, (without_derived(changes, layer.config),)
 
     def _rebuilds(self, layer: Layer) -> bool:
-        return bool(layer.config.build and (self.task.files or self.task.setup))
+        return bool(layer.config.build and self.task.alters_workspace)
 
     async def _build(self, layer: Layer, sandbox: Sandbox) -> None:
         """Where the layer's programs fail, the agent works without them, as in daily use."""
@@ -140,15 +145,26 @@ class Attempt:
         )
 
     async def _verdict(
-        self, stage: Stage, session: Session, reply: Reply, trees: tuple[Tree, ...], scratch: Path
+        self, stage: Stage, session: Session, reply: Reply, work: Work, scratch: Path
     ) -> Verdict:
         if reply.status != "done":
             return Verdict(passed=False if reply.status == "limit" else None, detail=reply.detail)
         if session.harness.model_free:
             outputs = (call.result or "" for turn in session.trajectory().turns for call in turn.tool_calls)
             seen = "\n".join([session.brief, *outputs])
-            return await asyncio.to_thread(judge_evidence, self.task, [tree.path for tree in trees], seen)
-        return await verify(stage, self.description, Work(reply.text, trees), self.judge_account, scratch)
+            return await asyncio.to_thread(
+                judge_evidence, self.task, [tree.path for tree in work.trees], seen
+            )
+        return await verify(stage, self.description, work, self.judge_account, scratch)
+
+
+def _without_harness_files(built: Tree) -> Tree:
+    """A hook among them would run as the agent starts, with its token."""
+    for path in [path for path in built.path.rglob("*") if is_harness_file(path.name)]:
+        if path.is_symlink() or path.is_file():
+            path.unlink()
+        remove_tree(path)
+    return Tree(built.path, tuple(path for path in built.deleted if not is_harness_file(path)))
 
 
 async def _agents_changes(session: Session, into: Path, ungraded: list[str]) -> Tree:

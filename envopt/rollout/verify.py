@@ -1,6 +1,7 @@
 """A rollout's verdict, reached after the agent has ended and out of its sight."""
 
 import re
+from asyncio import to_thread
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
+from envopt.rollout.guard import guards, restoring_tree
+from envopt.rollout.place import verdict_by_reward, verifier_mounts
 from envopt.rollout.prepare import describe_failure
 from envopt.rollout.services import Stage
-from envopt.sandbox.base import Tree
+from envopt.sandbox.base import Mount, Tree
 from envopt.tasks.agreement import judge_agreement
 from envopt.tasks.answers import judge_answer
 from envopt.tasks.task import Task, write_files
@@ -46,8 +49,14 @@ class Work:
     """What an agent left."""
 
     answer: str
-    trees: tuple[Tree, ...]
-    """The task's workspace with the agent's changes and the services' final state, and without the layer."""
+    given: tuple[Tree, ...]
+    """The task's workspace, without the layer."""
+    changes: tuple[Tree, ...]
+    """The agent's, and the services' final state."""
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return self.given + self.changes
 
 
 async def verify(
@@ -69,13 +78,25 @@ async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict
     """The command reads the answer from standard input or $ENVOPT_ANSWER."""
     assert task.check
     trees = work.trees
+    if guards(task):
+        trees += (await to_thread(restoring_tree, task, work.given, work.changes[0], scratch / "restored"),)
     if task.check_files:
         write_files(task.check_files, scratch / "check")
         trees += (Tree(scratch / "check"),)
     answer = work.answer.replace("\0", "").encode(errors="replace")
     env = {"ENVOPT_ANSWER": answer.decode()[:ANSWER_CHARACTERS]}
-    async with stage.sandbox(trees, **env) as sandbox:
-        result = await sandbox.exec(task.check, timeout=CHECK_SECONDS, stdin=answer)
+    mounts: tuple[Mount, ...] = ()
+    seconds: float = CHECK_SECONDS
+    if harbor := task.harbor:
+        mounts, seconds, env = (
+            verifier_mounts(harbor, scratch),
+            harbor.verifier_seconds,
+            env | harbor.verifier_env,
+        )
+    async with stage.sandbox(trees, *mounts, **env) as sandbox:
+        result = await sandbox.exec(task.check, timeout=seconds, stdin=answer)
+    if harbor:
+        return verdict_by_reward(scratch, result)
     if result.exit_code:
         return Verdict(passed=False, detail=f"the check {describe_failure(result)}")
     return Verdict(passed=True)

@@ -1,12 +1,28 @@
 """A task's `files` and `check_files`, read into the task itself so that it needs no host path."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from envopt.tasks.task import EncodedFile
+from envopt.core.text import decode
+from envopt.tasks.task import EncodedFile, file_bytes
 
 LARGEST_BYTES = 50 << 20
+_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+
+
+def read_content(source: Path) -> str | EncodedFile:
+    status = source.stat()
+    if status.st_size > LARGEST_BYTES:
+        raise ValueError(f"{source} is over {LARGEST_BYTES >> 20} MB: keep it in the workspace")
+    return as_content(source.read_bytes(), bool(status.st_mode & 0o100))
+
+
+def as_content(data: bytes, executable: bool = False) -> str | EncodedFile:
+    text = data.decode(errors="replace")
+    is_text = not executable and text.encode() == data and "\0" not in text
+    return text if is_text else EncodedFile.of(data, executable)
 
 
 class Attachments:
@@ -23,6 +39,20 @@ class Attachments:
         if not isinstance(given, dict):
             raise ValueError("give a list of paths, or a mapping from each name to its content")
         return dict(pair for name, content in given.items() for pair in self._content(name, content))
+
+    def read_patch(self, given: object) -> object:
+        """From the diff itself, or the path of a file that holds it."""
+        is_path = isinstance(given, str) and "\n" not in given.strip()
+        patch = dict(self._content("patch", {"path": str(given).strip()} if is_path else given)).get("patch")
+        if isinstance(patch, EncodedFile) and (data := file_bytes(patch)).startswith(_UTF_16):
+            patch = decode(data)
+        if patch is None or (isinstance(patch, str) and not re.search(r"^(@@ |diff --git )", patch, re.M)):
+            raise ValueError("must be a unified diff, as `git diff` prints one, or the path of one")
+        if not isinstance(patch, str):
+            return patch
+        if re.search(r"^(@@ |diff --git ).*\r$", patch, re.MULTILINE):
+            patch = patch.replace("\r\n", "\n")  # An editor changed the diff's own line ends.
+        return patch.removeprefix("\ufeff").removesuffix("\n") + "\n"
 
     def _content(self, name: str, content: object) -> Iterator[tuple[str, object]]:
         if isinstance(content, dict) and content.keys() == {"path"}:
@@ -53,14 +83,8 @@ class Attachments:
             return
         if not source.is_file():
             raise ValueError(f"{source} does not exist; paths are relative to the task file")
-        status = source.stat()
-        if status.st_size > LARGEST_BYTES:
-            raise ValueError(f"{source} is over {LARGEST_BYTES >> 20} MB: keep it in the workspace")
         self.sources.append(source)
-        data, executable = source.read_bytes(), bool(status.st_mode & 0o100)
-        text = data.decode(errors="replace")
-        is_text = not executable and text.encode() == data and "\0" not in text
-        yield name, text if is_text else EncodedFile.of(data, executable)
+        yield name, read_content(source)
 
     @staticmethod
     def _name(path: str) -> str:

@@ -26,7 +26,10 @@ _SPELLINGS = {
     for field in Task.model_fields
     for rank, spelling in enumerate((field, *ALIASES.get(field, ())))
 }
-_WORDS_OF_THEIR_OWN = ("checked", "checker", "answered", "answerer", "file", "step", "title", "evident")
+_WORDS_OF_THEIR_OWN = ("checked", "checker", "answered", "answerer", "file", "step", "title", "evident",
+                       "path", "paths", "batch", "match", "watch", "catch", "pitch", "project", "harbour")  # fmt: skip
+_HOLDS_THE_FIX = ("testpatch", "failtopass")
+"""In records with these keys, SWE-bench's, `patch` is the solution."""
 
 
 def field_name(key: str) -> str | None:
@@ -42,6 +45,8 @@ def known_fields(record: Json) -> Json:
             raise ValueError(f"{earlier!r} and {key!r} name the same field")
         if record[key] is not None and str(record[key]).strip():
             fields.setdefault(_SPELLINGS[_squeeze(key)][0], record[key])
+    if any(_squeeze(key) in _HOLDS_THE_FIX for key in record):
+        fields.pop("patch", None)
     absent = [field for field in Task.model_fields if field not in map(field_name, record)]
     for key in record:
         if not field_name(key) and (meant := _near_miss(key, absent)):

@@ -1,4 +1,4 @@
-"""Task files: JSONL, JSON, YAML, CSV or a workbook, read into tasks."""
+"""Task files: JSONL, JSON, YAML, CSV, a workbook, or a folder of Harbor tasks, read into tasks."""
 
 import ast
 import json
@@ -17,12 +17,14 @@ from envopt.core.files import digest_json
 from envopt.core.values import Json, Value
 from envopt.tasks.attachments import Attachments
 from envopt.tasks.fields import known_fields
+from envopt.tasks.harbor import find_harbor_tasks
+from envopt.tasks.harbor_folder import harbor_records
 from envopt.tasks.mentions import whole_number
 from envopt.tasks.records import Record, read_records
 from envopt.tasks.task import Task
 
 SPLIT_ALIASES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation",
-                 "testing": "test", "holdout": "test"}  # fmt: skip
+                 "testing": "test", "holdout": "test", "held-out": "test"}  # fmt: skip
 
 
 class TaskFile(Value):
@@ -38,7 +40,9 @@ def read_tasks(path: str | Path) -> list[Task]:
 
 
 def hidden_paths(path: str | Path) -> list[Path]:
-    """What a snapshot must hide: the task file, and the files that its `check_files` come from."""
+    """What a snapshot must hide: the task file, and the files that its patches and `check_files` come from."""
+    if Path(path).is_dir():
+        return find_harbor_tasks(Path(path))
     check_files = Attachments(Path(path).parent)
     _read(Path(path), check_files)
     return [Path(path), *dict.fromkeys(check_files.sources)]
@@ -66,13 +70,14 @@ def check_tasks(path: str | Path) -> TaskFile:
 
 def prompt_key(task: Task) -> str:
     """Equal for tasks that ask the same of the same files."""
-    return digest_json([task.prompt.casefold().split(), task.model_dump(include={"files", "setup"})])
+    fields = {"files", "setup", "patch"} if task.patch else {"files", "setup"}
+    return digest_json([task.prompt.casefold().split(), task.model_dump(include=fields)])
 
 
 def _read(path: Path, check_files: Attachments) -> list[Task]:
     tasks: list[Task] = []
     places: dict[str, str] = {}
-    for record in read_records(path):
+    for record in harbor_records(path) if path.is_dir() else read_records(path):
         try:
             task = _task(record, check_files)
         except (ValueError, OSError) as error:
@@ -112,10 +117,12 @@ def _field(name: str, value: Any, record: Record, check_files: Attachments) -> A
     match name:
         case "answer":
             return _answer(_unpacked(value) if record.untyped else value, record)
-        case "evidence":
+        case "evidence" | "protect":
             return _paths(value)
         case "files":
             return Attachments(check_files.folder).read(_paths(value))
+        case "patch":
+            return check_files.read_patch(value)
         case "check_files":
             return check_files.read(_paths(value))
         case "check" | "setup" if isinstance(value, list):
@@ -126,7 +133,7 @@ def _field(name: str, value: Any, record: Record, check_files: Attachments) -> A
             return SPLIT_ALIASES.get(word := _plain(value).lower().rstrip("."), word)
         case "timeout":
             return _number(value, record)
-        case "tolerance":
+        case "tolerance" | "harbor":
             return value
     if isinstance(value, dict | list):
         raise ValueError("must be text")

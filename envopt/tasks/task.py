@@ -36,6 +36,18 @@ class EncodedFile(Value):
 Files = dict[InnerPath, str | EncodedFile]
 
 
+class Harbor(Value):
+    """What a Harbor task has beyond our own fields. Its verdict is its reward, not an exit code."""
+
+    workdir: str
+    env: dict[str, str] = Field(default_factory=dict)
+    outside: Files = Field(default_factory=dict)
+    """Its files outside the workdir, by their paths from `/`."""
+    tests: Files
+    verifier_env: dict[str, str] = Field(default_factory=dict)
+    verifier_seconds: float
+
+
 class Task(Value):
     id: str = Field(min_length=1)
     prompt: str = Field(min_length=1)
@@ -49,8 +61,12 @@ class Task(Value):
     """The workspace's files that the answer comes from."""
     files: Files = Field(default_factory=dict)
     """Laid over the workspace before the agent starts."""
+    patch: str | EncodedFile | None = None
+    """A unified diff, applied after `files` and before `setup`."""
     check_files: Files = Field(default_factory=dict)
     """Laid over the workspace only in the sandbox of `check`."""
+    protect: tuple[str, ...] | None = None
+    """Patterns of the files that `check` gets as they were before the agent. By default, the tests."""
     setup: str | None = None
     """A command that runs before the agent starts."""
     timeout: float | None = Field(default=None, gt=0)
@@ -58,6 +74,15 @@ class Task(Value):
     group: str | None = None
     """Tasks of one group stay in one split."""
     split: Split | None = None
+    harbor: Harbor | None = None
+
+    @property
+    def alters_workspace(self) -> bool:
+        return bool(self.files or self.patch or self.setup)
+
+
+def file_bytes(content: str | EncodedFile) -> bytes:
+    return content.encode() if isinstance(content, str) else base64.b64decode(content.base64)
 
 
 def write_files(files: Mapping[str, str | EncodedFile], folder: Path) -> None:
@@ -65,11 +90,7 @@ def write_files(files: Mapping[str, str | EncodedFile], folder: Path) -> None:
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, str):
-            path.write_bytes(content.encode())
-            executable = content.startswith("#!")
-        else:
-            path.write_bytes(base64.b64decode(content.base64))
-            executable = content.executable
+        path.write_bytes(file_bytes(content))
+        executable = content.startswith("#!") if isinstance(content, str) else content.executable
         path.chmod(0o755 if executable else 0o644)
         os.utime(path, (MTIME, MTIME))

@@ -19,7 +19,7 @@ from envopt.workspace.layer import APPLIED, CONFIG, find_layer, read_config, sto
 from envopt.workspace.manifest import copy_entry, read_manifest
 from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, require_folder
 from envopt.workspace.plan import Plan
-from envopt.workspace.selection import Selection
+from envopt.workspace.selection import Selection, outside_of
 from envopt.workspace.snapshot import take_snapshot
 from envopt.workspace.undo import Undo
 
@@ -117,7 +117,10 @@ def _origin(folder: Path) -> _Origin:
         return _Origin(Selection(), (folder,), None)
     with Run.open(folder.parent) as run:
         options = run.config.get("options", {})
-    selection = Selection(include=options.get("include", ()), exclude=options.get("exclude", ()))
+    selection = Selection(
+        include=options.get("include", ()),
+        exclude=(*outside_of(options.get("scope", ())), *options.get("exclude", ())),
+    )
     with_brief = bool(read_config(folder).brief) and options.get("brief")
     return _Origin(selection, tuple(map(Path, options.get("hidden", ()))), with_brief)
 

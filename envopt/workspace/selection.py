@@ -4,13 +4,13 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from envopt.core.display import plain
 from envopt.core.errors import BadInput
 from envopt.core.text import read_text
 from envopt.core.values import Value
-from envopt.workspace.paths import LAYER_FOLDER, is_secret, is_secret_name
+from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_secret, is_secret_name
 from envopt.workspace.patterns import Patterns
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,29 @@ class Selection(Value):
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+
+
+def outside_of(scopes: Iterable[str]) -> tuple[str, ...]:
+    """Patterns that exclude all but these folders of a monorepo, and the files directly above them."""
+    kept = {PurePosixPath(scope) for scope in scopes}
+    if not kept or PurePosixPath() in kept:
+        return ()
+    kept = {folder for folder in kept if kept.isdisjoint(folder.parents)}
+    above = {parent for folder in kept for parent in folder.parents}
+    spelled = {
+        one: "".join(re.sub(r"([][*?\\])", r"\\\1", part) + "/" for part in one.parts) for one in kept | above
+    }
+    return (
+        *sorted(f"/{spelled[folder]}*/" for folder in above),
+        *sorted(f"!/{path}" for path in spelled.values() if path),
+        f"!/{SERVICES_FOLDER}/",
+    )
+
+
+def require_scopes(root: Path, scopes: Iterable[str]) -> None:
+    for scope in scopes:
+        if scope.startswith("/") or ".." in PurePosixPath(scope).parts or not (root / scope).is_dir():
+            raise BadInput(f"--scope {scope} is not a folder of the workspace: give its path from the root")
 
 
 def walk(root: Path, selection: Selection) -> Iterator[tuple[str, os.DirEntry[str]]]:

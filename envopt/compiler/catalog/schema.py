@@ -11,6 +11,7 @@ CREATE TABLE _profiles (id INTEGER PRIMARY KEY, card TEXT, keys TEXT);
 CREATE TABLE _cards (id INTEGER PRIMARY KEY, card TEXT);
 CREATE TABLE _sources (path TEXT, item INTEGER, PRIMARY KEY (path, item)) WITHOUT ROWID;
 CREATE TABLE _joins (child INTEGER, parent INTEGER, declared INTEGER);
+CREATE TABLE _lineage (file TEXT, made TEXT, reads TEXT, complete INTEGER);
 CREATE TABLE _pieces (
     item INTEGER, number INTEGER, text TEXT, heading TEXT, location TEXT, PRIMARY KEY (item, number)
 );

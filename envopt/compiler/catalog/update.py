@@ -13,6 +13,7 @@ from pathlib import Path
 from envopt.compiler.catalog import writer
 from envopt.compiler.catalog.definitions import Neighbours
 from envopt.compiler.catalog.joins import find_joins
+from envopt.compiler.catalog.lineage import update_lineage
 from envopt.compiler.catalog.outline import (
     Outline,
     Reading,
@@ -89,6 +90,7 @@ class _Update:
 
     def run(self, changes: Changes) -> None:
         self._outline_files(changes)
+        update_lineage(self.db, self.sources, changes)
         tables = {self._signature(name, members): (name, members) for name, members in self._plan().items()}
         documents = {
             self._signature("", [Member(path, 0)]): path
@@ -236,5 +238,6 @@ def _compiler() -> str:
     patterns = ("compiler/catalog/*.py", "compiler/readers/*.py", "compiler/shaping/*.py")
     files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
     files += [package / f"compiler/ws/{name}.py" for name in ("words", "records")]
+    files.append(package / "compiler/code/lineage.py")
     files += [package / f"core/{name}.py" for name in ("text", "tables", "numbers", "workbooks")]
     return digest(b"".join(path.read_bytes() for path in files))

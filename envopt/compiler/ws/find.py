@@ -43,6 +43,7 @@ class Section(NamedTuple):
 class Search:
     def __init__(self, catalog: Catalog, prompt: str) -> None:
         self.catalog = catalog
+        self.prompt = prompt
         self.query = Query(prompt)
         self.hits = rank(catalog, self.query)
         self._sections: list[Section] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sqlite3
 import sys
@@ -15,6 +16,10 @@ ws find WORDS           the best tables and passages, with what is needed to que
 ws sql QUERY...         read-only SQLite over every table (--seconds N: more time)
 ws tables [NAME...]     what is in the catalog, or every column of some tables
 ws read SOURCE [WORDS]  a document or sheet as text, or just the parts that match
+ws lineage [TABLE...]   which SQL file makes a table from which, and what it feeds
+ws locate WORDS         in a repository: the code most likely behind a symptom
+ws symbols [NAME|FILE]  in a repository: a definition's code, or a file's outline
+ws test [FILE...]       in a repository: run the tests that the changes touch (--verbose)
 ws brief                the brief for the prompt on stdin
 --all: cut nothing   --from N: start at line N   --json: one JSON object"""
 
@@ -25,6 +30,7 @@ VERBS = {
     "read": verbs.read,
     "brief": verbs.brief,
 }
+CODE_VERBS = ("lineage", "locate", "symbols", "test")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -54,14 +60,18 @@ def main(root: str, arguments: list[str]) -> int:
 def _answer(root: str, arguments: list[str]) -> int:
     rest = [argument for argument in arguments if argument not in ("--json", "--all")]
     start, seconds = _take_number(rest, "--from", 1), _take_number(rest, "--seconds", 20)
-    if not rest or rest[0] not in VERBS:
+    if not rest or rest[0] not in (*VERBS, *CODE_VERBS):
         raise Refusal(f"the verbs are:\n{USAGE}")
     catalog = Catalog(root)
     call = verbs.Call(catalog, rest[1:], "--json" in arguments, "--all" in arguments, start, seconds)
-    reply = VERBS[rest[0]](call)
-    changed = freshness.changes(
-        catalog, [path for number in reply.items for path in catalog.item(number).sources]
-    )
+    if rest[0] in CODE_VERBS or (rest[0] in ("find", "brief") and os.path.isfile(f"{root}/.envopt/code.db")):
+        from .code import verbs as code_verbs
+
+        reply = code_verbs.VERBS[rest[0]](call)
+    else:
+        reply = VERBS[rest[0]](call)
+    used = [path for number in reply.items for path in catalog.item(number).sources]
+    changed = {} if reply.live else freshness.changes(catalog, used)
     warning = freshness.warning(changed)
     if call.as_json:
         print(json.dumps({**reply.data, "stale": changed}, default=repr))

@@ -38,6 +38,8 @@ class Reply(NamedTuple):
     items: Sequence[int] = ()
     """What it was made from."""
     failed: bool = False
+    live: bool = False
+    """It was made from the files as they are now, so it cannot be stale."""
 
 
 def find(call: Call) -> Reply:
@@ -45,12 +47,12 @@ def find(call: Call) -> Reply:
 
     if not call.arguments:
         raise Refusal("say what to look for: ws find WORDS")
-    chosen = _settings(call.catalog)
+    chosen = settings(call.catalog)
     search = Search(call.catalog, " ".join(call.arguments))
     more = 4 if call.whole else 1
     sections = search.sections(Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up"))))
     text = [section.text for section in sections] or [_no_match(call.catalog)]
-    text += _unreadable(call.catalog, search)
+    text += _lineage(call.catalog, search, chosen["find_tokens"]) + _unreadable(call.catalog, search)
     if len(search.hits) > len(sections) and not call.whole:
         text.append("(the best matches only; --all shows more)")
     texts = {section.item: section.text for section in sections}
@@ -71,9 +73,10 @@ def find(call: Call) -> Reply:
 def brief(call: Call) -> Reply:
     from .find import Limits, Search
 
-    chosen = _settings(call.catalog)
+    chosen = settings(call.catalog)
     search = Search(call.catalog, " ".join(call.arguments) or sys.stdin.read())
     closing = _scope(call.catalog, search) + _unreadable(call.catalog, search)
+    closing = _lineage(call.catalog, search, chosen["brief_tokens"]) + closing
     room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *closing]))
     sections = search.sections(Limits(room, chosen["hits"], chosen["runners_up"]))
     text = "\n".join([OPENING, *(section.text for section in sections), *closing]) if sections else ""
@@ -87,7 +90,7 @@ def sql(call: Call) -> Reply:
     queries = [statement for text in texts for statement in statements(text)]
     if not queries:
         raise Refusal('give a query: ws sql "SELECT ..."')
-    most = None if call.whole else 10_000 if call.as_json else _settings(call.catalog)["rows"]
+    most = None if call.whole else 10_000 if call.as_json else settings(call.catalog)["rows"]
     results = [run(call.catalog, query, most, call.seconds) for query in queries]
     data: list[dict[str, Any]] = [
         {"error": result.error}
@@ -126,7 +129,7 @@ def tables(call: Call) -> Reply:
         for item in items
     ]  # fmt: skip
     problems = [{"source": path, "reason": problem} for path, problem in unreadable.items()]
-    return Reply(_page(text, call), {"tables": listed, "unreadable": problems}, numbers)
+    return Reply(page(text, call), {"tables": listed, "unreadable": problems}, numbers)
 
 
 def read(call: Call) -> Reply:
@@ -140,11 +143,11 @@ def read(call: Call) -> Reply:
         text = matching_text(call.catalog, numbers, " ".join(wanted))
     else:
         text = whole_text(call.catalog, numbers, name) or ["It is empty."]
-    page = _page(text, call)
-    return Reply(page, {"source": name, "text": page}, numbers)
+    shown = page(text, call)
+    return Reply(shown, {"source": name, "text": shown}, numbers)
 
 
-def _page(lines: list[str], call: Call) -> str:
+def page(lines: list[str], call: Call) -> str:
     shown: list[str] = []
     length = 0
     for line in lines[call.start - 1 :]:
@@ -164,6 +167,14 @@ def _scope(catalog: Catalog, search: Search) -> list[str]:
     if best is None:
         return []
     return occurrences(catalog, best, search.query) + neighbours(catalog, search.source(best))
+
+
+def _lineage(catalog: Catalog, search: Search, room: int) -> list[str]:
+    if not catalog.all("SELECT 1 FROM _lineage LIMIT 1"):
+        return []
+    from .code.lineage import notes
+
+    return notes(catalog, search.prompt, [search.source(hit.item) for hit in search.hits[:4]], room // 3)
 
 
 def _unreadable(catalog: Catalog, search: Search) -> list[str]:
@@ -187,7 +198,7 @@ def _is_named(path: str, search: Search) -> bool:
     return not asked.isdisjoint(name_words(os.path.splitext(path)[0]))
 
 
-def _settings(catalog: Catalog) -> dict[str, int]:
+def settings(catalog: Catalog) -> dict[str, int]:
     try:
         with open(os.path.join(catalog.root, ".envopt/layer.json"), encoding="utf-8-sig") as file:
             given = json.load(file)["settings"]

@@ -1,0 +1,1 @@
+"""What the compiler adds for code: a symbol map, and the lineage of SQL."""

@@ -1,0 +1,1 @@
+"""The verbs of `ws` for repositories and data projects."""

@@ -1,0 +1,78 @@
+"""Code as an agent is shown it: as it stands in the file, so that it can be pasted into an edit."""
+
+from __future__ import annotations
+
+from ..words import clip, name_words, tokens
+from .index import Index, Symbol
+from .locate import Finding, is_small
+
+WORTH_SHOWING = 0.5
+WORTH_NAMING = 0.3
+"""Shares of the best finding's score."""
+MOST_SHOWN = 7
+WINDOW = 40
+"""The lines that are shown of a function that is too long."""
+
+
+def place(symbol: Symbol) -> str:
+    return f"{symbol.path}:{symbol.first}-{symbol.last}"
+
+
+def code(index: Index, symbol: Symbol) -> list[str]:
+    return index.lines(symbol.path)[symbol.first - 1 : symbol.last]
+
+
+def outline(index: Index, path: str) -> list[str]:
+    """A line for each class with its methods, and for each other symbol."""
+    lines: list[str] = []
+    for symbol in map(index.now, index.symbols("path = ? AND name != ''", path).values()):
+        if symbol.owner and lines and f" {symbol.owner}:" in lines[-1]:
+            lines[-1] += f" {symbol.name} {symbol.first},"
+        else:
+            lines.append(f"{symbol.first}-{symbol.last} {symbol.title}{':' * (symbol.kind == 'class')}")
+    return [line.rstrip(",:") for line in lines]
+
+
+def describe(index: Index, findings: list[Finding], report: str, room: int, named: int) -> str:
+    """The likeliest code, and the names of `named` more places, in at most `room` tokens."""
+    shown: list[str] = []
+    others: list[str] = []
+    room -= 15 * named
+    for finding in (one for one in findings if one.score >= WORTH_NAMING):
+        symbol = index.now(finding.symbol)
+        if not index.lines(symbol.path):
+            continue
+        text = ""
+        if finding.score >= WORTH_SHOWING and len(shown) < MOST_SHOWN:
+            text = _excerpt(index, symbol, report, room if not shown else min(room, 350))
+        if text and tokens(text) < room:
+            shown.append(text)
+            room -= tokens(text) + 1
+        elif len(others) < named:
+            others.append(f"{place(symbol)} {symbol.title}".strip())
+    room += 15 * named
+    while others and tokens(rest := f"Less likely: {'; '.join(others)}") > room:
+        others.pop()
+    return "\n".join([*shown, rest] if others else shown)
+
+
+def _excerpt(index: Index, symbol: Symbol, report: str, room: int) -> str:
+    """Long documentation is cut to its opening. Of long code, the part that holds most of the report's words."""
+    lines = code(index, symbol)
+    members = index.symbols("path = ? AND owner = ?", symbol.path, symbol.name).values()
+    inner = [one for one in map(index.now, members) if symbol.holds(one)]
+    if inner and not is_small(symbol):
+        return f"## {place(symbol)} {symbol.title}: {clip(' '.join(one.name for one in inner), 300)}"
+    for one in reversed([symbol, *inner]):
+        if one.doc_last - one.doc_first > 2:
+            start, stop = one.doc_first - symbol.first, one.doc_last - symbol.first + 1
+            has_words = any(map(str.isalpha, lines[start]))
+            lines[start + 2 - has_words : stop] = ["[…]"]
+    whole = "\n".join([f"## {place(symbol)} {symbol.owner}".rstrip(), *lines])
+    if tokens(whole) < room or len(lines) <= WINDOW:
+        return whole
+    lines, wanted = code(index, symbol), set(name_words(report))
+    held = [wanted.intersection(name_words(line)) for line in lines]
+    start = max(range(len(lines) - WINDOW), key=lambda at: len(set().union(*held[at : at + WINDOW])))
+    part = symbol._replace(first=symbol.first + start, last=symbol.first + start + WINDOW - 1)
+    return "\n".join([f"## {place(part)}, part of {symbol.title}", *code(index, part)])

@@ -1,0 +1,113 @@
+"""The command that runs some test files in each language, and the few lines of its output that matter."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shlex
+from typing import Iterable
+
+MOST_LINES = 30
+
+_MANIFESTS = {
+    ".py": ("pytest.ini", "pyproject.toml", "setup.cfg", "setup.py", "tox.ini"),
+    ".go": ("go.mod",),
+    ".rs": ("Cargo.toml",),
+    ".java": ("pom.xml", "build.gradle", "build.gradle.kts"),
+    ".js": ("package.json",),
+}
+_NOISE = re.compile(
+    r"^\s*$|^[.sxXFE]+\s*(\[\s*\d+%\])?$|^=+ (FAILURES|ERRORS|short test summary info) =+$|^[-=]{20,}$"
+    r"|^\s*(✔|✓|ok \d|PASS\b|--- PASS|=== RUN|# Subtest|Compiling |Finished |Running |running \d|\[INFO\])"
+    r"|\.\.\. ok$|^\s+at .*(node:|node_modules|org\.junit|java\.base)|^\s*(---|\.\.\.|duration_ms:.*|node:.*)$"
+    r"|^(#|ℹ) (suites|cancelled|skipped|todo|duration_ms)"
+)
+_TOTAL = re.compile(r"^\d+ failed.* in [\d.]+s")
+_COUNT = re.compile(r"\d+ (passed|passing)|^ok\s|^(#|ℹ) pass|Tests run|^Ran \d|BUILD SUCCESS")
+
+
+def commands(root: str, tests: Iterable[str], template: str = "") -> list[str]:
+    """One for each project that the files lie in. A `template` stands for them all, with `{files}` in it."""
+    if template:
+        return [template.replace("{files}", _quoted(tests))]
+    projects: dict[tuple[str, str], list[str]] = {}
+    for path in tests:
+        suffix = posixpath.splitext(path)[1]
+        language = suffix if suffix in _MANIFESTS else ".js"
+        folder = _project(root, path, _MANIFESTS[language])
+        projects.setdefault((folder, language), []).append(posixpath.relpath(path, folder or "."))
+    return [
+        (f"cd {shlex.quote('./' + folder)} && " if folder else "")
+        + _command(f"{root}/{folder}", language, files)
+        for (folder, language), files in projects.items()
+    ]
+
+
+def summary(output: str, passed: bool) -> list[str]:
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", output).splitlines()
+    if passed:
+        return [" ".join(line.split()) for line in lines if _COUNT.search(line)][-3:]
+    if any(line.startswith("FAILED ") and "::" in line for line in lines):
+        lines = [line for line in lines if line.startswith(("FAILED ", "ERROR "))] + list(
+            filter(_TOTAL.search, lines)
+        )
+    kept = list(dict.fromkeys(line.rstrip()[:200] for line in lines if not _NOISE.search(line)))
+    if len(kept) > MOST_LINES:
+        half = MOST_LINES // 2
+        kept[half:-half] = [f"({len(kept) - MOST_LINES} lines cut: --verbose shows all)"]
+    return kept
+
+
+def _project(root: str, path: str, manifests: tuple[str, ...]) -> str:
+    folder = posixpath.dirname(path)
+    while folder and not any(os.path.isfile(f"{root}/{folder}/{name}") for name in manifests):
+        folder = posixpath.dirname(folder)
+    return folder
+
+
+def _command(folder: str, language: str, files: list[str]) -> str:
+    if language == ".py":
+        return _python(folder, files)
+    if language == ".go":
+        return f"go test {_quoted(sorted({'./' + posixpath.dirname(file) for file in files}))}"
+    if language == ".rs":
+        whole = [file for file in files if not re.fullmatch(r"tests/[^/]+", file)]
+        return "cargo test -q" + (
+            "" if whole else "".join(f" --test {shlex.quote(file[6:-3])}" for file in files)
+        )
+    if language == ".java":
+        classes = [posixpath.basename(file)[: -len(".java")] for file in files]
+        if os.path.isfile(f"{folder}/pom.xml"):
+            program = "./mvnw" if os.path.isfile(f"{folder}/mvnw") else "mvn"
+            return f"{program} -B test {shlex.quote('-Dtest=' + ','.join(classes))}"
+        program = "./gradlew" if os.path.isfile(f"{folder}/gradlew") else "gradle"
+        return f"{program} test" + "".join(f" --tests {shlex.quote(name)}" for name in classes)
+    package = _read(f"{folder}/package.json")
+    runners = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha"}
+    runner = next((f"npx --no {runners[name]}" for name in runners if name in package), "node --test")
+    return f"{runner} {_quoted(files)}"
+
+
+def _python(folder: str, files: list[str]) -> str:
+    """The project's own sources go before any installed copy of them."""
+    from importlib.util import find_spec
+
+    start = "PYTHONPATH=src${PYTHONPATH:+:$PYTHONPATH} " * os.path.isdir(f"{folder}/src") + "python3 -B -m"
+    if find_spec("pytest"):
+        return (
+            f"{start} pytest -q --tb=line --no-header --disable-warnings -p no:cacheprovider {_quoted(files)}"
+        )
+    return f"{start} unittest {_quoted(files)}"
+
+
+def _quoted(paths: Iterable[str]) -> str:
+    return " ".join(shlex.quote(f"./{path}" if path.startswith("-") else path) for path in paths)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""

@@ -1,0 +1,171 @@
+"""What the verbs for code answer."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from .. import verbs
+from ..catalog import Refusal
+from ..verbs import Call, Reply, page, settings
+from ..words import tokens
+from .index import Index, is_data, is_test
+from .lineage import lineage
+
+OPENING = "Code most likely behind this, as it is now ([…] cuts a comment):"
+SHARE_OF_BRIEF = 0.6
+"""Past the first few findings, more code costs more than the calls that it saves."""
+
+
+def locate(call: Call) -> Reply:
+    report = " ".join(call.arguments) or ("" if sys.stdin.isatty() else sys.stdin.read())
+    if not report.strip():
+        raise Refusal("describe the symptom: ws locate WORDS")
+    reply = located(call, report, settings(call.catalog)["find_tokens"] * (4 if call.whole else 1))
+    return reply._replace(text=reply.text or "No code matches these words.")
+
+
+def brief(call: Call) -> Reply:
+    """Where the prompt is about the repository's data, code gets only the room that is left."""
+    report = " ".join(call.arguments) or sys.stdin.read()
+    call, room = call._replace(arguments=[report]), settings(call.catalog)["brief_tokens"]
+    other = verbs.brief(call) if _is_about_data(call, report) else Reply("", {}, live=True)
+    room = min(int(room * SHARE_OF_BRIEF), room - tokens(other.text)) - tokens(OPENING) - 2
+    if not (code := located(call, report, room).text):
+        return verbs.brief(call)
+    text = "\n".join([other.text, OPENING, code]).lstrip()
+    return other._replace(text=text, data={"brief": text})
+
+
+def find(call: Call) -> Reply:
+    """The locator's files, and then what else the catalog has."""
+    other, report = verbs.find(call._replace(as_json=True)), " ".join(call.arguments)
+    code = locate(call)
+    if not code.data["results"] or _is_about_data(call, report):
+        return other
+    sources = set(Index(call.catalog.root).paths())
+    rest = [result for result in other.data["results"] if result["source"] not in sources]
+    results = [{**result, "table": None, "text": ""} for result in code.data["results"]]
+    is_best = bool(rest) and rest[0] is other.data["results"][0]
+    text = f"{code.text}\n{rest[0]['text']}" if is_best else code.text
+    data = {"results": (results[:3] + rest[:3] + results[3:])[:10]}
+    return other._replace(text=text.rstrip(), data=data, live=not is_best)
+
+
+def _is_about_data(call: Call, report: str) -> bool:
+    from ..find import Search
+
+    kinds = {
+        number: is_data(entry.source) or entry.source.endswith(".sql")
+        for number, entry in call.catalog.entries.items()
+    }
+    return any(kinds.values()) and any(kinds[hit.item] for hit in Search(call.catalog, report).hits[:2])
+
+
+def located(call: Call, report: str, room: int) -> Reply:
+    from .listing import describe
+    from .locate import locate, rank_files
+
+    index = Index(call.catalog.root)
+    findings = [finding for finding in locate(index, report) if index.lines(finding.symbol.path)]
+    symbols = [index.now(finding.symbol) for finding in findings]
+    results = [
+        {
+            "source": path,
+            "score": round(score, 2),
+            "symbols": [
+                {"name": one.title, "lines": [one.first, one.last]} for one in symbols if one.path == path
+            ][:5],
+        }
+        for path, score in list(rank_files(findings).items())[:10]
+    ]
+    text = describe(index, findings, report, room, settings(call.catalog)["runners_up"])
+    return Reply(text, {"results": results}, live=True)
+
+
+def symbols(call: Call) -> Reply:
+    from .listing import code, outline, place
+
+    index, lines, found = Index(call.catalog.root), [], []
+    known = index.paths()
+    for name in call.arguments or ["."]:
+        spelled = os.path.normpath(name)
+        paths = [path for path in known if spelled == "." or f"/{spelled}/" in f"/{path}/"]
+        owner, _, own = name.replace("::", ".").rpartition(".")
+        named = list(index.symbols("name = ? AND ? IN ('', owner)", own, owner).values())
+        if not named and not paths and own:
+            named = list(index.symbols("name = ?", own).values())
+        named = [index.now(one) for one in [one for one in named if not is_test(one.path)] or named]
+        for symbol in named:
+            lines += [f"## {place(symbol)} {symbol.owner}".rstrip(), *code(index, symbol)]
+        for path in () if named else paths:
+            lines += [f"## {path}", *outline(index, path)]
+            found += map(index.now, index.symbols("path = ? AND name != ''", path).values())
+        if not named and not paths:
+            lines.append(f"The map has no symbol or file {name}; if it is new, read the file.")
+        found += named
+    listed = [
+        {
+            "name": one.name,
+            "owner": one.owner,
+            "kind": one.kind,
+            "source": one.path,
+            "lines": [one.first, one.last],
+        }
+        for one in found
+    ]
+    return Reply(page(lines, call), {"symbols": listed}, failed=not found, live=True)
+
+
+def test(call: Call) -> Reply:
+    from .runners import commands, summary
+    from .touched import all_tests, changed_files, touched_tests
+
+    root = call.catalog.root
+    index = Index(root)
+    named = [os.path.relpath(name, root) for name in call.arguments if name != "--verbose"]
+    if missing := [name for name in named if not os.path.exists(f"{root}/{name}")]:
+        raise Refusal(f"there is no {missing[0]}: ws test [FILE...] [--all] [--verbose]")
+    inside = [path for path in index.paths() for name in named if name == "." or path.startswith(f"{name}/")]
+    changed = [*named, *inside] or changed_files(index)
+    tests = all_tests(index) if call.whole else touched_tests(index, changed)
+    lines, passed = [], True
+    for command in commands(root, tests, _test_command(root)) if tests else ():
+        code, output = _run(command, root)
+        lines += output.splitlines() if "--verbose" in call.arguments else summary(output, code == 0)
+        passed = passed and code == 0
+    if tests:
+        lines.append(
+            f"{'PASS' if passed else 'FAIL'}: {len(tests)} of {len(all_tests(index))} test files run"
+        )
+    else:
+        why = f"No test reaches {', '.join(changed[:5])}" if changed else "No source file has changed"
+        lines.append(f"{why}, so nothing was run; --all runs every test.")
+    data = {"changed": changed, "tests": tests, "passed": passed if tests else None}
+    return Reply("\n".join(lines), data, failed=not passed, live=True)
+
+
+def _test_command(root: str) -> str:
+    try:
+        with open(f"{root}/.envopt/layer.json", encoding="utf-8-sig") as file:
+            return str(json.load(file)["settings"]["test_command"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return ""
+
+
+def _run(command: str, root: str) -> tuple[int, str]:
+    import subprocess
+
+    done = subprocess.run(
+        ["bash", "-c", command],
+        cwd=root,
+        env={**os.environ, "NO_COLOR": "1", "COLUMNS": "200"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    return done.returncode, done.stdout.decode(errors="replace").replace(f"{root}/", "")
+
+
+VERBS = {"brief": brief, "find": find, "lineage": lineage, "locate": locate, "symbols": symbols, "test": test}
