@@ -120,6 +120,12 @@ def check_agent(spec: str, settings: Settings, role: str, *needs: Feature) -> Ag
             require_model(agent.provider, model, prices)
     elif agent.model:
         raise BadInput(f"`{agent.harness}` takes no model: write just {agent.harness}")
+    return check_harness(agent, settings, role)
+
+
+def check_harness(agent: Agent, settings: Settings, role: str) -> Agent:
+    """The part of `check_agent` that every machine must pass, and that needs no key."""
+    harness = harness_of(agent)
     users_tools(settings.tool)
     isolated = choose_backend(settings.sandbox_settings()) != "copy"
     if not (isolated or harness.model_free or settings.allow_unisolated):

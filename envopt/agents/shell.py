@@ -13,7 +13,7 @@ from envopt.agents.settings import Settings
 from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.values import Json
-from envopt.gateway.upstreams import protocols_of
+from envopt.gateway.upstreams import PROTOCOLS
 from envopt.trajectory.model import ToolCall, Turn
 from envopt.trajectory.wire import chat, messages
 
@@ -33,7 +33,7 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 class Shell(CommandLoop):
     def __init__(self, session: "Session") -> None:
         super().__init__(session)
-        self._speaks_messages = protocols_of(session.plan.agent.provider or "")[0] == "messages"
+        self._speaks_messages = PROTOCOLS[session.plan.agent.provider or ""][0] == "messages"
         self._replies: dict[int, Json] = {}
         """The model's messages as they came, by position in `turns`: providers check signed reasoning."""
         self._http = aiohttp.ClientSession(

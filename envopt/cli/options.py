@@ -61,6 +61,20 @@ selection_options = together(
     click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files out."),
 )
 
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="A Dask scheduler to run the rollouts, or `local`.  [default: local]"
+)
+
+repository_options = together(
+    click.option("--ref", metavar="COMMIT", help="Take the workspace's files from this Git commit."),
+    click.option(
+        "--scope",
+        multiple=True,
+        metavar="FOLDER",
+        help="Take only this part of a monorepo, and the files above it.",
+    ),
+)
+
 rollout_options = together(
     click.option("--target", metavar="AGENT", help="The agent that does the tasks.  [default: probe]"),
     click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks."),
@@ -70,5 +84,7 @@ rollout_options = together(
     click.option("--brief/--no-brief", default=True, help="Whether tasks come with the layer's brief."),
     click.option("--seed", type=int, help="For the splits and batches.  [default: 0]"),
     selection_options,
+    repository_options,
+    cluster_option,
 )
 """The further fields of `rollout.options.RolloutOptions`."""

@@ -16,6 +16,7 @@ from envopt.cli.research import limit_options
 @click.option(
     "--budget", type=float, metavar="USD", help="A new cap on the whole run, with what it has spent."
 )
+@click.option("--cluster", metavar="ADDRESS", help="Another Dask scheduler for the rollouts, or `local`.")
 @click.option("--jobs", type=int, help="Sessions at a time.")
 @limit_options
 @json_option

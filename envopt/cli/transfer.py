@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import out_option, settings_options
+from envopt.cli.options import cluster_option, out_option, settings_options
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 )
 @click.option("--repeats", type=int, help="Of each task in each arm.  [default: 1]")
 @click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks.")
+@cluster_option
 @settings_options
 @out_option
 @json_option

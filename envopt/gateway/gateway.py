@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import ssl
 import tempfile
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -12,6 +13,7 @@ from typing import Self
 
 import aiohttp
 from aiohttp import web
+from yarl import URL
 
 from envopt.budget.account import Account
 from envopt.budget.prices import Prices
@@ -56,7 +58,7 @@ class Gateway:
             )
             app = web.Application(client_max_size=LARGEST_REQUEST_BYTES)
             app.router.add_route("*", "/{path:.*}", self._serve)
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+            self._runner = runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
             await runner.setup()
             resources.push_async_callback(runner.cleanup)
             await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
@@ -69,6 +71,13 @@ class Gateway:
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         async with self._resources:
             await asyncio.gather(*(ticket.close(drain_seconds(kind)) for ticket in self._tickets.values()))
+
+    async def listen(self, host: str, tls: ssl.SSLContext | None) -> str:
+        """Also listen on a free port of this address, for other machines. Returns the URL."""
+        await web.TCPSite(self._runner, host, 0, backlog=1024, ssl_context=tls).start()
+        return str(
+            URL.build(scheme="https" if tls else "http", host=host, port=self._runner.addresses[-1][1])
+        )
 
     def admit(
         self,
@@ -86,7 +95,9 @@ class Gateway:
             link = self._link(access.provider)
             for model in access.models:
                 self.prices.require(model, link.upstream.seller)
-        return Ticket(account, access, routes or {}, handlers or {}, self._tickets)
+        ticket = Ticket(account, access, routes or {}, handlers or {}, self._tickets)
+        ticket.official = access is not None and link.upstream.official
+        return ticket
 
     def _link(self, provider: str) -> Link:
         if provider not in self._links:

@@ -66,6 +66,8 @@ class Ticket:
         self.access = access
         self.routes = dict(routes)
         self.handlers = dict(handlers)
+        self.official = False
+        """Its provider is OpenAI's own service, and not a server that imitates it."""
         self.spent_usd = 0.0
         self.unsettled_usd = 0.0
         self.usage = Usage()

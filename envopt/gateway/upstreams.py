@@ -241,12 +241,6 @@ def find_upstream(provider: str) -> Upstream:
     return _FINDERS[provider]()
 
 
-def protocols_of(provider: str) -> tuple[ProtocolName, ...]:
-    """What a provider speaks, its own protocol first. Raises BadInput unless it can be called."""
-    find_upstream(provider)
-    return PROTOCOLS[provider]
-
-
 def require_model(provider: str, model: str, prices: Prices) -> None:
     """Raise BadInput unless the model can be called and priced. It calls no model."""
     prices.require(model, find_upstream(provider).seller)

@@ -14,13 +14,16 @@ from envopt.optimize.bench import Bench
 from envopt.optimize.synth import catalog_tasks
 from envopt.rollout.many import open_rollouts
 from envopt.rollout.options import RolloutOptions
+from envopt.rollout.patching import require_patches_apply
 from envopt.services.declaration import read_servers
 from envopt.store.run import Listener, Run
 from envopt.tasks.files import hidden_paths, read_tasks
 from envopt.tasks.task import Task
+from envopt.workspace.git import at_ref, history_folders, resolve_ref
 from envopt.workspace.layer import find_layer, store_layer
 from envopt.workspace.manifest import read_manifest
-from envopt.workspace.paths import require_folder
+from envopt.workspace.paths import DECLARATION, require_folder
+from envopt.workspace.selection import require_scopes
 from envopt.workspace.snapshot import take_snapshot
 
 
@@ -42,16 +45,25 @@ class Inputs(Value):
         options: RolloutOptions,
     ) -> "Inputs":
         folder = require_folder(workspace)
-        found = read_tasks(tasks) if tasks else catalog_tasks(folder, options.selection(), seed=options.seed)
+        ref = resolve_ref(folder, options.ref) if options.ref else None
+        if tasks:
+            found = read_tasks(tasks)
+        else:
+            with at_ref(folder, ref) as files:
+                found = catalog_tasks(files, options.selection(), seed=options.seed)
         if read_servers(folder):
             require_tool_user(options.target, found)
         hidden = [*options.hidden, *(str(path.resolve()) for path in (hidden_paths(tasks) if tasks else ()))]
+        # No tool's folder may show the history or, where the snapshot differs from them, the files.
+        hidden += map(str, history_folders(folder))
+        if ref or any(task.alters_workspace for task in found):
+            hidden.append(str(folder))
         return cls(
             workspace=str(folder),
             task_file=str(Path(tasks).resolve()) if tasks else None,
             tasks=tuple(found),
             layer=str(find_layer(layer)) if layer else None,
-            options=options.model_dump(mode="json") | {"hidden": hidden},
+            options=options.model_dump(mode="json") | {"hidden": hidden, "ref": ref},
         )
 
 
@@ -88,8 +100,15 @@ def store_inputs(run: Run, inputs: Inputs, options: RolloutOptions) -> str:
     if inputs.layer:
         run.put("run", "layer", store_layer(run.blobs, inputs.layer))
     hidden = [run.path, *inputs.options["hidden"]]
-    snapshot = take_snapshot(inputs.workspace, run.blobs, options.selection(), hidden)
-    if not read_manifest(run.blobs, snapshot) and not any(task.files or task.setup for task in inputs.tasks):
+    root = Path(inputs.workspace)
+    with at_ref(root, inputs.options.get("ref")) as files:
+        require_scopes(files, options.scope)
+        hidden += [files / Path(path).relative_to(root) for path in hidden if Path(path).is_relative_to(root)]
+        snapshot = take_snapshot(files, run.blobs, options.selection(), hidden)
+        if (files / DECLARATION).is_file() and DECLARATION not in read_manifest(run.blobs, snapshot):
+            raise BadInput(f"{DECLARATION} is left out by an ignore file, --include or --exclude")
+    require_patches_apply(inputs.tasks, run.blobs, snapshot)
+    if not read_manifest(run.blobs, snapshot) and not any(task.alters_workspace for task in inputs.tasks):
         raise BadInput(f"the workspace {inputs.workspace} holds no files, or none that are selected")
     run.put("run", "snapshot", snapshot)
     return str(snapshot)

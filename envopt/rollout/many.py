@@ -9,6 +9,7 @@ from typing import TypeVar
 from envopt.agents.runtime import Runtime
 from envopt.budget.account import Account
 from envopt.rollout.description import RolloutDescription
+from envopt.rollout.options import LOCAL
 from envopt.rollout.single import run_rollout
 from envopt.store.records import Rollout
 
@@ -55,8 +56,15 @@ class Rollouts:
 
 
 @asynccontextmanager
-async def open_rollouts(runtime: Runtime) -> AsyncIterator[Rollouts]:
-    yield Rollouts(runtime, partial(run_rollout, runtime))
+async def open_rollouts(runtime: Runtime, cluster: str = LOCAL) -> AsyncIterator[Rollouts]:
+    """`cluster` is the address of a Dask scheduler, or LOCAL."""
+    if cluster == LOCAL:
+        yield Rollouts(runtime, partial(run_rollout, runtime))
+        return
+    from envopt.rollout.cluster import open_cluster
+
+    async with open_cluster(runtime, cluster) as opened:
+        yield Rollouts(runtime, opened.execute)
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:

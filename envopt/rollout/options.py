@@ -1,16 +1,19 @@
 """The options of every command that runs rollouts."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from pydantic import Field
 
 from envopt.agents.agent import Agent
-from envopt.agents.harness import harness_of
+from envopt.agents.harness import Feature, harness_of
 from envopt.agents.runtime import check_agent
 from envopt.agents.settings import Settings
 from envopt.core.errors import BadInput
 from envopt.tasks.task import Task
-from envopt.workspace.selection import Selection
+from envopt.workspace.selection import Selection, outside_of
+
+LOCAL = "local"
 
 
 class RolloutOptions(Settings):
@@ -23,17 +26,34 @@ class RolloutOptions(Settings):
     seed: int = 0
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    ref: str | None = None
+    cluster: str = Field(LOCAL, min_length=1)
 
     def selection(self) -> Selection:
-        return Selection(include=self.include, exclude=self.exclude)
+        return Selection(include=self.include, exclude=(*outside_of(self.scope), *self.exclude))
 
     def check_target(self, tasks: Sequence[Task], spec: str | None = None) -> tuple[Agent, Agent | None]:
         """The target and the judge. BadInput if they cannot do and score these tasks here."""
-        target = check_agent(spec or self.target, self, "target")
+        target = self._check(spec or self.target, "target")
         if harness_of(target).model_free or not (scored := [task for task in tasks if task.rubric]):
             return target, None
         if not self.judge:
             raise BadInput(
                 f"the task {scored[0].id} has a rubric: name the agent that scores it with --judge"
             )
-        return target, check_agent(self.judge, self, "judge", "files")
+        return target, self._check(self.judge, "judge", "files")
+
+    def _check(self, spec: str, role: str, *needs: Feature) -> Agent:
+        if self.cluster != LOCAL:
+            if Agent.parse(spec).harness == "external":
+                raise BadInput(
+                    f"`external` cannot be the {role} on a cluster: its turns are taken on this machine. "
+                    f"Use --cluster {LOCAL}"
+                )
+            if not find_spec("distributed"):
+                raise BadInput(
+                    "--cluster needs Dask: install envopt with its extra `cluster`, "
+                    "or run pip install 'dask[distributed]'"
+                )
+        return check_agent(spec, self, role, *needs)

@@ -14,7 +14,7 @@ from aiohttp.test_utils import RawTestServer
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
 from envopt.core.values import Usage
-from envopt.gateway.upstreams import protocols_of
+from envopt.gateway.upstreams import find_upstream
 from tests.gateway.callers import request
 from tests.model_replies import WRITERS, Answer
 from tests.model_requests import read_conversation
@@ -124,4 +124,4 @@ def test_missing_settings_are_found_up_front(monkeypatch, env, message):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(BadInput, match=message):
-        protocols_of("bedrock")
+        find_upstream("bedrock")

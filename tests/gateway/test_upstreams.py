@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from envopt.core.errors import BadInput
-from envopt.gateway.upstreams import protocols_of
+from envopt.gateway.upstreams import find_upstream
 from tests.gateway.callers import request
 from tests.model_server import KEY, ModelServer
 
@@ -30,13 +30,12 @@ def test_bad_settings_are_found_up_front(monkeypatch, provider, env, message):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(BadInput, match=message) as error:
-        protocols_of(provider)
+        find_upstream(provider)
     assert KEY not in str(error.value)
 
 
 async def test_a_server_of_ones_own_needs_no_key(desk, server, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
-    assert protocols_of("openai") == ("chat", "responses")
     await desk.post(desk.admit(), *request("chat"))
     assert "authorization" not in server.requests[0].headers
 

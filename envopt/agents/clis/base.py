@@ -21,7 +21,7 @@ from envopt.agents.settings import Settings
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
 from envopt.core.values import Json
-from envopt.gateway.upstreams import PROTOCOLS, find_upstream
+from envopt.gateway.upstreams import PROTOCOLS
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, Result
 from envopt.trajectory.wire.base import ProtocolName
