@@ -46,7 +46,7 @@ _CONCLUSION = re.compile(
 )
 _DOUBT = re.compile(
     r"\b(?:or|either|maybe|perhaps|possibly|alternatively|otherwise|actually|instead|correction"
-    r"|(?:could|might|may)(?: also)? be)\b[^.;:]{0,25}$",
+    r"|(?:could|might|may)(?: also)? be)\b[^.;:]{0,25}(?<! of the )$",
     re.I,
 )
 _DENIAL = re.compile(

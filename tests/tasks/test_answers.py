@@ -25,7 +25,7 @@ RIGHT = {
         "3 depots:\n- Leeds: 41\n- York: 55\n- Hull: 60", "North has 2. South has 1. So there are 3 in all.",
         "<answer>3</answer>", "3 (see report-2024.xlsx, row 17)", "There are 3 depots in 2 regions.",
         "3 depots had 40 or more.", "- North: 2\n- South: 1\n\nTotal: 3", '{"answer": 3}', "3 — Leeds had 41",
-        "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.",
+        "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.", "3: Leeds or either of the two in York.",
     ],
     150: ["3 bags at $50 each comes to $150."],
     12: ["12", "All 12 did.", "12 depots in 2023"],
