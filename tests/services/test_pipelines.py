@@ -65,7 +65,8 @@ def test_optimize_report_and_transfer_on_the_example(server, tmp_path):
 
 
 def test_the_researcher_has_tools_of_its_own_and_no_sight_of_the_server(server, workspace, tmp_path):
-    explore = """ls -A; tool add '{"amount": 100}'; mkdir .envopt; echo '{"brief": "tool read"}' > .envopt/layer.json"""
+    explore = """ls -A; tool add '{"amount": 100}'
+    mkdir .envopt; echo '{"brief": "tool read"}' > .envopt/layer.json"""
 
     def script(conversation):
         if "You are improving" in conversation.prompt:
