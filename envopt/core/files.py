@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -22,16 +22,28 @@ def digest_json(value: object) -> str:
     return digest(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
 
 
-def write_atomically(path: Path, data: bytes | str, mode: int = 0o644) -> None:
+def write_atomically(path: str | Path, data: bytes | str, mode: int = 0o644) -> None:
     """A reader sees the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    # Without pathlib, which would take most of the time of a snapshot that calls this for every file.
+    folder = os.path.dirname(path) or "."
+    partial, flags = f"{folder}/.{os.urandom(16).hex()}.partial", os.O_WRONLY | os.O_CREAT | os.O_EXCL
     try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data.encode() if isinstance(data, str) else data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        descriptor = os.open(partial, flags, mode)
+    except FileNotFoundError:
+        os.makedirs(folder, exist_ok=True)
+        descriptor = os.open(partial, flags, mode)
+    try:
+        try:
+            left = memoryview(data.encode() if isinstance(data, str) else data)
+            while left:
+                left = left[os.write(descriptor, left) :]
+        finally:
+            os.close(descriptor)
+        os.replace(partial, path)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(partial)
+        raise
 
 
 def remove_tree(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Content stored once, under its hash."""
 
+import os
 import shutil
 import uuid
 from pathlib import Path
@@ -12,10 +13,14 @@ class Blobs:
         self.folder = folder
 
     def path(self, blob: str) -> Path:
-        return self.folder / blob[:2] / blob[2:]
+        return Path(self.filename(blob))
+
+    def filename(self, blob: str) -> str:
+        """The path as text, for loops over every file of a tree."""
+        return f"{self.folder}/{blob[:2]}/{blob[2:]}"
 
     def __contains__(self, blob: str) -> bool:
-        return self.path(blob).exists()
+        return os.access(self.filename(blob), os.F_OK)
 
     def get(self, blob: str) -> bytes:
         return self.path(blob).read_bytes()
@@ -23,7 +28,7 @@ class Blobs:
     def put(self, data: bytes) -> str:
         blob = digest(data)
         if blob not in self:
-            write_atomically(self.path(blob), data)
+            write_atomically(self.filename(blob), data)
         return blob
 
     def put_file(self, source: Path) -> str:

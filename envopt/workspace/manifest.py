@@ -94,7 +94,7 @@ def _link_tree(blobs: Blobs, entries: Manifest, root: Path) -> None:
 def _link_file(blobs: Blobs, entry: Entry, target: str) -> bool:
     if entry.blob is None:
         return False
-    source = blobs.path(entry.blob) if entry.mode == 0o644 else _with_mode(blobs, entry)
+    source = blobs.filename(entry.blob) if entry.mode == 0o644 else _with_mode(blobs, entry)
     try:
         os.link(source, target)
     except OSError:  # Not every file system has hard links.
@@ -119,5 +119,14 @@ def copy_manifest(source: Blobs, target: Blobs, manifest: str) -> None:
         return
     for blob in {entry.blob for entry in read_manifest(source, manifest).values() if entry.blob}:
         if blob not in target:
-            target.put_file(source.path(blob))
+            _share_blob(source, target, blob)
     target.put(source.get(manifest))
+
+
+def _share_blob(source: Blobs, target: Blobs, blob: str) -> None:
+    """A hard link where there can be one, so that the second store takes no room."""
+    os.makedirs(os.path.dirname(target.filename(blob)), exist_ok=True)
+    try:
+        os.link(source.filename(blob), target.filename(blob))
+    except OSError:
+        target.put_file(source.path(blob))

@@ -7,8 +7,10 @@ each run folder stands alone and deleting runs frees all their space.
 import marshal
 import os
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 from envopt.core.files import cache_folder, digest, write_atomically
@@ -18,6 +20,11 @@ SMALL_BYTES = 1 << 20
 ATTEMPTS = 3
 
 Key = tuple[int, int, int, int, int]
+
+_key: Callable[[os.stat_result], Key] = attrgetter(
+    "st_dev", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"
+)
+"""The change time catches an edit that keeps the size and puts the old mtime back."""
 
 
 class StatCache:
@@ -80,11 +87,6 @@ class StatCache:
             except OSError:
                 lost.append(shard + name)
         return lost
-
-
-def _key(status: os.stat_result) -> Key:
-    """The change time catches an edit that keeps the size and puts the old mtime back."""
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _is_settled(status: os.stat_result) -> bool:
