@@ -123,15 +123,12 @@ def measure(workspace: Path, task: dict, bug: dict) -> Counter:
 
 
 def summary(counts: Counter) -> list[str]:
-    total = counts["tasks"]
-    names = [key[0] for key in counts if isinstance(key, tuple) and key[1] == 3]
-    return [
-        *(
-            f"  {name}: top 3 {counts[name, 3]}/{total} ({counts[name, 3] / total:.0%}), first {counts[name, 1]}"
-            for name in names
-        ),
-        f"  the brief holds the faulty line for {counts['shown']}/{total}, in {counts['tokens'] / total:.0f} tokens (estimated)",
-    ]
+    total, lines = counts["tasks"], []
+    for name in (key[0] for key in counts if isinstance(key, tuple) and key[1] == 3):
+        top = counts[name, 3]
+        lines.append(f"  {name}: top 3 {top}/{total} ({top / total:.0%}), first {counts[name, 1]}/{total}")
+    size = f"{counts['tokens'] / total:.0f} tokens on average (estimated)"
+    return [*lines, f"  the brief holds the faulty line for {counts['shown']}/{total}, in {size}"]
 
 
 @click.command(help=__doc__)

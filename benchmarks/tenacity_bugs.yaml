@@ -122,6 +122,7 @@
   file: retry.py
   old: "prog.match(str(exception))"
   new: "prog.fullmatch(str(exception))"
+  extra_test: "assert tenacity.retry_if_exception_message(match='timed out').predicate(OSError('timed out after 3s'))"
   report: Retrying on errors whose text starts with a regular expression has stopped working. The pattern "timed out" no longer catches "timed out after 3s".
 - id: unless-stops-on-success
   split: test
@@ -207,6 +208,7 @@
   file: asyncio/__init__.py
   old: "                self._retry_state.prepare_for_next_attempt()\n                await self.sleep(do)  # type: ignore[misc]\n"
   new: "                self._retry_state.prepare_for_next_attempt()\n"
+  extra_test: "import asyncio\nslept = []\nasync def sleep(seconds):\n    slept.append(seconds)\nasync def loop():\n    async for attempt in tenacity.AsyncRetrying(sleep=sleep, wait=tenacity.wait_fixed(1)):\n        with attempt:\n            assert attempt.retry_state.attempt_number == 2\nasyncio.run(loop())\nassert slept == [1]"
   report: "`async for attempt in AsyncRetrying(wait=wait_fixed(1))` hammers the server with no pause. The decorator does wait."
 - id: async-or-is-and
   split: validation

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from envopt.optimize.audit import audit as audit
     from envopt.optimize.demo import demo as demo
     from envopt.optimize.evaluate import evaluate as evaluate
+    from envopt.optimize.git_tasks import import_fixes as import_fixes
     from envopt.optimize.logged_tasks import import_tasks as import_tasks
     from envopt.optimize.start import forecast_optimize as forecast_optimize
     from envopt.optimize.start import optimize as optimize
@@ -47,6 +48,7 @@ _HOMES = {
     "external_next": "agents.desk_client",
     "forecast_optimize": "optimize.start",
     "grade": "research.grade",
+    "import_fixes": "optimize.git_tasks",
     "import_tasks": "optimize.logged_tasks",
     "init_problem": "research.scaffold",
     "optimize": "optimize.start",

@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from envopt.cli.options import repository_options
 from envopt.cli.output import json_option, show
 
 if TYPE_CHECKING:
@@ -20,16 +21,15 @@ LISTED = 20
     "--include", multiple=True, metavar="PATTERN", help="Compile only these files (as in .gitignore)."
 )
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files out (as in .gitignore).")
+@repository_options
 @json_option
-def command(
-    workspace: Path, out: Path, include: tuple[str, ...], exclude: tuple[str, ...], as_json: bool
-) -> None:
+def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Compile a workspace into a layer: a catalog, a search tool and a guide. Needs no model."""
     import shlex
 
     from envopt import api
 
-    built = api.build(workspace, out, include=include, exclude=exclude)
+    built = api.build(workspace, out, **options)
     install = shlex.join(["envopt", "apply", str(out), str(workspace)])
     lines = [f"Wrote the layer. To use it: {install}" + " --mcp" * bool(built.tools)]
     if built.tools:

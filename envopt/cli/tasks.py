@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import selection_options, settings_options
+from envopt.cli.options import repository_options, selection_options, settings_options
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 from envopt.core.display import counted, shorten
@@ -22,7 +22,7 @@ def command() -> None:
 @click.argument("file")
 @json_option
 def check(file: str, as_json: bool) -> None:
-    """Show the tasks of FILE as they are understood."""
+    """Show the tasks of FILE, or of a folder of Harbor tasks, as they are understood."""
     from envopt import api
 
     found = api.check_tasks(file)
@@ -56,22 +56,36 @@ def synth(as_json: bool, **options: Any) -> None:
 
 
 @command.command("import")
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.argument("paths", metavar="LOG... | --git REPOSITORY", nargs=-1)
 @click.option("--out", required=True, metavar="FILE", help="A new .jsonl file.")
-@click.option("--project", metavar="TEXT", help="Only sessions in a folder with this in its path.")
+@click.option("--project", metavar="TEXT", help="Of logs: only sessions in a folder with this in its path.")
+@click.option("--git", is_flag=True, help="Make tasks from a repository's past fixes.")
+@click.option("--count", type=int, help="The most fixes to take, latest first.  [default: 20]")
+@click.option("--check", metavar="COMMAND", help="How to run a fix's tests; {files} stands for their paths.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="For each run of them.  [default: 300]")
+@repository_options
+@settings_options
 @json_option
-def import_(logs: tuple[str, ...], out: str, project: str | None, as_json: bool) -> None:
-    """Turn the self-contained prompts in agents' logs into tasks."""
+def import_(
+    paths: tuple[str, ...], out: str, project: str | None, git: bool, as_json: bool, **options: Any
+) -> None:
+    """Turn the self-contained prompts in agents' logs, or a repository's past fixes, into tasks."""
     from envopt import api
 
-    _show_written(api.import_tasks(logs, out, project=project), as_json)
+    if git and (len(paths) > 1 or project):
+        raise click.UsageError("--git takes one repository, and no --project")
+    if not git and (not paths or any(options[name] for name in ("count", "check"))):
+        raise click.UsageError("name the logs to read, or give --git for a repository's past fixes")
+    if git:
+        _show_written(api.import_fixes(paths[0] if paths else ".", out, **options), as_json)
+    else:
+        _show_written(api.import_tasks(paths, out, project=project), as_json)
 
 
 def _show_written(written: "Written", as_json: bool) -> None:
     lines = [f"Left out: {why}" for why in written.left_out]
     spent = f", for ${written.spent_usd:.2f}" if written.spent_usd else ""
-    show(
-        written,
-        as_json,
-        "\n".join([*lines, f"Wrote {counted(len(written.tasks), 'task')} to {written.file}{spent}."]),
-    )
+    lines.append(f"Wrote {counted(len(written.tasks), 'task')} to {written.file}{spent}.")
+    if written.ref:
+        lines.append(f"Their patches apply to one commit: run them with --ref {written.ref[:12]}")
+    show(written, as_json, "\n".join(lines))

@@ -27,7 +27,7 @@ _SPELLINGS = {
     for rank, spelling in enumerate((field, *ALIASES.get(field, ())))
 }
 _WORDS_OF_THEIR_OWN = ("checked", "checker", "answered", "answerer", "file", "step", "title", "evident",
-                       "path", "paths", "batch", "match", "watch", "catch", "pitch", "project", "harbour")  # fmt: skip
+                       "path", "paths", "batch", "match", "watch", "catch", "pitch", "project")  # fmt: skip
 _HOLDS_THE_FIX = ("testpatch", "failtopass")
 """In records with these keys, SWE-bench's, `patch` is the solution."""
 

@@ -40,7 +40,7 @@ def read_tasks(path: str | Path) -> list[Task]:
 
 
 def hidden_paths(path: str | Path) -> list[Path]:
-    """What a snapshot must hide: the task file, and the files that its patches and `check_files` come from."""
+    """What a snapshot must hide: the task file, and the files behind its patches and `check_files`."""
     if Path(path).is_dir():
         return find_harbor_tasks(Path(path))
     check_files = Attachments(Path(path).parent)

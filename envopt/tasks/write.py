@@ -15,6 +15,8 @@ class Written(Value):
     left_out: tuple[str, ...] = ()
     """Why each one that was found or made is not among them."""
     spent_usd: float = 0.0
+    ref: str | None = None
+    """The commit that their patches apply to."""
 
 
 def require_new(path: str | Path) -> Path:

@@ -21,7 +21,8 @@ SCHEMA = """
 CREATE TABLE about (signature TEXT);
 CREATE TABLE files (path TEXT UNIQUE, text BLOB);
 CREATE TABLE symbols (
-    path TEXT, name TEXT, owner TEXT, kind TEXT, first INTEGER, last INTEGER, doc_first INTEGER, doc_last INTEGER
+    path TEXT, name TEXT, owner TEXT, kind TEXT,
+    first INTEGER, last INTEGER, doc_first INTEGER, doc_last INTEGER
 );
 CREATE INDEX symbols_by_path ON symbols (path);
 CREATE INDEX symbols_by_name ON symbols (name);
@@ -30,7 +31,7 @@ CREATE VIRTUAL TABLE words USING fts5(name, place, doc, body, content = '');
 CREATE VIRTUAL TABLE uses USING fts5(names, content = '', tokenize = "unicode61 tokenchars '_'");
 CREATE VIRTUAL TABLE file_uses USING fts5(names, content = '', tokenize = "unicode61 tokenchars '_'");
 """
-"""`words` and `uses` share the row ids of `symbols`, and `file_uses` those of `files`. Tests have no words."""
+"""`words` and `uses` share the row ids of `symbols`, and `file_uses` those of `files`."""
 
 
 def update_index(sources: Sources, index: Path) -> None:

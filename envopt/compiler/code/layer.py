@@ -46,7 +46,7 @@ def update_code(sources: Sources, layer: Path) -> None:
 def guide_for(sources: Sources) -> str:
     """Only the lines that this workspace has a use for."""
     has_sql = any(PurePosixPath(path).suffix.lower() == ".sql" for path in sources.files)
-    catalog = GUIDE + DATA_PROJECT_GUIDE * has_sql
+    catalog = GUIDE.replace("- `", f"{DATA_PROJECT_GUIDE}- `", 1) if has_sql else GUIDE
     if not is_repository(sources):
         return catalog
     return CODE_GUIDE + catalog * any(map(is_data, sources.files))

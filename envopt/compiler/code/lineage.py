@@ -1,4 +1,4 @@
-"""Which SQL file makes which table from which, read with sqlglot. In a dbt project, `ref` and `source` too."""
+"""Which SQL file makes which table from which: by sqlglot, and by dbt's `ref` and `source`."""
 
 import logging
 import re

@@ -174,7 +174,7 @@ def _lineage(catalog: Catalog, search: Search, room: int) -> list[str]:
         return []
     from .code.lineage import notes
 
-    return notes(catalog, search.prompt, [search.source(hit.item) for hit in search.hits[:4]], room // 3)
+    return notes(catalog, search.prompt, [search.source(hit.item) for hit in search.hits[:4]], room // 2)
 
 
 def _unreadable(catalog: Catalog, search: Search) -> list[str]:

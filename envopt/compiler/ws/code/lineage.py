@@ -99,7 +99,7 @@ def notes(catalog: Catalog, prompt: str, sources: list[str], room: int) -> list[
     named = list(dict.fromkeys(re.findall(r"\w+[_.][\w.]*\w|(?<=`)\w+(?=`)", prompt)))
     found = [step for source in sources for step in graph.steps if step.file == source]
     starts = [step for name in named for step in graph.makers(name) or graph.readers(name)]
-    lines = {}
+    lines: dict[str, None] = {}
     for step in graph.upstream((starts or found)[:3]) + found:
         fed = dict.fromkeys(one.table or one.file for one in graph.readers(step.table or ""))
         lines[graph.line(step) + (f"; feeds {', '.join(fed)}" if fed else "")] = None
@@ -107,7 +107,14 @@ def notes(catalog: Catalog, prompt: str, sources: list[str], room: int) -> list[
     while kept and tokens("\n".join(kept)) > min(room, NOTE_TOKENS) - 20:
         kept.pop()
     rest = ["(more: `ws lineage TABLE`)"] * (len(kept) < len(lines))
-    return ["Lineage:", *kept, *rest] if kept else []
+    said = ["Lineage:", *kept, *rest] if kept else []
+    # What is wrong in a table, or what its columns mean, often stands in a file that it is made from.
+    files = dict.fromkeys(step.file for step in graph.upstream(starts[:1]) if step.file.endswith(".sql"))
+    for file in (one for one in files if one not in sources[:1]):
+        text = "\n".join(piece.text for number in catalog.items_of(file) for piece in catalog.pieces(number))
+        if text and tokens("\n".join([*said, file, text])) + 5 < room:
+            said.append(f"{file} (whole text):\n{text}")
+    return said
 
 
 def _last(name: str) -> str:

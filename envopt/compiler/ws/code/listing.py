@@ -57,7 +57,7 @@ def describe(index: Index, findings: list[Finding], report: str, room: int, name
 
 
 def _excerpt(index: Index, symbol: Symbol, report: str, room: int) -> str:
-    """Long documentation is cut to its opening. Of long code, the part that holds most of the report's words."""
+    """Long comments are cut to their opening, and long code to the part with most of the report's words."""
     lines = code(index, symbol)
     members = index.symbols("path = ? AND owner = ?", symbol.path, symbol.name).values()
     inner = [one for one in map(index.now, members) if symbol.holds(one)]

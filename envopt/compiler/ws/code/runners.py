@@ -18,8 +18,10 @@ _MANIFESTS = {
     ".js": ("package.json",),
 }
 _NOISE = re.compile(
-    r"^\s*$|^[.sxXFE]+\s*(\[\s*\d+%\])?$|^=+ (FAILURES|ERRORS|short test summary info) =+$|^[-=]{20,}$"
-    r"|^\s*(✔|✓|ok \d|PASS\b|--- PASS|=== RUN|# Subtest|Compiling |Finished |Running |running \d|\[INFO\])"
+    r"^\s*$|^[.sxXFE]+\s*(\[\s*\d+%\])?$|^=+ (FAILURES|ERRORS|short test summary info) =+$"
+    r"|^[-=]{20,}$"
+    r"|^\s*(✔|✓|ok \d|PASS\b|--- PASS|=== RUN|# Subtest"
+    r"|Compiling |Finished |Running |running \d|\[INFO\])"
     r"|\.\.\. ok$|^\s+at .*(node:|node_modules|org\.junit|java\.base)|^\s*(---|\.\.\.|duration_ms:.*|node:.*)$"
     r"|^(#|ℹ) (suites|cancelled|skipped|todo|duration_ms)"
 )
@@ -91,14 +93,10 @@ def _command(folder: str, language: str, files: list[str]) -> str:
 
 def _python(folder: str, files: list[str]) -> str:
     """The project's own sources go before any installed copy of them."""
-    from importlib.util import find_spec
-
     start = "PYTHONPATH=src${PYTHONPATH:+:$PYTHONPATH} " * os.path.isdir(f"{folder}/src") + "python3 -B -m"
-    if find_spec("pytest"):
-        return (
-            f"{start} pytest -q --tb=line --no-header --disable-warnings -p no:cacheprovider {_quoted(files)}"
-        )
-    return f"{start} unittest {_quoted(files)}"
+    pytest = "pytest -q --tb=line --no-header --disable-warnings -p no:cacheprovider"
+    runner = f"$(python3 -c 'import pytest' 2>/dev/null && echo {pytest} || echo unittest)"
+    return f"{start} {runner} {_quoted(files)}"
 
 
 def _quoted(paths: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from .. import verbs
 from ..catalog import Refusal
 from ..verbs import Call, Reply, page, settings
 from ..words import tokens
-from .index import Index, is_data, is_test
+from .index import Index, Symbol, is_data, is_test
 from .lineage import lineage
 
 OPENING = "Code most likely behind this, as it is now ([…] cuts a comment):"
@@ -87,7 +87,8 @@ def located(call: Call, report: str, room: int) -> Reply:
 def symbols(call: Call) -> Reply:
     from .listing import code, outline, place
 
-    index, lines, found = Index(call.catalog.root), [], []
+    index, lines = Index(call.catalog.root), []
+    found: list[Symbol] = []
     known = index.paths()
     for name in call.arguments or ["."]:
         spelled = os.path.normpath(name)

@@ -1,0 +1,2 @@
+select id as station_id, name as station_name, district, docks
+from {{ source('app', 'stations') }}

@@ -1,0 +1,217 @@
+"""Tasks from a repository's past fixes, with hidden tests that fail before the fix and pass after it."""
+
+import asyncio
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from envopt.agents.settings import Settings
+from envopt.compiler.code.layer import SUFFIXES
+from envopt.compiler.ws.code.index import is_test
+from envopt.compiler.ws.code.runners import commands
+from envopt.compiler.ws.code.touched import is_runnable
+from envopt.core.concurrency import run_to_completion
+from envopt.core.display import shorten
+from envopt.core.errors import BadInput
+from envopt.rollout.patching import own_trees
+from envopt.rollout.prepare import describe_failure
+from envopt.sandbox.backends import choose_backend, open_sandbox
+from envopt.sandbox.base import Description, Result, Tree
+from envopt.store.blobs import Blobs
+from envopt.tasks.attachments import as_content
+from envopt.tasks.task import EncodedFile, Task, write_files
+from envopt.tasks.write import Written, require_new, write_tasks
+from envopt.workspace.git import at_ref, git, history_folders, resolve_ref
+from envopt.workspace.manifest import materialize
+from envopt.workspace.paths import require_folder
+from envopt.workspace.selection import Selection, is_selected, outside_of, require_scopes
+from envopt.workspace.snapshot import take_snapshot
+
+MOST_COMMITS = 2000
+MOST_SOURCE_FILES = 10
+"""A commit that changes more is a rewrite, not a fix."""
+TRIES_A_TASK = 4
+
+_TRAILER = re.compile(r"^([A-Z][a-z]+(-[A-Za-z]+)+: .*|\(cherry picked from .*)$", re.MULTILINE)
+_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+::[^\s\[]+)", re.MULTILINE)
+
+
+class GitOptions(Settings):
+    ref: str = "HEAD"
+    scope: tuple[str, ...] = ()
+    count: int = Field(20, ge=1)
+    check: str | None = None
+    """The command that runs the hidden tests, with `{files}` for their paths."""
+    timeout: float = Field(300, gt=0)
+
+
+class Fix(NamedTuple):
+    commit: str
+    message: str
+    sources: list[str]
+    """The files that it edits."""
+    tests: list[str]
+    """With their helpers and data."""
+
+
+class Unconfirmed(Exception):
+    """The tests do not tell the fix from the fault."""
+
+
+def import_fixes(repository: str | Path, out: str | Path, **options: Any) -> Written:
+    """`options` are the fields of GitOptions. A task's patch leads from `ref` to just before its fix."""
+    chosen, root, file = (
+        GitOptions.parse(**options),
+        require_folder(repository, "repository"),
+        require_new(out),
+    )
+    if not history_folders(root):
+        raise BadInput(f"{repository} is in no Git repository")
+    if choose_backend(chosen.sandbox_settings()) == "copy" and not chosen.allow_unisolated:
+        raise BadInput(
+            "confirming the tests runs the repository's code, which needs an isolating sandbox: "
+            "`envopt doctor` says how to get one, or give --allow-unisolated"
+        )
+    head, selection = resolve_ref(root, chosen.ref), Selection(exclude=outside_of(chosen.scope))
+    with tempfile.TemporaryDirectory() as scratch, at_ref(root, head) as files:
+        require_scopes(files, chosen.scope)
+        blobs = Blobs(Path(scratch))
+        history = _History(
+            root, head, materialize(blobs, take_snapshot(files, blobs, selection)), selection, chosen
+        )
+        tasks, left_out = run_to_completion(history.tasks())
+    if not tasks:
+        why = f"; the latest was left out, {left_out[0]}" if left_out else " that changes both code and tests"
+        raise BadInput(
+            f"found no past fix in {repository}{why}"
+            + ". Give the tests what they need with --tool, or their command with --check" * bool(left_out)
+        )
+    return write_tasks(file, tasks, left_out).model_copy(update={"ref": head})
+
+
+@dataclass
+class _History:
+    root: Path
+    head: str
+    snapshot: Path
+    selection: Selection
+    options: GitOptions
+
+    async def tasks(self) -> tuple[list[Task], list[str]]:
+        tasks: list[Task] = []
+        left_out: list[str] = []
+        fixes = list(self._fixes())[: TRIES_A_TASK * self.options.count]
+        while fixes and (room := min(self.options.jobs, self.options.count - len(tasks))):
+            batch, fixes = fixes[:room], fixes[room:]
+            found = await asyncio.gather(*map(self._try, batch))
+            tasks += [one for one in found if isinstance(one, Task)]
+            left_out += [one for one in found if isinstance(one, str)]
+        return tasks, left_out
+
+    def _fixes(self) -> Iterator[Fix]:
+        shown = (
+            "-z",
+            "--name-status",
+            "--no-renames",
+            "--relative",
+            "--no-show-signature",
+            "--format=%x01%H%x02%B%x02",
+        )
+        log = git(
+            self.root,
+            "log",
+            "--min-parents=1",
+            "--no-merges",
+            f"-{MOST_COMMITS}",
+            *shown,
+            self.head,
+            "--",
+            ".",
+        )
+        for commit, message, files in re.findall(
+            r"\x01(\w+)\x02(.*?)\x02([^\x01]*)", os.fsdecode(log), re.DOTALL
+        ):
+            changes = [
+                (how, path) for how, path in re.findall(r"([AM])\0([^\0]+)\0", files) if self._takes(path)
+            ]
+            tests = [path for _, path in changes if is_test(path)]
+            sources = [
+                path
+                for how, path in changes
+                if how == "M" and path.endswith((*SUFFIXES, ".sql")) and path not in tests
+            ]
+            text = _TRAILER.sub("", message).strip().encode(errors="replace").decode()
+            if (
+                text
+                and 0 < len(sources) <= MOST_SOURCE_FILES
+                and tests
+                and (self.options.check or any(map(is_runnable, tests)))
+            ):
+                yield Fix(commit, text, sources, tests)
+
+    def _takes(self, path: str) -> bool:
+        return is_selected(self.snapshot, path, self.selection)
+
+    async def _try(self, fix: Fix) -> Task | str:
+        """The task, or why there is none."""
+        try:
+            return await self._confirmed(fix)
+        except (Unconfirmed, BadInput) as error:
+            return f"{fix.commit[:10]} ({shorten(fix.message, 50)}): {error}"
+
+    async def _confirmed(self, fix: Fix) -> Task:
+        runnable = [path for path in fix.tests if is_runnable(path)] or fix.tests
+        runs = commands(str(self.snapshot), runnable, self.options.check or "")
+        task = Task(
+            id=f"fix-{fix.commit[:10]}",
+            prompt=f"Change the code so that this holds:\n\n{fix.message}",
+            patch=self._patch(f"{fix.commit}^"),
+            check=" && ".join(f"({run})" for run in runs) if len(runs) > 1 else runs[0],
+            check_files={
+                path: as_content(git(self.root, "cat-file", "blob", f"{fix.commit}:./{path}"))
+                for path in fix.tests
+            },
+            evidence=tuple(fix.sources),
+        )
+        fixed = {"patch": self._patch(fix.commit)}
+        after = await self._run(task.model_copy(update=fixed))
+        if (
+            after.exit_code
+            and len(runs) == 1
+            and not self.options.check
+            and (failed := _FAILED.findall(after.stdout))
+        ):
+            # Tests that fail with the fix too want something that the sandbox lacks.
+            skipped = "".join(f" --deselect {shlex.quote(name)}" for name in dict.fromkeys(failed))
+            task = task.model_copy(update={"check": f"{task.check}{skipped}"})
+            after = await self._run(task.model_copy(update=fixed))
+        if after.exit_code:
+            raise Unconfirmed(f"with the fix, its tests {describe_failure(after)}")
+        if not (await self._run(task)).exit_code:
+            raise Unconfirmed("its tests pass without the fix")
+        return task
+
+    def _patch(self, commit: str) -> str | EncodedFile | None:
+        diff = ("diff-tree", "-r", "--no-renames", "--relative", "--ignore-submodules", self.head, commit)
+        names = os.fsdecode(git(self.root, *diff, "--name-only", "-z")).split("\0")
+        paths = [path for path in names if path and self._takes(path)]
+        parts = (
+            git(self.root, *diff, "-p", "--binary", "--", *paths[at : at + 500])
+            for at in range(0, len(paths), 500)
+        )
+        return as_content(b"".join(parts)) or None
+
+    async def _run(self, task: Task) -> Result:
+        with tempfile.TemporaryDirectory() as folder:
+            hidden = Path(folder, "check")
+            write_files(task.check_files, hidden)
+            trees = (Tree(self.snapshot), *own_trees(task, self.snapshot, Path(folder)), Tree(hidden))
+            async with open_sandbox(Description(self.options.sandbox_settings(), trees)) as sandbox:
+                return await sandbox.exec(task.check or "", timeout=self.options.timeout)
