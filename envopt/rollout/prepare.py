@@ -90,7 +90,9 @@ async def _set_up(
     runtime: Runtime, description: RolloutDescription, place: Place, scratch: Path
 ) -> tuple[Tree, ...]:
     task, snapshot = description.task, materialize(runtime.run.blobs, description.snapshot)
-    trees = (Tree(snapshot), *await to_thread(own_trees, task, snapshot, scratch))
+    trees: tuple[Tree, ...] = (Tree(snapshot),)
+    if task.files or task.patch:
+        trees += await to_thread(own_trees, task, snapshot, scratch)
     if task.setup:
         async with open_sandbox(runtime.describe(trees=trees, **place.fields())) as sandbox:
             result = await sandbox.exec(task.setup, timeout=SETUP_SECONDS)
