@@ -16,29 +16,23 @@ READ_CHARACTERS = 6_000
 _LABEL = re.compile(r"(?:^|(?<=[.!] ))[\W_]*(?:\w+ )?answer[*_ ]*(?::|=|$)(?:\*\*(?= |$))?\s*", re.I | re.M)
 _TAG = re.compile(r"<answer>(.*?)</answer>|\\boxed\{([^{}]*)\}", re.I | re.S)
 _ABBREVIATIONS = (
-    "Mr",
-    "Ms",
-    "Mrs",
-    "Dr",
-    "St",
-    "No",
-    "vs",
-    "pprox",
-    "Sept",
-    *(m[:3].title() for m in MONTHS),
-)
+    "Mr", "Ms", "Mrs", "Dr", "Prof", "Rep", "Sen", "Gov", "Gen", "Rev", "St", "Mt", "No", "vs",
+    "pprox", "Sept", *(month[:3].title() for month in MONTHS),
+)  # fmt: skip
 _SENTENCE_END = re.compile(
     "\n|;|(?<=[.!?])(?<!\\b[A-Z]\\.)" + "".join(f"(?<!{word}\\.)" for word in _ABBREVIATIONS) + r" (?![a-z])"
 )
 _BULLET = re.compile(r"^[ >]*(?:[-*•+] +|\d{1,2}[.)] +(?=\S))", re.M)
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SUBORDINATE = re.compile(
-    r" [—–-] |—|, (?:which|with|i\.e)\b|\b(?:because|ahead of|followed by|compared (?:to|with)|versus|vs"
-    r"|while|whereas|based on|according to|including|excluding|made up of|of which|namely|(?:up|down) from)\b"
+    r" [—–-] |—|, (?:which|with|when|where|i\.e)\b|\b(?:because|ahead of|followed by|versus|vs"
+    r"|compared (?:to|with)|while|whereas|based on|according to|including|excluding"
+    r"|made up of|of which|namely|(?:up|down) from)\b"
 )
 _WORKING = re.compile(
     r"\W*(?:let me|I(?:'ve| have| first)? (?:check|look|search|read|open|scan|ran|quer|review))", re.I
 )
+_FOOTNOTE = re.compile(r"\(.*\)\.?$|\W*(?:sources?|notes?|see)\b", re.I)
 _CONCLUSION = re.compile(
     r"^\W*(?:so|therefore|thus|hence|in total|total|overall|that (?:gives|makes|leaves))\b"
     r"|\banswer is\b",
@@ -141,6 +135,7 @@ class _Statement:
         """How surely this statement holds the answer."""
         first, is_item = self.candidates[0], self.text.startswith(("•", "|"))
         return (
+            not _FOOTNOTE.match(self.text),
             self._is_bare() and not is_item,
             not first.weak and not _WORKING.match(self.text),
             self._is_bold(first) and not is_item,

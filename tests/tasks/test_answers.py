@@ -10,6 +10,7 @@ from envopt.tasks.task import Task
 PROMPT = "Of the 12 depots open on 5 March 2024, which had over 40 late deliveries in 2023?"
 
 RIGHT = {
+    "Sam Lee": ["Prof. Sam Lee runs it.", "Sam Lee, with 41 of them. (Source: staff/depot-list.csv)"],
     35.5: [
         "35.5% (Charlotte Hornets)", "35.50", "35,5 %", "About 35.5 percent.", "**35.5%**", "≈35.5", "`35.5`",
         "The rate was 35.5%, up from 31.2% a year earlier.", "71 / 200 = 35.5%", r"$\boxed{35.5}$",
@@ -26,6 +27,7 @@ RIGHT = {
         "<answer>3</answer>", "3 (see report-2024.xlsx, row 17)", "There are 3 depots in 2 regions.",
         "3 depots had 40 or more.", "- North: 2\n- South: 1\n\nTotal: 3", '{"answer": 3}', "3 — Leeds had 41",
         "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.",
+        "3 depots, when Leeds had 55.",
         "3: Leeds or either of the two in York.",
     ],
     150: ["3 bags at $50 each comes to $150."],
