@@ -1,12 +1,15 @@
 """The `envopt` command. Modules here import only click at the top, so that `--help` is quick."""
 
 import importlib
+import signal
 import sqlite3
 import sys
+from typing import Any, NoReturn
 
 import click
 
 from envopt.cli.config import load_defaults
+from envopt.core.display import plain
 
 COMMANDS = (
     "optimize", "evaluate", "resume", "report", "watch", "transfer", "profile",
@@ -27,6 +30,12 @@ class Commands(click.Group):
         command: click.Command = importlib.import_module(f"envopt.cli.{cmd_name}").command
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, click.Abort) as interruption:
+            _leave("\nInterrupted.", interruption, 128 + signal.SIGINT)
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="envopt-agents")
@@ -37,13 +46,26 @@ def cli(ctx: click.Context) -> None:
 
 
 def main() -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # `nohup` keeps its meaning.
+            signal.signal(ending, _interrupt)
     try:
         cli(prog_name="envopt")
     except Exception as error:
-        from envopt.core.display import plain
         from envopt.core.errors import BadInput, EnvoptError
 
         if not isinstance(error, EnvoptError | OSError | sqlite3.OperationalError):
             raise
-        click.echo(f"Error: {plain(str(error))}", err=True)
-        sys.exit(2 if isinstance(error, BadInput) else 1)
+        _leave(f"Error: {error}", error, 2 if isinstance(error, BadInput) else 1)
+
+
+def _interrupt(*_: object) -> None:
+    """End as tidily as on Ctrl-C, which a shell tells its background jobs to ignore."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        raise KeyboardInterrupt
+    signal.raise_signal(signal.SIGINT)
+
+
+def _leave(message: str, cause: BaseException, code: int) -> NoReturn:
+    click.echo(plain("\n".join([message, *getattr(cause, "__notes__", ())])), err=True)
+    sys.exit(code)

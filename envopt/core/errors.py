@@ -1,5 +1,8 @@
 """The errors that a user sees. Each message names the problem and, where there is one, the fix."""
 
+import errno
+import sqlite3
+
 from pydantic import ValidationError
 
 
@@ -13,6 +16,13 @@ class BadInput(EnvoptError):
 
 class Outage(EnvoptError):
     """A sandbox, provider or service broke. It says nothing about the agent, so the work is retried."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """SQLite reports a quota, and some writes to a full disk, as a plain I/O error."""
+    if isinstance(error, sqlite3.OperationalError):
+        return "disk" in str(error)
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def explain(error: ValidationError) -> str:

@@ -17,7 +17,8 @@ from yarl import URL
 
 from envopt.budget.account import Account
 from envopt.budget.prices import Prices
-from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.errors import BadInput, EnvoptError, is_full_disk
+from envopt.core.scratch import own_folder
 from envopt.core.values import Json
 from envopt.gateway.calls import Endpoint, find_endpoint
 from envopt.gateway.link import Link
@@ -25,7 +26,7 @@ from envopt.gateway.meter import Tariff
 from envopt.gateway.models import TOKEN_HEADERS, call_model, read_call
 from envopt.gateway.network import find_network
 from envopt.gateway.refusals import error_reply, refusal
-from envopt.gateway.ticket import Access, Handler, Route, Ticket, drain_seconds
+from envopt.gateway.ticket import Access, Failure, Handler, Route, Ticket, drain_seconds
 from envopt.gateway.upstreams import find_upstream
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
@@ -46,8 +47,8 @@ class Gateway:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as resources:
-            short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
-            folder = tempfile.TemporaryDirectory(prefix="envopt-", dir=None if short else "/tmp")
+            short = len(os.fsencode(own_folder())) <= _LONGEST_SOCKET_FOLDER
+            folder = tempfile.TemporaryDirectory(prefix="envopt-", dir=own_folder() if short else "/tmp")
             self.socket = Path(resources.enter_context(folder), "gateway.sock")
             self._http = await resources.enter_async_context(
                 aiohttp.ClientSession(
@@ -110,6 +111,16 @@ class Gateway:
         ticket, request = self._identify(request)
         if ticket is None:
             return error_reply(401, "envopt: no session has this token", "authentication_error")
+        try:
+            return await self._dispatch(request, ticket)
+        except Exception as error:
+            if not is_full_disk(error):
+                raise
+            # Work that cannot be recorded must not go on, or be taken for the agent's failure.
+            ticket.stop(Failure(status="error", detail=f"cannot record its work: {error}", lasting=True))
+            return refusal(request, str(error), final=True)
+
+    async def _dispatch(self, request: web.Request, ticket: Ticket) -> web.StreamResponse:
         path = request.path
         for prefix in sorted(ticket.handlers, key=len, reverse=True):
             if f"{path}/".startswith(f"{prefix.rstrip('/')}/"):

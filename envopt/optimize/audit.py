@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,6 +11,8 @@ from typing import Any
 from envopt.agents.runtime import Runtime, open_runtime
 from envopt.agents.settings import Settings
 from envopt.compiler.services.build import descriptions
+from envopt.core.concurrency import run_to_completion
+from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.optimize.bench import Bench
 from envopt.optimize.checks import behaviour, contents, memorized
@@ -55,7 +56,7 @@ def audit(
     """Given a run, or a layer inside one, the run's snapshot, tasks and trajectories are used by default."""
     folder, settings = find_layer(layer), Settings.parse(**options)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="envopt-audit-")))
+        scratch = stack.enter_context(temporary_folder())
         blobs = Blobs(scratch / "blobs")
         run = stack.enter_context(Run.open(folder.parent)) if (folder.parent / "run.db").is_file() else None
         known: Sequence[Task] = read_tasks(tasks) if tasks else Inputs(**run.config).tasks if run else ()
@@ -75,7 +76,7 @@ def audit(
             async with open_runtime(own, settings) as runtime:
                 return await _examine(case, runtime if isolated and snapshot else None)
 
-        findings = [*contents.find_forbidden_paths(folder), *asyncio.run(examine())]
+        findings = [*contents.find_forbidden_paths(folder), *run_to_completion(examine())]
     gaps = {
         "stored answers and prompts: give --tasks": not known,
         "lost information, and the brief: give --workspace": not snapshot,

@@ -48,25 +48,21 @@ class Bench:
         title: str,
         repeats: int = 1,
         account: Account | None = None,
-    ) -> list[list[Rollout]]:
+    ) -> list[Sequence[Rollout]]:
         """An arm for each layer. The arms take turns at going first, so that a warm cache favours none."""
         distinct = list(dict.fromkeys(layers))
-        order = [
+        order = (
             (task, distinct[(arm + position + repeat) % len(distinct)], repeat)
             for repeat in range(repeats)
             for position, task in enumerate(tasks)
             for arm in range(len(distinct))
-        ]
-        self.runtime.emit("stage", title=title, total=len(order))
+        )
+        self.runtime.emit("stage", title=title, total=repeats * len(tasks) * len(distinct))
         descriptions = (self._describe(task, layer, phase, repeat) for task, layer, repeat in order)
         done = await self.rollouts.run(descriptions, account or self.runtime.account.child(phase))
-        arms = [[rollout for rollout in done if rollout.layer == layer] for layer in layers]
         if done and all(rollout.status == "error" for rollout in done):
-            raise EnvoptError(
-                f"every rollout failed: {done[0].detail}\n"
-                f"Once that is fixed: envopt resume {self.runtime.run.path}"
-            )
-        return arms
+            raise EnvoptError(f"every rollout failed: {done[0].detail}")
+        return [done.under(layer) for layer in layers]
 
     def bare(self) -> tuple[Tree, ...]:
         """With the services' folder: see `Stage.hidden`."""

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from envopt.compiler.ws.code.touched import is_runnable
 from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
+from envopt.core.scratch import temporary_folder
 from envopt.rollout.patching import own_trees
 from envopt.rollout.prepare import describe_failure
 from envopt.sandbox.backends import choose_backend, open_sandbox
@@ -80,9 +80,9 @@ def import_fixes(repository: str | Path, out: str | Path, **options: Any) -> Wri
             "`envopt doctor` says how to get one, or give --allow-unisolated"
         )
     head, selection = resolve_ref(root, chosen.ref), Selection(exclude=outside_of(chosen.scope))
-    with tempfile.TemporaryDirectory() as scratch, at_ref(root, head) as files:
+    with temporary_folder() as scratch, at_ref(root, head) as files:
         require_scopes(files, chosen.scope)
-        blobs = Blobs(Path(scratch))
+        blobs = Blobs(scratch)
         history = _History(
             root, head, materialize(blobs, take_snapshot(files, blobs, selection)), selection, chosen
         )
@@ -209,9 +209,9 @@ class _History:
         return as_content(b"".join(parts)) or None
 
     async def _run(self, task: Task) -> Result:
-        with tempfile.TemporaryDirectory() as folder:
-            hidden = Path(folder, "check")
+        with temporary_folder() as folder:
+            hidden = folder / "check"
             write_files(task.check_files, hidden)
-            trees = (Tree(self.snapshot), *own_trees(task, self.snapshot, Path(folder)), Tree(hidden))
+            trees = (Tree(self.snapshot), *own_trees(task, self.snapshot, folder), Tree(hidden))
             async with open_sandbox(Description(self.options.sandbox_settings(), trees)) as sandbox:
                 return await sandbox.exec(task.check or "", timeout=self.options.timeout)

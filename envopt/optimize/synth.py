@@ -1,7 +1,5 @@
 """`tasks synth`: tasks made from a workspace, by the compiler or by an agent."""
 
-import asyncio
-import tempfile
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -16,9 +14,11 @@ from envopt.agents.settings import Limits, Settings
 from envopt.compiler.build import build
 from envopt.compiler.questions import make_questions
 from envopt.compiler.ws.catalog import FILE as CATALOG
+from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import digest_json
+from envopt.core.scratch import temporary_folder
 from envopt.rollout.prepare import Layer
 from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Tree
@@ -72,7 +72,7 @@ def synth_tasks(
         chosen = chosen.model_copy(update={"hidden": tuple(map(str, hidden))})
         with Run.create(run_folder(None, "synth", root), "synth", {"options": chosen.model_dump()}) as run:
             tree = Tree(materialize(run.blobs, take_snapshot(root, run.blobs, selection, hidden)))
-            tasks, spent = asyncio.run(_ask_agent(run, chosen, agent, tree, shown, progress))
+            tasks, spent = run_to_completion(_ask_agent(run, chosen, agent, tree, shown, progress))
     else:
         own = [f"/{path.relative_to(root)}" for path in hidden if path.is_relative_to(root)]
         selection = Selection(include=selection.include, exclude=(*selection.exclude, *own))
@@ -86,9 +86,9 @@ def synth_tasks(
 
 
 def catalog_tasks(workspace: Path, selection: Selection, count: int = COUNT, seed: int = 0) -> list[Task]:
-    with tempfile.TemporaryDirectory(prefix="envopt-synth-") as layer:
+    with temporary_folder() as layer:
         build(workspace, layer, include=selection.include, exclude=selection.exclude)
-        tasks = make_questions(Path(layer, CATALOG), count, seed)
+        tasks = make_questions(layer / CATALOG, count, seed)
     if not tasks:
         raise BadInput(
             f"{workspace} has no tables to make tasks from: write a task file, or have an agent write one "

@@ -1,12 +1,12 @@
 """Grading one submission, outside any run."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from envopt.core.concurrency import run_to_completion
+from envopt.core.scratch import temporary_folder
 from envopt.core.text import decode, is_binary, read_bytes
 from envopt.research.freeze import freeze
 from envopt.research.gpus import gpu_devices
@@ -52,8 +52,8 @@ def grade(
 @contextmanager
 def temporary_grader(folder: Path, **options: Any) -> Iterator[Grader]:
     parsed = GradeOptions.parse(**options | {"allow_unisolated": True})
-    with tempfile.TemporaryDirectory(prefix="envopt-grade-") as scratch:
-        blobs = Blobs(Path(scratch, "blobs"))
+    with temporary_folder() as scratch:
+        blobs = Blobs(scratch / "blobs")
         yield Grader(blobs, store_problem(folder, blobs), parsed.sandbox_settings(), parsed.grade_time)
 
 

@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import stat
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from envopt.core.errors import BadInput
+from envopt.core.scratch import temporary_folder
 from envopt.sandbox.base import Tree
 from envopt.sandbox.trees import merge
 from envopt.store.blobs import Blobs
@@ -58,8 +58,8 @@ def own_trees(task: Task, snapshot: Path, scratch: Path) -> tuple[Tree, ...]:
 
 def require_patches_apply(tasks: Sequence[Task], blobs: Blobs, snapshot: str) -> None:
     for task in (task for task in tasks if task.patch):
-        with tempfile.TemporaryDirectory() as scratch:
-            own_trees(task, materialize(blobs, snapshot), Path(scratch))
+        with temporary_folder() as scratch:
+            own_trees(task, materialize(blobs, snapshot), scratch)
 
 
 def find_edits(trees: Sequence[Tree]) -> dict[str, Edit]:

@@ -19,12 +19,12 @@ from envopt.agents.settings import Settings
 from envopt.budget.account import Account
 from envopt.budget.ledger import Ledger
 from envopt.core.errors import BadInput
+from envopt.core.scratch import discard, own_folder
 from envopt.core.values import Value
 from envopt.gateway.remote import Coordinator, RemoteGateway
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.shipping import fetch_tree
 from envopt.rollout.single import run_rollout
-from envopt.sandbox.scratch import discard, own_folder
 from envopt.store.records import Rollout
 from envopt.store.run import Run
 from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter

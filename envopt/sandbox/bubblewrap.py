@@ -18,11 +18,11 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from envopt.core.errors import Outage
+from envopt.core.scratch import discard, new_scratch
 from envopt.sandbox import limits
 from envopt.sandbox.base import KILLED, START_SECONDS, Description, Process, Sandbox, Tree
 from envopt.sandbox.bubblewrap_options import CONTROL, View, abilities, all_tools, command_line
 from envopt.sandbox.process import Pipes, Running, kill_marked, launch_script, new_mark, uninterrupted
-from envopt.sandbox.scratch import discard, new_scratch
 from envopt.sandbox.tools import SYSTEM_PATH, plain_env, python_env
 from envopt.sandbox.trees import Signature, changes_in_copy, changes_in_overlay, copy_trees, mount_points
 

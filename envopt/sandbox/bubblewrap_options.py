@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from envopt.core.errors import BadInput
+from envopt.core.scratch import discard, new_scratch
 from envopt.sandbox.base import Description, Mount, SandboxSettings, Tree
-from envopt.sandbox.scratch import discard, new_scratch
 from envopt.sandbox.tools import HOME, SYSTEM_PATH, Tools, mount_plan, own_python, users_tools
 from envopt.sandbox.trees import deletions, holds
 

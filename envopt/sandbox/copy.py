@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from envopt.core.errors import Outage
+from envopt.core.scratch import discard, new_scratch
 from envopt.sandbox.base import Description, Process, Sandbox, Tree
 from envopt.sandbox.process import (
     Pipes,
@@ -19,7 +20,6 @@ from envopt.sandbox.process import (
     new_mark,
     uninterrupted,
 )
-from envopt.sandbox.scratch import discard, new_scratch
 from envopt.sandbox.tools import own_python, plain_env, python_env, users_tools
 from envopt.sandbox.trees import Signature, changes_in_copy, copy_trees, mount_points
 

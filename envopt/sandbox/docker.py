@@ -17,6 +17,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from envopt.core.errors import Outage
+from envopt.core.scratch import discard, new_scratch
 from envopt.sandbox import docker_files as files
 from envopt.sandbox.base import KILLED, START_SECONDS, Description, Process, Sandbox, Tree
 from envopt.sandbox.docker_engine import (
@@ -30,7 +31,6 @@ from envopt.sandbox.docker_engine import (
 )
 from envopt.sandbox.docker_options import host_config, host_mounts
 from envopt.sandbox.process import Pipes, Running, in_own_thread, launch_script, new_mark, uninterrupted
-from envopt.sandbox.scratch import discard, new_scratch
 from envopt.sandbox.tools import HOME, SYSTEM_PATH, plain_env, users_tools
 from envopt.sandbox.trees import Listing, finish_changes, is_within, merge, mount_points
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from envopt.core.errors import BadInput, Outage
 from envopt.core.files import digest_json
-from envopt.sandbox.scratch import is_alive, own_folder
+from envopt.core.scratch import is_alive, own_folder
 
 DOCKERFILE = Path(__file__).with_name("Dockerfile")
 

@@ -11,9 +11,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from envopt.core.scratch import is_alive, own_folder
 from envopt.sandbox.base import SandboxSettings
 from envopt.sandbox.process import kill_matching
-from envopt.sandbox.scratch import is_alive, own_folder
 
 INTERVAL_SECONDS = 0.25
 HEADROOM = 16

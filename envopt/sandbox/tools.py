@@ -10,8 +10,8 @@ from pathlib import Path
 
 from envopt.core.errors import BadInput
 from envopt.core.examples import examples_folder
+from envopt.core.scratch import own_folder
 from envopt.sandbox.base import Description, Mount
-from envopt.sandbox.scratch import own_folder
 
 HOME = "/home/agent"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shlex
 import sqlite3
 import tempfile
 import time
@@ -11,13 +12,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from envopt.core.errors import BadInput
+from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
 
 FORMAT = 1
+RESUMABLE = ("optimize", "evaluate", "transfer", "research", "traverse")
 
 SCHEMA = """
 create table records (kind text, key text, value text not null, primary key (kind, key));
@@ -44,6 +46,7 @@ class Run:
         self.blobs = Blobs(self.path / "blobs")
         self.listeners: list[Listener] = []
         self._resources = ExitStack()
+        self._resumable = False
 
     @classmethod
     def create(cls, path: Path, pipeline: str, config: Json) -> Self:
@@ -57,6 +60,7 @@ class Run:
                 raise BadInput(f"cannot make the run folder {path}: {error.strerror}") from error
             run._lock()
             run._write_first_database({"format": FORMAT, "pipeline": pipeline, "config": config})
+            run._resumable = pipeline in RESUMABLE
             run._connect()
         return run
 
@@ -71,10 +75,14 @@ class Run:
             try:
                 run._connect()
                 version = run.get("run", "format")
-            except sqlite3.DatabaseError as error:
-                raise BadInput(f"cannot open the run in {path}: {error}") from error
+            except (sqlite3.DatabaseError, ValueError) as error:
+                kind = EnvoptError if is_full_disk(error) else BadInput
+                raise kind(f"cannot open the run in {path}: {error}") from error
+            if not isinstance(version, int):
+                raise BadInput(f"cannot open the run in {path}: it names no format")
             if version > FORMAT:
                 raise BadInput(f"{path} has format {version} and this envopt reads {FORMAT}: upgrade envopt")
+            run._resumable = write and run.pipeline in RESUMABLE
         return run
 
     @staticmethod
@@ -91,7 +99,10 @@ class Run:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """Whatever stops a writer, other than bad input, gets a note that says how to carry on."""
+        if error and self._resumable and not isinstance(error, BadInput):
+            error.add_note(f"To carry on: envopt resume {shlex.quote(str(self.path))}")
         self.close()
 
     @property
@@ -169,8 +180,8 @@ class Run:
     def _closing_on_error(self) -> Iterator[None]:
         try:
             yield
-        except BaseException:
-            self.close()
+        except BaseException as error:
+            self.__exit__(None, error, None)
             raise
 
     def _lock(self) -> None:

@@ -2,11 +2,11 @@
 
 import os
 import shlex
-import tempfile
 import tomllib
 from pathlib import Path
 
 from envopt.core.errors import BadInput
+from envopt.core.scratch import temporary_folder
 from envopt.core.text import read_text
 from envopt.tasks.attachments import read_content
 from envopt.tasks.dockerfile import stage
@@ -31,9 +31,9 @@ def _record(task: HarborTask, name: str) -> Record:
         raise BadInput(
             f"the task {name} has `{task.recipe.needs_engine}`, which only a build of its image can do"
         )
-    with tempfile.TemporaryDirectory() as root:
-        stage(task.recipe, task.folder / "environment", Path(root))
-        files, commands = _read_tree(Path(root), name)
+    with temporary_folder() as root:
+        stage(task.recipe, task.folder / "environment", root)
+        files, commands = _read_tree(root, name)
     prefix = task.workdir.strip("/") + "/"
     outside = {path: content for path, content in files.items() if not path.startswith(prefix)}
     if system := [path for path in outside if path.partition("/")[0] in SYSTEM_FOLDERS]:

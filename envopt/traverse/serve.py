@@ -3,16 +3,15 @@
 import asyncio
 import math
 import signal
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.traverse.choices import choose_environment
 from envopt.traverse.config import TraverseOptions
@@ -61,7 +60,7 @@ async def _serve(spec: str, port: int, ready: Callable[[str], None], options: Tr
     if len(choice.games) > 1:
         raise BadInput(f"a server hosts one game, and {spec} has several: {', '.join(choice.games)}")
     async with AsyncExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        scratch = stack.enter_context(temporary_folder())
         parsed = choice.parsed_options()
         hidden = tuple(choice.kind.secrets(parsed))
         setting = Setting(parsed, choice.games[0], options.seed, scratch, options.sandbox_settings(), hidden)

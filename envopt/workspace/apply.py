@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
+from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.store.blobs import Blobs
 from envopt.store.run import Run
@@ -100,8 +100,8 @@ def apply(
             f"{layer} is a workspace, not a layer; `envopt refresh` builds a shared layer in place"
         )
     origin = _origin(folder)
-    with tempfile.TemporaryDirectory() as scratch:
-        blobs = Blobs(Path(scratch))
+    with temporary_folder() as scratch:
+        blobs = Blobs(scratch)
         stored = store_layer(blobs, folder)
         with _locked(root) if to is None else _copy(root, Path(to), blobs, origin) as target:
             applied = _install(target, blobs, stored, options)

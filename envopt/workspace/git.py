@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.scratch import temporary_folder
 from envopt.workspace.paths import inner_path
 
 
@@ -52,8 +52,7 @@ def at_ref(workspace: Path, ref: str | None) -> Iterator[Path]:
         raise BadInput(f"--ref {ref}: that commit has no files in {workspace}")
     # Links last, so that nothing is written through one.
     files.sort(key=lambda entry: entry[0] == b"120000")
-    with tempfile.TemporaryDirectory(prefix="envopt-ref-") as scratch:
-        folder = Path(scratch).resolve()
+    with temporary_folder() as folder:
         for start in range(0, len(files), 1000):
             _write_files(workspace, files[start : start + 1000], folder)
         yield folder
@@ -61,8 +60,8 @@ def at_ref(workspace: Path, ref: str | None) -> Iterator[Path]:
 
 def patched_paths(patch: bytes) -> list[str]:
     """Every path that a unified diff reads or writes. BadInput if it is no such diff."""
-    with tempfile.TemporaryDirectory() as empty:
-        listings = [_apply(Path(empty), patch, "--numstat", "-z", *way) for way in ((), ("--reverse",))]
+    with temporary_folder() as empty:
+        listings = [_apply(empty, patch, "--numstat", "-z", *way) for way in ((), ("--reverse",))]
     paths = (os.fsdecode(line.split(b"\t", 2)[-1]) for line in b"".join(listings).split(b"\0") if line)
     try:
         return sorted(set(map(inner_path, paths)))

@@ -79,7 +79,10 @@ def _git(run: Run, *arguments: str, stdin: bytes = b"") -> str:
         "GIT_CONFIG_GLOBAL": os.devnull,
     }
     try:
-        done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, env=environment)
+        # In a group of its own, or Ctrl-C would show as a failure of Git's.
+        done = subprocess.run(
+            ["git", *arguments], input=stdin, capture_output=True, env=environment, process_group=0
+        )
     except FileNotFoundError:
         raise EnvoptError("git is not installed, and envopt keeps a layer's versions with it") from None
     if done.returncode:

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from envopt.core.errors import BadInput, Outage
+from envopt.core.scratch import own_folder
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import KILLED, Description, Result, Tree
-from envopt.sandbox.scratch import own_folder
 
 DETACH = 'python3 -c \'import os, sys; os.setsid(); os.execve("/bin/sleep", ["sleep", sys.argv[1]], {})\''
 
@@ -189,7 +189,7 @@ import asyncio, sys
 from pathlib import Path
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Description, SandboxSettings, Tree
-from envopt.sandbox.scratch import own_folder
+from envopt.core.scratch import own_folder
 
 async def main(settings, tree, command):
     description = Description(SandboxSettings.model_validate_json(settings), (Tree(Path(tree)),))

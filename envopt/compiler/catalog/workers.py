@@ -15,6 +15,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
+from envopt.core.scratch import discard, new_scratch
+
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
@@ -29,6 +31,7 @@ class Workers:
         self._threads = ThreadPoolExecutor(self._count)
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
         self._started: list[subprocess.Popen[bytes]] = []
+        self._temporary = new_scratch()
 
     def __enter__(self) -> Self:
         return self
@@ -41,6 +44,7 @@ class Workers:
         for process in self._started:  # One may have been starting just then.
             with suppress(OSError), process:
                 process.kill()
+        discard(self._temporary)
 
     def map(self, function: Callable[[Job], Done], jobs: Iterable[Job], ahead: int) -> Iterator[Done | None]:
         """Results in order, at most `ahead` of them waiting. None where a worker died or took too long."""
@@ -79,7 +83,7 @@ class Workers:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0"},
+            env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "TMPDIR": str(self._temporary)},
             process_group=0,  # Ctrl-C is for the parent, which then ends its workers.
         )
         self._started.append(process)

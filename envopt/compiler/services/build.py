@@ -1,7 +1,6 @@
 """Adding a workspace's services to its compiled layer. It learns of them only what an agent could."""
 
 import json
-import tempfile
 from pathlib import Path
 
 from envopt.compiler.guide import GUIDE as CATALOG_GUIDE
@@ -13,6 +12,7 @@ from envopt.compiler.tool import TOOL as WS
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, Outage
 from envopt.core.files import digest_json, remove_tree, write_atomically
+from envopt.core.scratch import temporary_folder
 from envopt.core.text import read_text
 from envopt.core.values import Json
 from envopt.sandbox.base import Description, SandboxSettings, Tree
@@ -62,8 +62,8 @@ def compile_services(workspace: Path, layer: Path, *, has_files: bool) -> int:
             add_services(layer, services, has_files=has_files, afresh=layer != workspace)
             return len(services.tools)
 
-    with tempfile.TemporaryDirectory(prefix="envopt-") as scratch:
-        blobs = Blobs(Path(scratch))
+    with temporary_folder() as scratch:
+        blobs = Blobs(scratch)
         try:
             return run_to_completion(survey(materialize(blobs, take_snapshot(workspace, blobs))))
         except Outage as error:

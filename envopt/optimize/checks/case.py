@@ -1,18 +1,17 @@
 """What the audit looks at, and what it finds."""
 
 import re
-import tempfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Literal
 
 from envopt.compiler.services.build import write_do
 from envopt.compiler.tool import write_tool
 from envopt.core.files import digest_file
+from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.optimize.ablations import is_program
 from envopt.store.blobs import Blobs
@@ -121,10 +120,10 @@ def plain_words(text: str) -> str:
 
 @cache
 def _tool_blobs() -> set[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        write_tool(Path(folder))
-        write_do(Path(folder))
-        return {digest_file(path) for path in Path(folder).rglob("*") if path.is_file()}
+    with temporary_folder() as folder:
+        write_tool(folder)
+        write_do(folder)
+        return {digest_file(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def _unpacked(data: bytes) -> bytes:

@@ -34,6 +34,16 @@ def new_scratch() -> Path:
     return folder
 
 
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """Unlike a `TemporaryDirectory`, it does not outlast a kill for good."""
+    folder = new_scratch()
+    try:
+        yield folder
+    finally:
+        discard(folder)
+
+
 def discard(folder: Path) -> None:
     """What cannot be removed now is tried again at the next start."""
     try:
