@@ -2,10 +2,15 @@
 
 import importlib
 import pkgutil
+import subprocess
+import sys
+import time
 
 import click
 
 import benchmarks
+
+NEED_A_MODEL = ("local-model",)
 
 group = click.Group(help=benchmarks.__doc__)
 for module in pkgutil.iter_modules(benchmarks.__path__):
@@ -13,4 +18,22 @@ for module in pkgutil.iter_modules(benchmarks.__path__):
         command = getattr(importlib.import_module(f"benchmarks.{module.name}"), "main", None)
         if command:
             group.add_command(command, module.name.replace("_", "-"))
+names = [name for name in group.commands if name not in NEED_A_MODEL]
+
+
+@group.command("all")
+@click.option("--skip", multiple=True, type=click.Choice(names), help="Leave this one out.")
+def run_all(skip: tuple[str, ...]) -> None:
+    """Every benchmark that needs no real model, one after another, each in a process of its own."""
+    failed = []
+    for name in (name for name in names if name not in skip):
+        click.echo(f"== {name}")
+        started = time.monotonic()
+        if subprocess.run([sys.executable, "-m", "benchmarks", name]).returncode:
+            failed.append(name)
+        click.echo(f"({time.monotonic() - started:.0f} s)\n")
+    if failed:
+        raise click.ClickException(f"these did not finish: {', '.join(failed)}")
+
+
 group()

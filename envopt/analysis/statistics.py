@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from statistics import fmean
+from typing import NamedTuple
 
 from envopt.analysis.intervals import Interval, change_interval, saving_interval, wilcoxon_p
 from envopt.core.values import CostUnit, Value
@@ -80,13 +82,27 @@ class Comparison(Value):
     """`cheaper`, and measured on an agent: the probe's figures never prove a saving."""
 
 
+class _Score(NamedTuple):
+    """As much of a rollout as statistics need: its prompt and answer would fill memory."""
+
+    id: str
+    task: str
+    group: str
+    repeat: int
+    agent: str
+    cost: float
+    cost_unit: CostUnit
+    passed: bool | None
+    counts: bool
+
+
 def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence: float = 0.95) -> Comparison:
     """The same rollouts always give the same result, in whatever order they come."""
-    before, after = list(baseline), list(other)
+    before, after = _scores(baseline), _scores(other)
     units = {rollout.cost_unit for rollout in before + after if rollout.counts}
     if len(units) > 1:
         raise ValueError("cannot compare dollars with reference cost")
-    pairs = pair_up(before, after)
+    pairs = _pair_up(before, after)
     lost = _lost(before + after)
     kept = {(r.task, r.repeat) for r in before} & {(r.task, r.repeat) for r in after} - lost
     dropped_share = len(lost) / (len(lost) + len(kept)) if lost else 0.0
@@ -117,12 +133,16 @@ def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence
 
 def summarize(rollouts: Iterable[Rollout]) -> Arm:
     """One arm by itself, over the rollouts that count."""
-    by_task = _by_task(rollout for rollout in rollouts if rollout.counts)
+    by_task = _by_task(rollout for rollout in _scores(rollouts) if rollout.counts)
     return _arm([_outcome(repeats) for repeats in by_task.values()])
 
 
 def pair_up(baseline: Sequence[Rollout], other: Sequence[Rollout]) -> list[Pair]:
     """By task id. A rollout that does not count takes the other arm's of the same repeat with it."""
+    return _pair_up(_scores(baseline), _scores(other))
+
+
+def _pair_up(baseline: Sequence[_Score], other: Sequence[_Score]) -> list[Pair]:
     lost = _lost([*baseline, *other])
     before, after = (_by_task(r for r in arm if (r.task, r.repeat) not in lost) for arm in (baseline, other))
     return [
@@ -141,11 +161,15 @@ def saving_of(pairs: Sequence[Pair], confidence: float = 0.95) -> tuple[float | 
     return 1 - sum(after) / sum(before), saving_interval(before, after, confidence)
 
 
-def _lost(rollouts: Iterable[Rollout]) -> set[tuple[str, int]]:
+def _scores(rollouts: Iterable[Rollout]) -> list[_Score]:
+    return [_Score(*fields) for fields in map(attrgetter(*_Score._fields), rollouts)]
+
+
+def _lost(rollouts: Iterable[_Score]) -> set[tuple[str, int]]:
     return {(rollout.task, rollout.repeat) for rollout in rollouts if not rollout.counts}
 
 
-def _by_task(rollouts: Iterable[Rollout]) -> dict[str, list[Rollout]]:
+def _by_task(rollouts: Iterable[_Score]) -> dict[str, list[_Score]]:
     by_task = defaultdict(list)
     for rollout in sorted(rollouts, key=lambda rollout: (rollout.task, rollout.repeat)):
         by_task[rollout.task].append(rollout)
@@ -159,7 +183,7 @@ def _by_group(pairs: Iterable[Pair]) -> list[list[Pair]]:
     return list(by_group.values())
 
 
-def _outcome(repeats: Sequence[Rollout]) -> Outcome:
+def _outcome(repeats: Sequence[_Score]) -> Outcome:
     verdicts = [rollout.passed for rollout in repeats if rollout.passed is not None]
     return Outcome(
         cost=fmean([rollout.cost for rollout in repeats]),

@@ -1,6 +1,7 @@
 """Any agent as the researcher: a fresh session on the workspace under the current layer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
 from itertools import count
@@ -134,7 +135,7 @@ def _compare(before: Rollout, after: Rollout) -> str:
     return line
 
 
-def _total(before: list[Rollout], after: list[Rollout]) -> str:
+def _total(before: Sequence[Rollout], after: Sequence[Rollout]) -> str:
     pairs = [
         (old.cost, new.cost) for old, new in zip(before, after, strict=True) if old.counts and new.counts
     ]

@@ -18,6 +18,7 @@ from envopt.store.records import Rollout, Step
 from envopt.tasks.splits import Splits, batches
 from envopt.tasks.task import Task
 from envopt.workspace.history import commit_layer, diff_layers
+from envopt.workspace.manifest import shelve
 
 Reviewer = Callable[[Step, str], bool]
 """Shown a step that the gate would keep and its diff, and says whether to keep it."""
@@ -59,6 +60,8 @@ class Loop:
                 self._record(Step(**recorded) if recorded else await self._step(number))
             except OutOfMoney:
                 return "budget"
+            if not recorded:
+                self._shelve()
             if sum(step.decision == "rolled_back" for step in self.steps) > self.options.patience:
                 return "rolled_back"
         return "steps"
@@ -95,7 +98,7 @@ class Loop:
     async def _assign(self, number: int) -> Assignment:
         ready_made, layer = self.options.ready_made_steps, self.kept.layer
         batch: Sequence[Task] = ()
-        rollouts: list[Rollout] = []
+        rollouts: Sequence[Rollout] = []
         if number > ready_made:
             batch = batches(self.splits.train, self.options.steps - ready_made, self.options.seed)[
                 number - ready_made - 1
@@ -160,7 +163,7 @@ class Loop:
             )
         return (0, max(0, -(batch.pass_change or 0)), -saving), step.model_copy(update={"decision": "kept"})
 
-    async def _validate(self, step: Step) -> tuple[Ruling, list[Rollout]]:
+    async def _validate(self, step: Step) -> tuple[Ruling, Sequence[Rollout]]:
         """One more repeat of every arm at a time, until the gate decides."""
         layers = [step.layer, self.kept.layer, None]
         repeats = self.gate.repeats if self.gate.rule == "paper" else 1
@@ -192,6 +195,12 @@ class Loop:
             )
             answers = {rollout.task: rollout.answer for rollout in bare if rollout.status == "done"}
             self.bench = replace(self.bench, references={**self.bench.references, **answers})
+
+    def _shelve(self) -> None:
+        """So that a step takes room only for what it changed, also inside a catalog."""
+        layers = [found["layer"] for found in self.run.all("candidate").values() if found["layer"]]
+        if layers:
+            shelve(self.run.blobs, layers, self.kept.layer or layers[0])
 
     def _record(self, step: Step) -> None:
         self.steps.append(step)

@@ -64,10 +64,10 @@ class Cluster:
     def _job(self, description: RolloutDescription, token: str) -> worker.Job:
         settings = self.runtime.settings
         shared = settings.model_dump(include=set(Settings.model_fields))
+        shared["hidden"] += (self.runtime.run.path,)  # A worker may be on this machine.
         return worker.Job(
             description=description,
-            # A worker may be on this machine.
-            settings=Settings(**shared | {"hidden": (*settings.hidden, self.runtime.run.path)}),
+            settings=Settings(**shared),
             run=self.run_name,
             counter=self.runtime.counter.name,
             coordinator=self.url,

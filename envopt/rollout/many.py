@@ -1,10 +1,11 @@
 """Many rollouts: a few at a time, outages retried, recorded work skipped."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from envopt.agents.runtime import Runtime
 from envopt.budget.account import Account
@@ -12,11 +13,31 @@ from envopt.rollout.description import RolloutDescription
 from envopt.rollout.options import LOCAL
 from envopt.rollout.single import run_rollout
 from envopt.store.records import Rollout
+from envopt.store.run import Run
 
 ATTEMPTS = 3
 
 Executor = Callable[[RolloutDescription, Account], Awaitable[Rollout]]
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Recorded(Sequence[Rollout]):
+    """Rollouts that are read from the store when asked for, so that a long stage does not fill memory."""
+
+    run: Run
+    ids: list[str]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return Recorded(self.run, self.ids[position])
+        return self.run.rollout(self.ids[position])
+
+    def under(self, layer: str | None) -> "Recorded":
+        return Recorded(self.run, [id for id, one in zip(self.ids, self, strict=True) if one.layer == layer])
 
 
 class Rollouts:
@@ -25,23 +46,23 @@ class Rollouts:
         self._execute = executor
         self._slots = asyncio.Semaphore(runtime.settings.jobs)
 
-    async def run(self, descriptions: Iterable[RolloutDescription], account: Account) -> list[Rollout]:
+    async def run(self, descriptions: Iterable[RolloutDescription], account: Account) -> Recorded:
         """They start in the order given, and come back in it."""
-        waiting = enumerate(descriptions)
-        finished: dict[int, Rollout] = {}
+        waiting, ids = iter(descriptions), []
 
         async def work() -> None:
-            for position, description in waiting:
-                finished[position] = await self._one(description, account)
+            for description in waiting:
+                ids.append(description.id)
+                await self._one(description, account)
 
         await together(work() for _ in range(self.runtime.settings.jobs))
-        return [finished[position] for position in range(len(finished))]
+        return Recorded(self.runtime.run, ids)
 
-    async def _one(self, description: RolloutDescription, account: Account) -> Rollout:
+    async def _one(self, description: RolloutDescription, account: Account) -> None:
         run = self.runtime.run
         if (recorded := run.rollout(description.id)) and recorded.counts:
             run.announce("progress")
-            return recorded
+            return
         async with self._slots:
             for _ in range(ATTEMPTS):
                 await self.runtime.unpaused.wait()
@@ -52,7 +73,6 @@ class Rollouts:
         self.runtime.emit(
             "rollout", **rollout.model_dump(include={"id", "task", "phase", "status", "passed", "cost"})
         )
-        return rollout
 
 
 @asynccontextmanager

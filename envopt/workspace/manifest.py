@@ -4,7 +4,9 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,8 @@ FORMAT = 1
 
 MTIME = 1_704_067_200
 """Of every materialized file, so that equal trees look equal to an agent and to a build."""
+
+SMALLEST_PACKED_BYTES = 1 << 18
 
 
 class Entry(NamedTuple):
@@ -51,7 +55,7 @@ def materialize(blobs: Blobs, manifest: str) -> Path:
     if tree.is_dir():
         return tree
     trees.mkdir(parents=True, exist_ok=True)
-    with (trees / f".{manifest}.lock").open("w") as lock:
+    with (trees / ".lock").open("w") as lock:  # One for all trees: the first to link a blob sets its mode.
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not tree.is_dir():
             partial = trees / f".{manifest}.partial"
@@ -59,6 +63,28 @@ def materialize(blobs: Blobs, manifest: str) -> Path:
             _link_tree(blobs, read_manifest(blobs, manifest), partial)
             partial.rename(tree)
     return tree
+
+
+def shelve(blobs: Blobs, manifests: Iterable[str], kept: str) -> None:
+    """Cut trees that are out of use down to how they differ from `kept`. They can still be read."""
+    bases = read_manifest(blobs, kept)
+    whole = {entry.blob for entry in bases.values()}
+    versions: dict[str, str] = {}
+    for manifest in set(manifests) - {kept}:
+        tree = blobs.folder / "trees" / manifest
+        partial = tree.with_name(f".{manifest}.partial")
+        remove_tree(partial)
+        if tree.is_dir():
+            tree.rename(partial)  # Or a kill could leave half of it to pass for the whole.
+            remove_tree(partial)
+        for path, entry in read_manifest(blobs, manifest).items():
+            if entry.blob and entry.blob not in whole and (base := bases.get(path, Entry()).blob):
+                versions[entry.blob] = base
+    for blob, base in versions.items():
+        with suppress(FileNotFoundError):  # It is packed already.
+            status = os.stat(blobs.filename(blob))
+            if status.st_nlink == 1 and status.st_size >= SMALLEST_PACKED_BYTES:
+                blobs.pack(blob, base)
 
 
 def copy_entry(blobs: Blobs, entry: Entry, target: Path) -> None:
@@ -94,12 +120,20 @@ def _link_tree(blobs: Blobs, entries: Manifest, root: Path) -> None:
 def _link_file(blobs: Blobs, entry: Entry, target: str) -> bool:
     if entry.blob is None:
         return False
-    source = blobs.filename(entry.blob) if entry.mode == 0o644 else _with_mode(blobs, entry)
+    source = blobs.filename(entry.blob)
+    try:
+        status = os.stat(source)
+    except FileNotFoundError:
+        status = blobs.path(entry.blob).stat()
+    if stat.S_IMODE(status.st_mode) != entry.mode:
+        if status.st_nlink == 1:
+            os.chmod(source, entry.mode)
+        else:
+            source = str(_with_mode(blobs, entry))
     try:
         os.link(source, target)
     except OSError:  # Not every file system has hard links.
         return False
-    os.chmod(target, entry.mode)
     return True
 
 

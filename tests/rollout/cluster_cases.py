@@ -44,8 +44,8 @@ for line in sys.stdin:
     if asked["method"] == "tools/call":
         open("rung", "w").close()
     if "id" in asked:
-        known = asked["method"] in results
-        reply = {"result": results[asked["method"]]} if known else {"error": {"code": -32601, "message": "no"}}
+        result = results.get(asked["method"])
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"]} | reply), flush=True)
 """
 
@@ -235,7 +235,7 @@ def test_with_tls_the_gateway_asks_for_the_clusters_certificate(evaluate, server
         certificate, key = f"{folder}/certificate.pem", f"{folder}/key.pem"
         options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -days 2"
         subprocess.run(["openssl", *options.split(), "-out", certificate, "-keyout", key], check=True)
-        roles = dict.fromkeys(("client", "scheduler", "worker"), {"cert": certificate, "key": key})
+        roles = {role: {"cert": certificate, "key": key} for role in ("client", "scheduler", "worker")}
         config = {
             "distributed": {"comm": {"require-encryption": True, "tls": {"ca-file": certificate} | roles}}
         }
