@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from envopt.core.errors import BadInput
+from envopt.core.errors import BadInput, is_full_disk
 from envopt.core.text import read_text
 from envopt.core.values import Value
 
@@ -60,7 +60,7 @@ def read_dockerfile(context: Path, workdir: str | None = None) -> Recipe:
                 copies += _copies(context, _words(text), folder)
             elif word == "RUN":
                 commands.append(_command(text, folder, arguments | env))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{context / 'Dockerfile'}: {error}") from error
     return Recipe(
         workdir=DEFAULT_WORKDIR if folder == "/" else folder,
@@ -74,16 +74,25 @@ def read_dockerfile(context: Path, workdir: str | None = None) -> Recipe:
 def stage(recipe: Recipe, context: Path, root: Path) -> None:
     """Make the recipe's copies under `root`, which stands for `/`."""
     for copy in recipe.copies:
-        source, target = context / copy.source, root / copy.target.lstrip("/")
-        if source.is_file() and target.is_dir():
-            target /= source.name
-        if not target.resolve().is_relative_to(root.resolve()):
-            raise BadInput(f"{context / 'Dockerfile'} copies through a link, to {copy.target}")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
-            _merge(source, target)
-        else:
-            shutil.copy(source, target)
+        try:
+            _copy(copy, context, root)
+        except (OSError, ValueError) as error:
+            if is_full_disk(error):
+                raise
+            raise BadInput(f"{context / 'Dockerfile'} cannot copy to {copy.target}: {error}") from error
+
+
+def _copy(copy: Copy, context: Path, root: Path) -> None:
+    source, target = context / copy.source, root / copy.target.lstrip("/")
+    if source.is_file() and target.is_dir():
+        target /= source.name
+    if not target.resolve().is_relative_to(root.resolve()):
+        raise BadInput(f"{context / 'Dockerfile'} copies through a link, to {copy.target}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        _merge(source, target)
+    else:
+        shutil.copy(source, target)
 
 
 def _merge(source: Path, target: Path) -> None:

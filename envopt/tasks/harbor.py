@@ -8,7 +8,7 @@ import stat
 import tomllib
 from pathlib import Path
 
-from pydantic import BaseModel, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
 from envopt.core.errors import BadInput, EnvoptError, explain
 from envopt.core.text import decode, read_text
@@ -50,6 +50,8 @@ class HarborTask(Value):
 
 class _Table(BaseModel):
     """The keys that we use, of any table in task.toml. Harbor has many more."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
 
     timeout_sec: PositiveFloat | None = None
     build_timeout_sec: PositiveFloat = 600
@@ -132,7 +134,7 @@ def _read_config(path: Path) -> _Config:
         return _Config.model_validate(tomllib.loads(read_text(path)))
     except ValidationError as error:
         raise BadInput(f"{path}: {explain(error)}") from error
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: {error}") from error
 
 

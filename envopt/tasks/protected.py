@@ -10,9 +10,10 @@ from pathlib import PurePosixPath
 from envopt.core.text import decode
 
 _TEST = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__)/"
+    r"(^|/)(tests?|__tests__|testdata|__snapshots__)/"
     r"|(^|/)(test_[^/]*|tests?)\.py$|_test\.(py|go)$|\.(test|spec)\.[cm]?[jt]sx?$|[a-z]Tests?\.java$"
 )
+"""Narrower than the one in `ws`, because an agent loses its work on what this matches."""
 _RUNNER = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize(\.py|/.*)|[^/]*\.(pth|pyc)|noxfile\.py"
     r"|[^/]*\.(dist|egg)-info/.*|(jest|vitest)\.[^/]*|\.mocharc[^/]*|\.npmrc|node_modules/.*|\.cargo/.*|\.mvn/.*"

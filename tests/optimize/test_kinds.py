@@ -46,8 +46,7 @@ def go_through(workspace, tasks, solutions, tmp_path, monkeypatch):
         )
     assert result.kept_step == 1 and result.test.baseline.pass_rate == result.test.optimized.pass_rate == 1
     assert moved.rows[0].test.optimized.pass_rate == 1
-    api.report(result.run)
-    assert Path(result.run, "report.html").stat().st_size
+    assert commands.run("report", result.run).returncode == 0 and list(Path(result.run).rglob("*.html"))
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

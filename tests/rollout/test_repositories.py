@@ -95,6 +95,14 @@ def test_nothing_in_reach_gives_away_the_unpatched_code(attempt, shop, tmp_path,
     assert seen.count("\nstat ") == 1
 
 
+def test_a_tools_folder_shows_neither_the_history_nor_the_unpatched_files(attempt, tmp_path):
+    commit(tmp_path, "Start", {"beside.txt": "visible"})
+    seen = attempt(WAYS["patch"], f"cd {tmp_path}; cat beside.txt .git/HEAD shop/shop/*.py", tool=[tmp_path])[
+        1
+    ]
+    assert "visible" in seen and "refs/heads" not in seen and GOOD.strip() not in seen
+
+
 def test_a_failed_refresh_leaves_no_stale_file_and_the_layer_is_not_graded(attempt, tmp_path):
     layer = write(tmp_path / "layer", {"map/old.txt": "doubled, discounted", "extra.txt": "x"})
     write_config(layer, LayerConfig(build=("mkdir -p map; touch map/new.txt; false",), derived=("/map/",)))
@@ -106,10 +114,9 @@ def test_a_failed_refresh_leaves_no_stale_file_and_the_layer_is_not_graded(attem
 
 def test_a_patch_from_a_file_may_add_delete_and_rename(attempt, shop, tmp_path):
     patch = (
-        "diff --git a/shop/labels.py b/shop/tags.py\nrename from shop/labels.py\nrename to shop/tags.py\n"(
-            "diff --git a/new.txt b/new.txt\nnew file mode 100644\n"
-            "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+added\n"
-        )
+        "diff --git a/shop/labels.py b/shop/tags.py\nrename from shop/labels.py\nrename to shop/tags.py\n"
+        "diff --git a/new.txt b/new.txt\nnew file mode 100644\n"
+        "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+added\n"
     )
     write(shop, {"bug.diff": patch.replace("\n", "\r\n").encode("utf-16")})
     seen = attempt({"patch": "shop/bug.diff"}, "ls . shop; cat new.txt")[1]

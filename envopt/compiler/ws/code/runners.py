@@ -19,14 +19,15 @@ _MANIFESTS = {
 }
 _NOISE = re.compile(
     r"^\s*$|^[.sxXFE]+\s*(\[\s*\d+%\])?$|^=+ (FAILURES|ERRORS|short test summary info) =+$"
-    r"|^[-=]{20,}$"
+    r"|^[-=]{20,}$|^test result: ok"
     r"|^\s*(✔|✓|ok \d|PASS\b|--- PASS|=== RUN|# Subtest"
     r"|Compiling |Finished |Running |running \d|\[INFO\])"
-    r"|\.\.\. ok$|^\s+at .*(node:|node_modules|org\.junit|java\.base)|^\s*(---|\.\.\.|duration_ms:.*|node:.*)$"
+    r"|\.\.\. ok$|^\s+at .*(node:|node_modules|org\.junit|java\.base)"
+    r"|^\s*(---|\.\.\.|duration_ms:.*|node:.*)$"
     r"|^(#|ℹ) (suites|cancelled|skipped|todo|duration_ms)"
 )
 _TOTAL = re.compile(r"^\d+ failed.* in [\d.]+s")
-_COUNT = re.compile(r"\d+ (passed|passing)|^ok\s|^(#|ℹ) pass|Tests run|^Ran \d|BUILD SUCCESS")
+_COUNT = re.compile(r"[1-9]\d* (passed|passing)|^ok\s|^(#|ℹ) pass|Tests run|^Ran \d|BUILD SUCCESS")
 
 
 def commands(root: str, tests: Iterable[str], template: str = "") -> list[str]:

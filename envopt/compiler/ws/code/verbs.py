@@ -161,7 +161,7 @@ def _run(command: str, root: str) -> tuple[int, str]:
     done = subprocess.run(
         ["bash", "-c", command],
         cwd=root,
-        env={**os.environ, "NO_COLOR": "1", "COLUMNS": "200"},
+        env={**os.environ, "NO_COLOR": "1", "RUST_BACKTRACE": "0", "COLUMNS": "200"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
