@@ -119,7 +119,8 @@ class Study:
         [after] = await bench.measure(tasks, [layer], "try", title=title, account=account)
         place = f"tries/{next(self._tries)}"
         write_transcripts(bench, after, self.folder / place)
-        lines = [*map(_compare, before, after), _total(before, after), *(f"Audit: {f}" for f in findings)]
+        lines = [*map(_compare, before, after), _total(before, after)]
+        lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
         if math.isfinite(left := assignment.account.left_usd):
             lines.append(f"Left for this step: {money(left, 'usd')}")
