@@ -53,7 +53,9 @@ def make_workspace(files: int = 1) -> Path:
     return workspace
 
 
-def start_evaluate(model: Model, workspace: Path, rollouts: int, jobs: int = 1) -> subprocess.Popen[bytes]:
+def start_evaluate(
+    model: Model, workspace: Path, rollouts: int, jobs: int = 1, cluster: str = "local"
+) -> subprocess.Popen[bytes]:
     """The real command. The layer's brief is the one command: its output goes to the model."""
     from envopt.workspace.layer import LayerConfig, write_config
     from tests.model_server import MODEL, PRICE
@@ -70,6 +72,7 @@ def start_evaluate(model: Model, workspace: Path, rollouts: int, jobs: int = 1) 
         "sandbox": "bubblewrap",
         "repeats": rollouts,
         "jobs": jobs,
+        "cluster": cluster,
         "out": folder / "run",
     }
     command = [sys.executable, "-m", "envopt", "evaluate", workspace, "--json"]

@@ -1,4 +1,4 @@
-"""What each step of `optimize` adds to the run's folder, beside the size of its layer. Agents are scripted."""
+"""What each step of `optimize` adds to the run's folder, beside its layer's size. Agents are scripted."""
 
 import json
 import os

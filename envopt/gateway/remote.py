@@ -70,16 +70,18 @@ class Coordinator:
 class RemoteTicket(Ticket):
     """Mirrors a ticket at the coordinator, which entering it opens. Routes and handlers stay here."""
 
-    coordinator: Coordinator
+    def __init__(self, coordinator: Coordinator, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.coordinator = coordinator
+        self._far_token = ""
+        self._trajectory = super().trajectory()
+        self._forwarding: set[asyncio.Task[Any]] = set()
 
     async def __aenter__(self) -> Self:
         assert self.access
         admission = Admission(account=self.account.path, cap=self.account.cap, access=self.access)
         admitted = await self.coordinator.call("admit", admission.model_dump())
-        self._far_token: str = admitted["token"]
-        self.official = admitted["official"]
-        self._trajectory = super().trajectory()
-        self._forwarding: set[asyncio.Task[Any]] = set()
+        self._far_token, self.official = admitted["token"], admitted["official"]
         return self
 
     def trajectory(self, harness: str = "unknown", version: str = "unknown") -> Trajectory:
@@ -98,8 +100,11 @@ class RemoteTicket(Ticket):
 
     async def close(self, within: float = DRAIN_SECONDS) -> None:
         await super().close(within)
-        with suppress(Outage):  # The coordinator closes what a worker could not.
-            self._mirror(await self.coordinator.call("close", {"token": self._far_token, "within": within}))
+        if not self._far_token:
+            return
+        with suppress(Outage, TimeoutError):  # The coordinator closes what a worker could not.
+            closing = self.coordinator.call("close", {"token": self._far_token, "within": within})
+            self._mirror(await asyncio.wait_for(closing, within + CONNECT_SECONDS))
 
     async def forward(self, request: web.Request) -> web.StreamResponse:
         task = asyncio.current_task()
@@ -159,9 +164,7 @@ class RemoteGateway(Gateway):
     ) -> Ticket:
         if access is None:
             return super().admit(account, None, routes, handlers)
-        ticket = RemoteTicket(account, access, routes or {}, handlers or {}, self._tickets)
-        ticket.coordinator = self._coordinator
-        return ticket
+        return RemoteTicket(self._coordinator, account, access, routes or {}, handlers or {}, self._tickets)
 
     async def _call_model(
         self, request: web.Request, ticket: Ticket, endpoint: Endpoint

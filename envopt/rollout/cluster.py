@@ -6,6 +6,7 @@ through Dask: a worker calls the coordinator's gateway, with a token that lasts 
 
 import asyncio
 import json
+import resource
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -105,6 +106,7 @@ class Cluster:
 @asynccontextmanager
 async def open_cluster(runtime: Runtime, address: str) -> AsyncIterator[Cluster]:
     """With Dask's own configuration. Where that uses TLS, the gateway asks for the same certificates."""
+    _allow_many_connections()
     async with await _connect(address) as client:
         threads = await client.nthreads()
         scheduler = client.scheduler.address
@@ -120,6 +122,13 @@ async def open_cluster(runtime: Runtime, address: str) -> AsyncIterator[Cluster]
             with suppress(Exception):  # A worker also clears its folder when it ends.
                 async with asyncio.timeout(CONNECT_SECONDS):
                     await client.run(worker.forget, cluster.run_name, on_error="ignore")
+
+
+def _allow_many_connections() -> None:
+    """Each rollout under way holds about four, and the usual limit on open files is 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS names a ceiling that it does not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 async def _connect(address: str) -> Client:

@@ -29,7 +29,7 @@ class Cluster(ExitStack):
         self.workers = []
         self._hidden = hidden
         self._env = {"PATH": os.environ["PATH"], "HOME": str(self.folder)} | (env or {})
-        self._env["DOCKER_HOST"] = os.environ["DOCKER_HOST"]
+        self._env["DOCKER_HOST"] = f"unix://{self.folder}/no-engine.sock"
         self._protocol = ["--protocol", protocol]
         found = self.folder / "scheduler.json"
         ports = ["--port", "0", "--dashboard-address", "127.0.0.1:0"]
