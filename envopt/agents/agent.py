@@ -31,7 +31,7 @@ class Agent(Value):
                 f"cannot read the agent {spec!r}: write HARNESS[:PROVIDER/MODEL[@EFFORT]], "
                 "such as shell:openai/gpt-5.5@low"
             )
-        return cls(**match.groupdict())
+        return cls.model_validate(match.groupdict())
 
     def __str__(self) -> str:
         model = f":{self.provider}/{self.model}" if self.model else ""

@@ -86,7 +86,10 @@ class Study:
         import jinja2
 
         left = self.assignment.account.left_usd
-        return jinja2.Template(files("envopt.optimize").joinpath("researcher.md").read_text()).render(
+        template: jinja2.Template = jinja2.Template(
+            files("envopt.optimize").joinpath("researcher.md").read_text()
+        )
+        return template.render(
             target=str(self.bench.target),
             batch=self.session.sandbox.path(BATCH),
             tasks=len(self.assignment.batch),

@@ -139,5 +139,5 @@ async def _ask_agent(
 
 
 def _is_near(task: Task, other: Task) -> bool:
-    words = (prompt.lower().split() for prompt in (task.prompt, other.prompt))
-    return SequenceMatcher(None, *words, autojunk=False).ratio() >= NEAR_DUPLICATE
+    first, second = (prompt.lower().split() for prompt in (task.prompt, other.prompt))
+    return SequenceMatcher(None, first, second, autojunk=False).ratio() >= NEAR_DUPLICATE

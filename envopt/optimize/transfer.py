@@ -108,7 +108,7 @@ async def _transfer(run: Run, options: TransferOptions, progress: Listener | Non
     agents = _check_agents(options, tasks)
     async with open_bench(run, options, progress) as bench:
         layer = run.get("run", "layer")
-        ablations = {name: ablate(run.blobs, layer, name) for name in options.ablate}
+        ablations: dict[str, str] = {name: ablate(run.blobs, layer, name) for name in options.ablate}
         for agent, judge in agents:
             variants = (
                 {"full": layer, **ablations}

@@ -69,7 +69,8 @@ def _comparison_row(contrast: Contrast) -> tuple[str, ...]:
 
 
 def _change(difference: Difference) -> str:
-    return "{:+z.2f} ({:+z.2f} to {:+z.2f})".format(difference.change, *difference.interval)
+    change, low, high = (format(value, "+z.2f") for value in (difference.change, *difference.interval))
+    return f"{change} ({low} to {high})"
 
 
 def _verdict(own: list[Contrast]) -> str:

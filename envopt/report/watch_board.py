@@ -68,7 +68,7 @@ def rollouts_board(run: Run) -> Board:
         for event in run.events()
         if event.kind == "researcher"
     }
-    rows = [(id.rpartition("-")[0], "research", "", "done", "", "") for id in blobs]
+    rows: list[tuple[str, ...]] = [(id.rpartition("-")[0], "research", "", "done", "", "") for id in blobs]
     rows += [_rollout_row(rollout) for rollout in rollouts]
     blobs |= {rollout.id: rollout.trajectory for rollout in rollouts}
     points = [

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from envopt.core.files import write_atomically
 from envopt.report import charts
@@ -108,7 +108,7 @@ def _chart(curve: Curve) -> str:
         names = list(dict.fromkeys(point.series for point in curve.points))
         for number, name in enumerate(names):
             line = [point for point in curve.points if point.series == name and point.on_line]
-            style = (
+            style: dict[str, Any] = (
                 {"label": charts.label(name, 60), "color": f"C{number}"} if name else {"color": charts.ACCENT}
             )
             axes.step([point.x for point in line], [point.y for point in line], "o-", where="post", **style)

@@ -13,11 +13,13 @@ from envopt.store.run import Run
 
 ORDERS = "pause | continue | budget USD | message ID TEXT | stop ID | answer TEXT"
 
+State = Literal["running", "paused", "finished", "interrupted"]
+
 
 class Status(Value):
     run: str
     pipeline: str
-    state: Literal["running", "paused", "finished", "interrupted"]
+    state: State
     stage: str
     spent_usd: float
     unsettled_usd: float
@@ -36,7 +38,7 @@ def read_status(run: Run) -> Status:
     # The coordinator still holds the lock while it writes the snapshot of its finished run.
     last = run.db.execute("select kind from events order by id desc limit 1").fetchone()
     if is_running(run.path) and last != ("finished",):
-        state = "paused" if run.get("run", "paused") else "running"
+        state: State = "paused" if run.get("run", "paused") else "running"
     else:
         state = "finished" if run.get("run", "result") else "interrupted"
     totals, leader = Ledger(run).totals(), next(iter(ranked(run)), None)
@@ -79,7 +81,7 @@ def act(run: Run, fields: Json) -> Control:
     elif action in ("message", "stop") and target:
         target = _one_of([a.id for a in status.assignments if a.open], target, "research agent at work")
     try:
-        control = Control(**fields | {"target": target})
+        control = Control.model_validate(fields | {"target": target})
     except ValidationError as error:
         raise BadInput(explain(error)) from error
     send_control(run.path, control)

@@ -46,7 +46,8 @@ def read_dockerfile(context: Path, workdir: str | None = None) -> Recipe:
     env: dict[str, str] = {}
     arguments = {"PATH": _SYSTEM_PATH}
     copies: list[Copy] = []
-    commands, hard = [], []
+    commands: list[str] = []
+    hard = []
     try:
         for word, rest in _instructions(read_text(context / "Dockerfile")):
             text = rest if word == "RUN" else _expand(rest, arguments | env)

@@ -47,7 +47,7 @@ def _is_plausible(child: Item, column: Column, parent: Item, key: Column) -> boo
     is_near = _closeness(child, parent) > 0
     if column.distinct == child.rows and parent.joins:
         return False  # A list inside another table is no parent of a table with its own key.
-    if all(str(value).isdecimal() and int(value) < 100_000 for value in column.values):
+    if all(str(value).isdecimal() and int(str(value)) < 100_000 for value in column.values):
         # Small numbers match by chance.
         is_own_counter = column.distinct == child.rows and key_of(column.name) == "id"
         return (is_near or column.type == "text") and _is_named(column, parent, key) and not is_own_counter
