@@ -12,9 +12,9 @@ from envopt.cli.progress import show_progress
 @out_option
 @json_option
 def command(out: str | None, as_json: bool) -> None:
-    """Optimize the bundled company drive, with no key and no model."""
+    """Optimize the bundled company drive and report on it, with no key and no model."""
     from envopt import api
 
     with show_progress() as progress:
         result = api.demo(out=out, progress=progress)
-    show(result, as_json, summary(result))
+    show(result, as_json, f"{summary(result)}\n\nOpen the report: {result.run}/report/report.html")

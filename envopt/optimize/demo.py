@@ -5,6 +5,7 @@ from pathlib import Path
 from envopt.core.examples import examples_folder
 from envopt.optimize.start import optimize
 from envopt.report.results import OptimizeResult
+from envopt.report.write import report
 from envopt.sandbox.diagnosis import diagnose_bubblewrap
 from envopt.store.run import Listener
 
@@ -13,6 +14,8 @@ def demo(*, out: str | Path | None = None, progress: Listener | None = None) -> 
     """Both agents are model-free, so without bubblewrap a private copy serves, and no image is built."""
     company = examples_folder() / "company"
     sandbox = "bubblewrap" if diagnose_bubblewrap().works else "copy"
-    return optimize(
+    result = optimize(
         company / "workspace", company / "tasks.jsonl", out=out, progress=progress, sandbox=sandbox
     )
+    report(result.run)
+    return result
