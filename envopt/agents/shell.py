@@ -13,6 +13,7 @@ from envopt.agents.settings import Settings
 from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.values import Json
+from envopt.gateway.meter import MALFORMED
 from envopt.gateway.upstreams import PROTOCOLS
 from envopt.trajectory.model import ToolCall, Turn
 from envopt.trajectory.wire import chat, messages
@@ -56,6 +57,12 @@ class Shell(CommandLoop):
         await self._http.close()
 
     async def next_turn(self) -> Turn:
+        try:
+            return await self._ask()
+        except MALFORMED as error:
+            raise Outage(f"the provider's reply was malformed: {shorten(repr(error), 200)}") from error
+
+    async def _ask(self) -> Turn:
         system = "\n\n".join(filter(None, (SYSTEM, self.session.instructions())))
         if self._speaks_messages:
             body = await self._post("messages", self._messages_request(system))

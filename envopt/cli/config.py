@@ -18,7 +18,7 @@ def load_defaults(ctx: click.Context) -> dict[str, Any]:
 
     try:
         return _defaults(ctx, ctx.command, tomllib.loads(read_text(FILE)), {})
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{FILE}: {error}") from error
 
 
@@ -34,11 +34,17 @@ def _defaults(
     defaults = {name: _defaults(ctx, child, tables.get(name, {}), values) for name, child in children.items()}
     for flag, option in _options(command).items():
         if flag in values and option.name:
-            value = values[flag]
-            if flag.startswith("no-") and f"--{flag}" in option.secondary_opts:
-                value = not value
-            defaults[option.name] = [value] if option.multiple and not isinstance(value, list) else value
+            defaults[option.name] = _as_typed(flag, option, values[flag])
     return defaults
+
+
+def _as_typed(flag: str, option: click.Option, value: object) -> object:
+    """As text, so that it meets the checks of the command line: `steps = 1.5` is not taken for 1."""
+    if isinstance(value, bool) and option.is_flag:
+        return value != (f"--{flag}" in option.secondary_opts)
+    if option.multiple:
+        return [str(item) for item in (value if isinstance(value, list) else [value])]
+    return str(value)
 
 
 def _children(ctx: click.Context, command: click.Command) -> dict[str, click.Command]:

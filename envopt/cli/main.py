@@ -28,6 +28,8 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"envopt.cli.{cmd_name}").command
+        if ctx.resilient_parsing:
+            _complete_paths(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -35,6 +37,15 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (KeyboardInterrupt, click.Abort) as interruption:
             _leave("\nInterrupted.", interruption, 128 + signal.SIGINT)
+
+
+def _complete_paths(command: click.Command) -> None:
+    """Most free text here is a path, and click offers files only for a parameter of that type."""
+    for parameter in command.params:
+        if parameter.type is click.STRING:
+            parameter.type = click.Path()
+    for child in getattr(command, "commands", {}).values():
+        _complete_paths(child)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -4,6 +4,7 @@ Any pipeline's events show here: `stage` (title, and the total to be done), `not
 and `rollout` or `progress`, which each count one toward the stage's total.
 """
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -66,7 +67,7 @@ class Progress:
 @contextmanager
 def show_progress(live: bool = True) -> Iterator[Progress]:
     """A listener to pass as a pipeline's `progress`."""
-    if not (live and sys.stderr.isatty()):
+    if not (live and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
         yield Progress(None)
         return
     from rich.console import Console

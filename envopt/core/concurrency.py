@@ -10,9 +10,7 @@ T = TypeVar("T")
 
 def run_to_completion(work: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but also where a loop is running already, as in a notebook."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
+    if not _loop_is_running():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
@@ -24,3 +22,11 @@ def run_to_completion(work: Coroutine[Any, Any, T]) -> T:
                 loop.call_soon_threadsafe(task.cancel)
     finally:
         loop.close()
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

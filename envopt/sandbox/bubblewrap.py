@@ -47,6 +47,8 @@ MOST_UNCLEARED = 32
 
 _janitor = ThreadPoolExecutor(2, "sandbox-janitor")
 _uncleared = threading.Semaphore(MOST_UNCLEARED)
+_awaited: set[asyncio.Task[int]] = set()
+"""asyncio holds a task weakly, and complains on stderr when one is collected before it ends."""
 
 
 class BubblewrapSandbox(Sandbox):
@@ -149,9 +151,10 @@ class BubblewrapSandbox(Sandbox):
             raise
         # A later command must not read an earlier one, such as a task's setup.
         os.unlink(f"{stem}.sh")
-        return Running(
-            stdin, stdout, stderr, asyncio.create_task(self._exit_code(status)), lambda: kill_marked(mark)
-        )
+        exit_code = asyncio.create_task(self._exit_code(status))
+        _awaited.add(exit_code)
+        exit_code.add_done_callback(_awaited.discard)
+        return Running(stdin, stdout, stderr, exit_code, lambda: kill_marked(mark))
 
     async def _exit_code(self, status: asyncio.StreamReader) -> int:
         """No code comes if the process that waits for the command was killed too."""

@@ -96,7 +96,7 @@ def read_servers(*folders: Path) -> dict[str, Server]:
         servers = _Declaration.model_validate(json.loads(read_text(path))).servers
     except ValidationError as error:
         raise BadInput(f"{DECLARATION}: {explain(error)}") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{DECLARATION} is not valid JSON: {error}") from error
     for server in servers.values():
         server.expanded({"PORT": "0"})

@@ -59,6 +59,7 @@ class Run:
             except OSError as error:
                 raise BadInput(f"cannot make the run folder {path}: {error.strerror}") from error
             run._lock()
+            cls.require_unused(path)  # Another process may have come and gone since.
             run._write_first_database({"format": FORMAT, "pipeline": pipeline, "config": config})
             run._resumable = pipeline in RESUMABLE
             run._connect()

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json, Usage
 from envopt.trajectory.model import ToolCall, Trajectory, Turn
-from envopt.trajectory.wire.base import Prompt, arguments_of, as_context, count, dig, objects, text_of
+from envopt.trajectory.wire.base import Prompt, amount, arguments_of, as_context, count, dig, objects, text_of
 
 VERSION = "ATIF-v1.8"
 _COPIES = ("task", "guide", "brief")
@@ -113,6 +113,8 @@ def from_atif(document: Json) -> Trajectory:
         )
     except ValidationError as error:
         raise BadInput(f"this is not a valid ATIF trajectory: {explain(error)}") from None
+    except ValueError as error:
+        raise BadInput(f"this is not a valid ATIF trajectory: {error}") from None
 
 
 def _read_step(step: Json) -> list[Turn]:
@@ -134,7 +136,7 @@ def _read_step(step: Json) -> list[Turn]:
         tool_calls=calls,
         model=step.get("model_name"),
         usage=_read_usage(step.get("metrics")),
-        cost_usd=dig(step, "metrics", "cost_usd"),
+        cost_usd=None if dig(step, "metrics", "cost_usd") is None else amount(step, "metrics", "cost_usd"),
         timestamp=step.get("timestamp"),
     )
     read = Prompt(turns=[turn])

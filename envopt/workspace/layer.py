@@ -191,5 +191,5 @@ def _parse_config(data: bytes, name: str) -> LayerConfig:
         return LayerConfig.model_validate(document)
     except ValidationError as error:
         raise BadInput(f"{name}: {explain(error)}") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{name} is not valid JSON: {error}") from error

@@ -88,7 +88,7 @@ def _take_number(arguments: list[str], option: str, default: int) -> int:
         return default
     at = arguments.index(option)
     value = "".join(arguments[at + 1 : at + 2])
-    if not value.isdecimal() or not int(value):
+    if not value.isdecimal() or len(value) > 18 or not int(value):
         raise Refusal(f"{option} takes a whole number above 0")
     del arguments[at : at + 2]
     return int(value)

@@ -7,7 +7,7 @@ from envopt.trajectory.logs.files import Complain
 from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Memory, Reader, beyond, spread, timestamp
 from envopt.trajectory.model import Trajectory, Turn
 from envopt.trajectory.wire import messages
-from envopt.trajectory.wire.base import count, dig, objects, text_of
+from envopt.trajectory.wire.base import amount, count, dig, objects, text_of
 
 _BOOKKEEPING = (
     "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob", "api-request-route",
@@ -139,7 +139,7 @@ class ClaudeLog(Reader):
                 and isinstance(dig(figures, "costUSD"), int | float)
                 and figures.get("costBasis") in (None, "list")
             ):
-                dollars[model] = dollars.get(model, 0.0) + figures["costUSD"]
+                dollars[model] = dollars.get(model, 0.0) + amount(figures, "costUSD")
 
 
 class ClaudeOutput(ClaudeLog):

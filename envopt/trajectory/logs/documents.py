@@ -7,7 +7,7 @@ from envopt.trajectory.atif import from_atif
 from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Reader, spread, timestamp
 from envopt.trajectory.model import ToolCall, Trajectory, Turn
 from envopt.trajectory.wire import chat, messages, responses
-from envopt.trajectory.wire.base import Prompt, dig, objects, text_of
+from envopt.trajectory.wire.base import Prompt, amount, dig, objects, text_of
 
 _MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversations", "history")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -142,7 +142,7 @@ class Messages(Reader):
             turn.usage = NOT_BILLED
         elif bill:
             # With cost tracking off, mini-swe-agent writes 0.
-            turn.usage, turn.cost_usd = bill.usage, float(dig(extra, "cost") or 0) or None
+            turn.usage, turn.cost_usd = bill.usage, amount(extra, "cost") or None
         return turn
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from envopt.core.values import Json, Usage
 from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Reader, timestamp
 from envopt.trajectory.model import ToolCall, Turn
-from envopt.trajectory.wire.base import arguments_of, count, dig, objects, text_of
+from envopt.trajectory.wire.base import amount, arguments_of, count, dig, objects, text_of
 
 
 def database_records(path: Path) -> Iterator[Json]:
@@ -91,7 +91,7 @@ class OpenCodeLog(Reader):
             turn.tool_calls.append(_call(part))
         elif self.is_new((message, json.dumps(part.get("tokens"), sort_keys=True))):
             # It writes 0 for a model whose price it does not know.
-            turn.usage, turn.cost_usd = _usage(part.get("tokens")), float(part.get("cost") or 0) or None
+            turn.usage, turn.cost_usd = _usage(part.get("tokens")), amount(part, "cost") or None
         else:
             turn.usage = NOT_BILLED
 

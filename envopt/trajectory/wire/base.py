@@ -79,8 +79,17 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def count(value: object, *keys: str) -> int:
+    return int(amount(value, *keys))
+
+
+def amount(value: object, *keys: str) -> float:
+    """Zero where there is none. ValueError for one that no call can come to, or that is not finite."""
     number = dig(value, *keys)
-    return max(0, int(number)) if isinstance(number, int | float) else 0
+    if not isinstance(number, int | float):
+        return 0
+    if not abs(number) < 1e12:
+        raise ValueError(f"{'.'.join(keys)} is out of range")
+    return max(0, number)
 
 
 def service_of(body: object) -> dict[str, str]:

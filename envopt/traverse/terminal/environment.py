@@ -1,5 +1,6 @@
 """The `terminal` environment: a Harbor (Terminal-Bench) task, done through terminals in a second sandbox."""
 
+import os
 import posixpath
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -91,7 +92,7 @@ class TerminalOptions(Value):
     @classmethod
     def _find_bundled(cls, tasks: Path) -> Path:
         bundled = examples_folder() / "terminal" / tasks
-        return bundled if not tasks.exists() and bundled.is_dir() else tasks
+        return bundled if not os.path.exists(tasks) and os.path.isdir(bundled) else tasks
 
 
 class TerminalEnvironment(Environment):
