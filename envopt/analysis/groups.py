@@ -144,6 +144,6 @@ def _day_of(time: str | None) -> date | None:
     """In UTC."""
     try:
         moment = datetime.fromisoformat(time or "")
-    except ValueError:
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    except (ValueError, OverflowError):
         return None
-    return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
