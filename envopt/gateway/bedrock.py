@@ -18,7 +18,7 @@ try:
     from botocore.exceptions import BotoCoreError, ClientError
     from botocore.session import Session
 except ImportError:
-    raise BadInput("the provider bedrock needs an extra: pip install 'envopt-agents[bedrock]'") from None
+    raise BadInput("the provider bedrock needs botocore: pip install botocore") from None
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse

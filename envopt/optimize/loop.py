@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from envopt.agents.harness import harness_of
 from envopt.analysis.statistics import Comparison, compare, summarize
+from envopt.core.concurrency import together
+from envopt.core.errors import Outage
 from envopt.optimize.allowance import Allowance, OutOfMoney
 from envopt.optimize.audit import audit_candidate
 from envopt.optimize.bench import Bench
@@ -13,7 +16,6 @@ from envopt.optimize.gate import Ruling
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researcher import Assignment, Candidate, Researcher
 from envopt.report.results import StopReason
-from envopt.rollout.many import together
 from envopt.store.records import Rollout, Step
 from envopt.tasks.splits import Splits, batches
 from envopt.tasks.task import Task
@@ -67,7 +69,6 @@ class Loop:
         return "steps"
 
     async def _step(self, number: int) -> Step:
-        self.allowance.require_step()
         assignment = await self._assign(number)
         candidates = await together(
             self._propose(assignment, index)
@@ -91,23 +92,22 @@ class Loop:
         [bare] = await self.bench.measure(
             self.splits.validation, [None], "validation", title="Bare workspace"
         )
-        self.allowance.learn(bare)
+        self.allowance.learn(bare, test_arms=2 if self.verified else 3)
         arm = summarize(bare)
         return Step(step=0, decision="baseline", cost=arm.cost, pass_rate=arm.pass_rate)
 
     async def _assign(self, number: int) -> Assignment:
         ready_made, layer = self.options.ready_made_steps, self.kept.layer
-        batch: Sequence[Task] = ()
+        parts = batches(self.splits.train, self.options.steps - ready_made, self.options.seed)
+        batch = parts[number - ready_made - 1] if number > ready_made else []
+        if not self.run.get("candidate", f"{number}.0"):
+            self.allowance.require_step(len(batch))
         rollouts: Sequence[Rollout] = []
-        if number > ready_made:
-            batch = batches(self.splits.train, self.options.steps - ready_made, self.options.seed)[
-                number - ready_made - 1
-            ]
+        if batch:
             [rollouts] = await self.bench.measure(batch, [layer], "train", title=f"Step {number}: the batch")
-            self.allowance.require_paid(rollouts)
-        return Assignment(
-            number, layer, batch, rollouts, self.steps[1:], self.allowance.for_researchers(number)
-        )
+            self._require_measured(rollouts)
+        account = self.allowance.for_researchers(number, len(batch))
+        return Assignment(number, layer, batch, rollouts, self.steps[1:], account)
 
     async def _propose(self, assignment: Assignment, index: int) -> Candidate:
         key = f"{assignment.step}.{index}"
@@ -154,7 +154,7 @@ class Loop:
             return (0,), step.model_copy(update={"decision": "kept"})
         title = f"Step {step.step}: the candidate on the batch"
         [rollouts] = await self.bench.measure(assignment.batch, [candidate.layer], "train", title=title)
-        self.allowance.require_paid(rollouts)
+        self._require_measured(rollouts)
         batch = compare(assignment.rollouts, rollouts)
         saving = batch.saving or 0
         if saving < 1e-9:
@@ -172,12 +172,21 @@ class Loop:
             arms = await self.bench.measure(
                 self.splits.validation, layers, "validation", title=title, repeats=repeats
             )
-            self.allowance.require_paid([rollout for arm in arms for rollout in arm if not rollout.repeat])
-            last = repeats == self.gate.repeats or not self.allowance.affords_repeat(len(set(layers)))
+            for arm in arms:
+                self._require_measured([rollout for rollout in arm if not rollout.repeat])
+            missing = self.bench.unrecorded(self.splits.validation, layers, "validation", repeats)
+            last = repeats == self.gate.repeats or not self.allowance.affords(missing)
             ruling = self.gate.judge(*arms, last=last)
             if ruling.outcome != "measure_more":
                 return ruling, arms[0]
             repeats += 1
+
+    def _require_measured(self, rollouts: Sequence[Rollout]) -> None:
+        """A candidate is not judged on what an outage left over: the run stops, and can be resumed."""
+        self.allowance.require_paid(rollouts)
+        failed = [rollout for rollout in rollouts if rollout.status == "error"]
+        if len(failed) > len(rollouts) / 2:
+            raise Outage(f"{len(failed)} of {len(rollouts)} rollouts failed: {failed[0].detail}")
 
     async def _review(self, step: Step) -> Step:
         if step.decision == "kept" and self.reviewer and step.commit:
@@ -188,7 +197,7 @@ class Loop:
 
     async def _fetch_references(self, tasks: Sequence[Task], stage: str) -> None:
         """With no verifiers, answers are compared with an extra bare rollout's, so both arms face noise."""
-        if not self.verified:
+        if not self.verified and not harness_of(self.bench.target).model_free:
             account = self.runtime.account.child(stage)
             [bare] = await self.bench.measure(
                 tasks, [None], "reference", title="Reference answers", account=account

@@ -1,7 +1,6 @@
 """The research loop: prepare once, then rounds of one proposal and its implementations."""
 
-import asyncio
-
+from envopt.core.concurrency import together
 from envopt.research.lab import Lab
 from envopt.research.supervisor import carry_out
 from envopt.store.research import Assignment, Round, ranked
@@ -32,13 +31,7 @@ async def run_rounds(lab: Lab) -> str:
 
 
 async def _implement(lab: Lab, round: Round) -> list[Assignment]:
-    tasks = [asyncio.create_task(carry_out(lab, id)) for id in round.approaches]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    return await together(carry_out(lab, id) for id in round.approaches)
 
 
 async def _reason_to_stop(lab: Lab, finished: int, begun: bool) -> str | None:

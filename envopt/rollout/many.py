@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from envopt.agents.runtime import Runtime
 from envopt.budget.account import Account
+from envopt.core.concurrency import together
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.options import LOCAL
 from envopt.rollout.single import run_rollout
@@ -18,7 +19,6 @@ from envopt.store.run import Run
 ATTEMPTS = 3
 
 Executor = Callable[[RolloutDescription, Account], Awaitable[Rollout]]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Rollouts:
         self.runtime = runtime
         self._execute = executor
         self._slots = asyncio.Semaphore(runtime.settings.jobs)
+        self._given_up: set[str] = set()
+        """Failed every attempt. They are tried again by `resume`, not by each later look at their arm."""
 
     async def run(self, descriptions: Iterable[RolloutDescription], account: Account) -> Recorded:
         """They start in the order given, and come back in it."""
@@ -60,7 +62,7 @@ class Rollouts:
 
     async def _one(self, description: RolloutDescription, account: Account) -> None:
         run = self.runtime.run
-        if (recorded := run.rollout(description.id)) and recorded.counts:
+        if (recorded := run.rollout(description.id)) and (recorded.counts or recorded.id in self._given_up):
             run.announce("progress")
             return
         async with self._slots:
@@ -69,6 +71,8 @@ class Rollouts:
                 rollout = await self._execute(description, account)
                 if rollout.status != "error":
                     break
+            else:
+                self._given_up.add(description.id)
         run.add_rollout(rollout)
         self.runtime.emit(
             "rollout", **rollout.model_dump(include={"id", "task", "phase", "status", "passed", "cost"})
@@ -85,14 +89,3 @@ async def open_rollouts(runtime: Runtime, cluster: str = LOCAL) -> AsyncIterator
 
     async with open_cluster(runtime, cluster) as opened:
         yield Rollouts(runtime, opened.execute)
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, but the first failure ends the others before it is raised."""
-    tasks = [asyncio.ensure_future(item) for item in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

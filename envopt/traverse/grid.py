@@ -1,10 +1,10 @@
 """The main loop: play every episode of the grid that the run does not yet have."""
 
-import asyncio
 from collections import deque
 
 from envopt.agents.runtime import Runtime
 from envopt.analysis.episodes import Episode
+from envopt.core.concurrency import together
 from envopt.traverse.config import Config, Fixture
 from envopt.traverse.episode import play_episode
 
@@ -26,13 +26,7 @@ async def play_grid(runtime: Runtime, config: Config) -> None:
             if episode.status == "budget":
                 waiting.clear()
 
-    workers = [asyncio.create_task(work()) for _ in range(min(config.options.jobs, len(waiting)))]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+    await together(work() for _ in range(config.options.jobs))
 
 
 async def _play(runtime: Runtime, config: Config, fixture: Fixture) -> Episode:
