@@ -22,12 +22,26 @@ _SAMPLE_CHARACTERS = 64_000
 _SAMPLE_ROWS = 100
 
 
+class Quantity(float):
+    """A workbook's number that is shown with a currency or "%". It is the stored value: 25% is 0.25."""
+
+    unit: str
+
+    def __new__(cls, value: float, unit: str = "") -> "Quantity":
+        quantity = super().__new__(cls, value)
+        quantity.unit = unit
+        return quantity
+
+    def __str__(self) -> str:
+        return repr(self).removesuffix(".0")
+
+
 @dataclass
 class Grid:
     """One sheet, or one delimited file. `rows[0][0]` is cell A1, and all rows are equally long.
 
-    An empty cell is "". Delimited text gives only strings; a workbook also gives int, float, bool,
-    date, datetime, time and timedelta.
+    An empty cell is "". Delimited text gives only strings; a workbook also gives int, float, Quantity,
+    bool, date, datetime, time and timedelta.
     """
 
     name: str

@@ -15,6 +15,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from envopt.core.cell_formats import apply_formats, column_number
 from envopt.core.display import counted
 from envopt.core.errors import BadInput
 from envopt.core.tables import ZIP_MAGIC, Grid
@@ -46,6 +47,10 @@ def parse_workbook(data: bytes) -> list[Grid]:
         if isinstance(error, PasswordError) or _ENCRYPTED in data:
             raise BadInput("encrypted; save a copy without the password") from error
         raise BadInput(f"damaged workbook ({error})") from error
+    try:
+        apply_formats(data, grids)
+    except (LookupError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error):
+        warnings.append("number formats could not be read, so 25% is a plain 0.25 and 007 is 7")
     for grid in grids:
         grid.warnings += warnings
     return grids
@@ -76,8 +81,7 @@ def _check_extent(xml: bytes) -> None:
         height = row
         if len(column) >= len(letters) and (len(column) > len(letters) or column > letters):
             letters = column
-    width = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))
-    if width * int(height) > MAX_CELLS:
+    if column_number(letters) * int(height) > MAX_CELLS:
         corner = f"{letters.decode()}{int(height)}"
         raise BadInput(f"too large: a sheet reaches to {corner}, and the limit is {MAX_CELLS:,} cells")
 

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from envopt.core.errors import BadInput
-from envopt.core.tables import WORKBOOK_SUFFIXES, Grid, read_grids
+from envopt.core.tables import WORKBOOK_SUFFIXES, Grid, Quantity, read_grids
 from envopt.core.text import read_text
 from envopt.core.values import Json
 from envopt.tasks.fields import field_name
@@ -191,6 +191,8 @@ def _rows(path: Path, grid: Grid, header_at: int) -> Iterator[Record]:
 def _cell(cell: object) -> str:
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
+    if isinstance(cell, Quantity) and cell.unit == "%":
+        return f"{cell * 100:.13g}%"
     if isinstance(cell, float):
         return f"{cell:.15g}" if abs(cell) < 1e15 else f"{cell:.0f}"
     return str(cell).strip()

@@ -7,7 +7,7 @@ from envopt.compiler.shaping.headers import Labels, header_text, value_columns
 from envopt.compiler.shaping.lines import Line
 from envopt.compiler.shaping.parts import Part
 from envopt.compiler.shaping.totals import is_total_label
-from envopt.compiler.shaping.values import PADDING, Style, is_label, is_value, read_columns
+from envopt.compiler.shaping.values import PADDING, Style, is_label, is_value, read_columns, shown_unit
 from envopt.core.numbers import parse_number
 
 MAX_LABEL_COLUMNS = 3
@@ -100,6 +100,10 @@ def long_table(entries: list[Entry], style: Style) -> Table:
             decimal
         ]
     found = [numbers[text] for text in texts]
+    found = [
+        number and number._replace(unit=number.unit or shown_unit(text))
+        for number, text in zip(found, texts, strict=True)
+    ]
     units = {number.unit for number in found if number}
     values["value"] = [number.value if number else None for number in found]
     values["unit"] = [number.unit or None if number and len(units) > 1 else None for number in found]

@@ -6,8 +6,8 @@ from datetime import datetime, time, timedelta
 from itertools import groupby
 from typing import Any
 
-from envopt.compiler.shaping.values import PADDING, is_label
-from envopt.core.tables import Grid
+from envopt.compiler.shaping.values import PADDING, Measured, is_label
+from envopt.core.tables import Grid, Quantity
 
 
 @dataclass(slots=True)
@@ -46,6 +46,10 @@ def column_letters(index: int) -> str:
 def cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, Quantity):
+        text = Measured(cell)
+        text.unit = cell.unit
+        return text
     if isinstance(cell, datetime) and cell.time() == time():
         return cell.date().isoformat()
     if isinstance(cell, timedelta):

@@ -17,6 +17,8 @@ _MARKERS = r"na n/a n.a. n.a nan null none nil - -- --- – — . .. ... ? \n"
 _ERRORS = "#n/a #div/0! #value! #ref! #num! #name?"
 MISSING = frozenset(f"{_MARKERS} {_ERRORS}".split())
 
+FRACTION = "(1=100%)"
+
 _INTEGER = r"-?(?:[1-9][0-9]{0,17}|0)"
 _REAL = (
     r"-?(?:[1-9][0-9]{0,14}|0|(?=\.))(?:\.[0-9]+(?:[eE]\+?[0-9]{1,2}|[eE]-[0-9]{1,3})?|[eE][-+][0-9]{1,2})?"
@@ -30,6 +32,16 @@ _DIGIT = re.compile(r"\d")
 _ODD_SPACE = re.compile("[\u00a0\u202f\u200b\ufeff]")
 _PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 _SAMPLE = 40
+
+
+class Measured(str):
+    """A stored number as text, with the unit that its cell's format shows."""
+
+    unit: str
+
+    def strip(self, characters: str | None = None, /) -> str:
+        """It has no padding, and a plain copy would lose the unit."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -119,7 +131,25 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
         reading.values = dict(zip(trimmed, map(reading.values.get, trimmed.values()), strict=True))
         if markers:
             reading.notes.append(f"{', '.join(markers)} read as NULL")
+        if style.stored_numbers and not reading.unit:
+            _add_shown_unit(reading, cells)
     return reading
+
+
+def shown_unit(cell: str) -> str:
+    if not isinstance(cell, Measured):
+        return ""
+    return FRACTION if cell.unit == "%" else cell.unit
+
+
+def _add_shown_unit(reading: Reading, cells: Sequence[str]) -> None:
+    units = {shown_unit(cell) for cell in cells if reading.values[cell]}
+    if FRACTION in units and len(units) > 1:
+        reading.notes.append("some are fractions that the sheet shows as percentages")
+    elif len(currencies := sorted(units - {""})) > 1:
+        reading.notes.append(f"the sheet shows mixed currencies: {', '.join(currencies)}")
+    elif currencies:
+        reading.unit = currencies[0]
 
 
 def _parse_all(texts: list[str], parse: Callable[[str], Parsed | None]) -> list[Parsed] | None:
