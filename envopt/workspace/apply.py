@@ -1,11 +1,14 @@
 """Installs a layer in a workspace for daily use, and takes it out again."""
 
+import compileall
 import fcntl
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from py_compile import PycInvalidationMode
 
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
@@ -62,6 +65,7 @@ class _Origin:
     selection: Selection
     hidden: tuple[Path, ...]
     with_brief: bool | None
+    run: Path | None = None
 
 
 def apply(
@@ -104,12 +108,21 @@ def apply(
         blobs = Blobs(scratch)
         stored = store_layer(blobs, folder)
         with _locked(root) if to is None else _copy(root, Path(to), blobs, origin) as target:
-            applied = _install(target, blobs, stored, options)
+            applied = _install(target, blobs, stored, options, _kept_out(root, origin))
+    if to is None:
+        _precompile(root, applied.added)
     notes = applied.notes
     if origin.with_brief and not applied.hooks:
         notes += ("The run measured this layer with its brief. Without --hook, expect a smaller saving.",)
     facts = {"workspace": str(Path(to or root).resolve()), "measured_with_brief": origin.with_brief}
     return applied.model_copy(update={**facts, "notes": notes})
+
+
+def _precompile(root: Path, paths: Sequence[str]) -> None:
+    """`ws` writes nothing, so it would compile its modules at every call. Undo sweeps the bytecode away."""
+    for path in paths:
+        if path.startswith(f"{LAYER_FOLDER}/") and path.endswith(".py"):
+            compileall.compile_file(root / path, quiet=2, invalidation_mode=PycInvalidationMode.CHECKED_HASH)
 
 
 def _origin(folder: Path) -> _Origin:
@@ -122,15 +135,26 @@ def _origin(folder: Path) -> _Origin:
         exclude=(*outside_of(options.get("scope", ())), *options.get("exclude", ())),
     )
     with_brief = bool(read_config(folder).brief) and options.get("brief")
-    return _Origin(selection, tuple(map(Path, options.get("hidden", ()))), with_brief)
+    return _Origin(selection, tuple(map(Path, options.get("hidden", ()))), with_brief, folder.parent)
 
 
-def _install(root: Path, blobs: Blobs, layer: str, options: _Options) -> Applied:
+def _kept_out(root: Path, origin: _Origin) -> list[str]:
+    """Patterns for the run's task file and own folder, where they stand in the workspace."""
+    paths = [path.resolve() for path in (*origin.hidden, origin.run)] if origin.run else []
+    inside = [path.relative_to(root).as_posix() for path in paths if root in path.parents]
+    return ["/" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in inside if not path.startswith(".")]
+
+
+def _install(root: Path, blobs: Blobs, layer: str, options: _Options, kept_out: list[str]) -> Applied:
     files = read_manifest(blobs, layer)
     config = stored_config(blobs, files)
     earlier = Undo(root)
     earlier.replay_journal()
     plan = Plan(root, blobs, files, config)
+    if kept_out and isinstance(excluded := config.settings.get("exclude"), list):
+        # Or `ws` would call them new, and a refresh would put the tasks' answers in the catalog.
+        settings = config.settings | {"exclude": list(dict.fromkeys([*excluded, *kept_out]))}
+        plan.write(CONFIG, config.model_copy(update={"settings": settings}).to_bytes(), "file")
     hooks = add_hooks(plan, options.harnesses, options.shared) if options.hook and config.brief else {}
     if options.hook and not config.brief:
         plan.notes.append("This layer has no brief, so there is no hook to install.")

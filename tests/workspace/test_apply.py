@@ -89,6 +89,15 @@ def test_undo_restores_every_byte_also_after_a_second_apply(tmp_path, workspace,
     assert exact_state(workspace) == before
 
 
+def test_a_layers_modules_are_compiled_once_and_undo_removes_the_bytecode(tmp_path, workspace, monkeypatch):
+    monkeypatch.setattr(sys, "pycache_prefix", None)
+    before = exact_state(workspace)
+    apply(make_layer(tmp_path / "tool", {".envopt/lib/a.py": "A = 1", ".envopt/lib/b.py": "("}), workspace)
+    assert [path.name[0] for path in workspace.rglob("*.pyc")] == ["a"]
+    undo(workspace)
+    assert exact_state(workspace) == before
+
+
 def test_undo_keeps_later_edits(workspace, layer):
     apply(layer, workspace, hook=True)
     for name in ("AGENTS.md", "GEMINI.md"):

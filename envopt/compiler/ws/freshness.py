@@ -7,6 +7,7 @@ Content is compared for the files behind an answer, and for the most recently to
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import zlib
 from typing import Iterable
@@ -93,7 +94,17 @@ def _new(catalog: Catalog) -> list[str]:
         except OSError:
             continue  # Its files are reported as deleted.
         new += [folder + name for name in names if name_mark(name) not in known and is_source_name(name)]
-    return [path for path in new if not _is_ignored(catalog.root, path)]
+    return [path for path in new if not _is_ignored(catalog.root, path) and not _is_excluded(catalog, path)]
+
+
+def _is_excluded(catalog: Catalog, path: str) -> bool:
+    """By a pattern in the layer's settings that names just this path."""
+    try:
+        with open(f"{catalog.root}/.envopt/layer.json", encoding="utf-8-sig") as file:
+            named = {line.replace("\\", "").strip("/") for line in json.load(file)["settings"]["exclude"]}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return False
+    return path in named
 
 
 def _is_ignored(root: str, path: str) -> bool:
