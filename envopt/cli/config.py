@@ -31,7 +31,9 @@ def _defaults(
     if unknown := (own.keys() - _flags(ctx, command)) | (tables.keys() - children.keys()):
         raise ValueError(f"{', '.join(sorted(unknown))} is not an option of `{command.name}`")
     values = inherited | own
-    defaults = {name: _defaults(ctx, child, tables.get(name, {}), values) for name, child in children.items()}
+    defaults: dict[str, Any] = {
+        name: _defaults(ctx, child, tables.get(name, {}), values) for name, child in children.items()
+    }
     for flag, option in _options(command).items():
         if flag in values and option.name:
             defaults[option.name] = _as_typed(flag, option, values[flag])

@@ -21,7 +21,7 @@ from envopt.optimize.edits import take_changes
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researcher import Assignment, Candidate
 from envopt.report.figures import money
-from envopt.rollout.prepare import Layer
+from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Mount
 from envopt.store.records import Rollout
@@ -44,7 +44,7 @@ class AgentResearcher:
             write_atomically(folder / "try", TRY, 0o755)
             try:
                 return await Study(self, assignment, folder).run()
-            except (BadInput, Outage) as error:
+            except BadInput as error:
                 return Candidate(layer=assignment.layer, problem=str(error))
 
 
@@ -77,10 +77,15 @@ class Study:
         ):
             reply = await self.session.send(self._prompt(layer, has_services=bool(stage.services)))
             runtime.emit("researcher", step=assignment.step, trajectory=self.session.save_trajectory())
-            if reply.status == "error":
-                raise Outage(f"the researcher failed: {reply.detail}")
+            changed = await self._changes()
+        if reply.status == "done" or changed != assignment.layer:
             notes = reply.text.encode(errors="replace").decode() or f"(stopped: {reply.detail or 'no notes'})"
-            return Candidate(layer=await self._changes(), notes=notes)
+            return Candidate(layer=changed, notes=notes)
+        if reply.status == "error":
+            raise Outage(f"the researcher failed: {reply.detail}")
+        return Candidate(
+            layer=changed, problem=f"the researcher was stopped before any change: {reply.detail}"
+        )
 
     def _prompt(self, layer: Layer, *, has_services: bool) -> str:
         import jinja2

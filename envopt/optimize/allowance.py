@@ -17,6 +17,8 @@ MARGIN = 1.3
 """Test tasks may cost more than the validation tasks that the forecast comes from."""
 RESEARCHERS_SHARE = 0.5
 """Of a step's money. The rest measures the candidate."""
+RESEARCHERS_PROMPT = 8000
+"""Tokens, as the gateway bounds them before the call."""
 
 
 class OutOfMoney(Exception):
@@ -36,34 +38,45 @@ class Allowance:
         self.rollout_usd = 0.0
         self.reservation_usd = 0.0
         """A call is refused unless its worst case fits, so this much of any budget cannot be spent."""
+        self.researchers_reservation_usd = self._reservation(
+            Agent.parse(options.researcher), RESEARCHERS_PROMPT
+        )
 
-    def learn(self, bare: Sequence[Rollout]) -> None:
+    def learn(self, bare: Sequence[Rollout], test_arms: int) -> None:
         """Set the final test's money aside, now that the first rollouts show what it will cost."""
         if paid := [rollout for rollout in bare if rollout.counts]:
             self.rollout_usd = fmean(r.judge_usd + (r.cost if r.cost_unit == "usd" else 0) for r in paid)
-            largest = Usage(input=max(r.usage.prompt for r in paid), output=self.options.max_output_tokens)
-            self.reservation_usd = price_of(self.bench.target, largest, self.bench.runtime.gateway.prices)
-        arms = 3 if self.bench.references else 2
-        rollouts = arms * len(self.splits.test) * self.options.test_repeats
+            self.reservation_usd = self._reservation(self.bench.target, max(r.usage.prompt for r in paid))
+        rollouts = test_arms * len(self.splits.test) * self.options.test_repeats
         self.test.set_aside(MARGIN * (rollouts * self.rollout_usd + self.reservation_usd))
 
-    def require_step(self) -> None:
-        if not self.affords_repeat(arms=1):
+    def affords(self, rollouts: int) -> bool:
+        return not rollouts or self._left_after(rollouts) >= 0
+
+    def require_step(self, batch: int) -> None:
+        """No researcher is paid for a candidate that could not be measured."""
+        researcher = self.researchers_reservation_usd if batch else 0
+        if self._left_after(2 * batch + len(self.splits.validation)) < researcher:
             raise OutOfMoney
 
     def require_paid(self, rollouts: Sequence[Rollout]) -> None:
         if any(rollout.status == "budget" for rollout in rollouts):
             raise OutOfMoney
 
-    def affords_repeat(self, arms: int) -> bool:
-        return (
-            self.account.left_usd
-            >= arms * len(self.splits.validation) * self.rollout_usd + self.reservation_usd
-        )
-
-    def for_researchers(self, step: int) -> Account:
+    def for_researchers(self, step: int, batch: int) -> Account:
         account = self.account.child(f"step-{step}")
-        share = RESEARCHERS_SHARE * self.account.left_usd / (self.options.steps - step + 1)
-        if self.options.step_budget or math.isfinite(share):
-            account.cap = self.options.step_budget or account.spent_usd + share + self.reservation_usd
+        spare = max(0, self._left_after(batch + len(self.splits.validation)))
+        if math.isfinite(spare):
+            share = RESEARCHERS_SHARE * spare / (self.options.steps - step + 1)
+            share += max(self.reservation_usd, self.researchers_reservation_usd)
+            account.cap = min(
+                self.options.step_budget or account.spent_usd + share, account.spent_usd + spare
+            )
         return account
+
+    def _left_after(self, rollouts: int) -> float:
+        return self.account.left_usd - rollouts * self.rollout_usd - self.reservation_usd
+
+    def _reservation(self, agent: Agent, prompt_tokens: int) -> float:
+        largest = Usage(input=prompt_tokens, output=self.options.max_output_tokens)
+        return price_of(agent, largest, self.bench.runtime.gateway.prices)

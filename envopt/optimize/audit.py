@@ -1,8 +1,7 @@
 """The audit: run on every candidate, and on any layer by `envopt audit`."""
 
 import asyncio
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,8 @@ from envopt.optimize.bench import Bench
 from envopt.optimize.checks import behaviour, contents, memorized
 from envopt.optimize.checks.case import Case, Finding
 from envopt.optimize.inputs import Inputs
-from envopt.rollout.prepare import Layer
+from envopt.report.transcripts import load
+from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_stage
 from envopt.sandbox.backends import choose_backend
 from envopt.sandbox.base import Tree
@@ -26,7 +26,6 @@ from envopt.store.blobs import Blobs
 from envopt.store.run import Run
 from envopt.tasks.files import hidden_paths, read_tasks
 from envopt.tasks.task import Task
-from envopt.trajectory.atif import from_atif
 from envopt.trajectory.model import Trajectory
 from envopt.workspace.layer import find_layer, store_layer
 from envopt.workspace.manifest import copy_manifest, materialize
@@ -96,9 +95,7 @@ async def audit_candidate(
 ) -> list[Finding]:
     """`tasks` are training tasks, those that the researcher saw first."""
     run = bench.runtime.run
-    # A call that was made on one task's own files cannot be repeated without them.
-    trajectories = _training_trajectories(run, skipped=[task.id for task in tasks if task.alters_workspace])
-    case = Case(run.blobs, layer, bench.snapshot, parent, tasks, trajectories)
+    case = Case(run.blobs, layer, bench.snapshot, parent, tasks, _training_trajectories(run))
     return await _examine(case, bench.runtime)
 
 
@@ -135,12 +132,11 @@ async def _read_and_run(case: Case, runtime: Runtime) -> list[Finding]:
         return findings + [found async for found in replays]
 
 
-def _training_trajectories(run: Run, skipped: Iterable[str] = ()) -> list[Trajectory]:
-    """Under the layers that were kept."""
+def _training_trajectories(run: Run) -> list[Trajectory]:
+    """Under the layers that were kept. A call on a task's own files cannot be repeated without them."""
     kept = {step["layer"] for step in run.all("step").values() if step["decision"] == "kept"}
-    left_out = set(skipped)
-    return [
-        from_atif(json.loads(run.blobs.get(rollout.trajectory)))
-        for rollout in run.rollouts("train")
-        if rollout.trajectory and rollout.layer in kept and rollout.task not in left_out
-    ]
+    left_out = {task.id for task in Inputs(**run.config).tasks if task.alters_workspace}
+    rollouts = (
+        found for found in run.rollouts("train") if found.layer in kept and found.task not in left_out
+    )
+    return [trajectory for rollout in rollouts if (trajectory := load(run, rollout))]

@@ -1,6 +1,5 @@
 """Where arms are measured: one snapshot and one target, under any layers."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,13 +9,13 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.settings import Limits
 from envopt.budget.account import Account
 from envopt.core.errors import EnvoptError
+from envopt.report.transcripts import load
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.many import Rollouts
 from envopt.rollout.options import RolloutOptions
 from envopt.sandbox.base import Tree
 from envopt.store.records import Rollout
 from envopt.tasks.task import Task
-from envopt.trajectory.atif import from_atif
 from envopt.trajectory.model import Trajectory
 from envopt.workspace.manifest import materialize
 
@@ -64,13 +63,17 @@ class Bench:
             raise EnvoptError(f"every rollout failed: {done[0].detail}")
         return [done.under(layer) for layer in layers]
 
+    def unrecorded(self, tasks: Sequence[Task], layers: Sequence[str | None], phase: str, repeat: int) -> int:
+        """How many rollouts of one repeat are still to be paid for."""
+        wanted = (self._describe(task, layer, phase, repeat) for task in tasks for layer in set(layers))
+        return sum(self.runtime.run.rollout(description.id) is None for description in wanted)
+
     def bare(self) -> tuple[Tree, ...]:
         """With the services' folder: see `Stage.hidden`."""
         return (Tree(materialize(self.runtime.run.blobs, self.snapshot)),)
 
     def trajectory(self, rollout: Rollout) -> Trajectory | None:
-        blobs = self.runtime.run.blobs
-        return from_atif(json.loads(blobs.get(rollout.trajectory))) if rollout.trajectory else None
+        return load(self.runtime.run, rollout)
 
     def _describe(self, task: Task, layer: str | None, phase: str, repeat: int) -> RolloutDescription:
         return RolloutDescription(

@@ -62,4 +62,4 @@ def _history_line(step: Step) -> str:
     """The gate's reason holds figures of the validation split, so it is left out."""
     why = f" ({step.reason})" if step.cost is None else ""
     findings = "".join(f"\n  Audit: {finding}" for finding in step.findings)
-    return f"- Step {step.step}, {OUTCOMES[step.decision]}{why}: {shorten(step.notes, 600)}{findings}"
+    return f"- Step {step.step}, {OUTCOMES[step.decision]}{why}: {shorten(step.notes, 3000)}{findings}"

@@ -7,15 +7,14 @@ from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree, write_atomically
 from envopt.core.text import decode
 from envopt.optimize.bench import Bench
-from envopt.rollout.prepare import Layer, LayerFault
+from envopt.rollout.layer import Layer, LayerFault
 from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Sandbox
 from envopt.store.blobs import Blobs
-from envopt.workspace.harnesses import HARNESSES
+from envopt.workspace.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_layer, stored_config
 from envopt.workspace.manifest import Entry, Manifest, read_manifest, write_manifest
 
-INSTRUCTION_FILES = sorted({path for harness in HARNESSES.values() for path in harness.instructions})
 PATCH = "instructions.patch"
 
 
@@ -67,16 +66,20 @@ def empty_layer(blobs: Blobs) -> str:
 def export(blobs: Blobs, layer: str | None, snapshot: str, run: Path) -> Path | None:
     """Write RUN/layer, and beside it any changes to the user's own instructions, as a patch."""
     entries, own = read_manifest(blobs, layer or empty_layer(blobs)), read_manifest(blobs, snapshot)
-    patch: list[str] = []
+    patch: list[bytes] = []
     for name in (name for name in INSTRUCTION_FILES if name in entries and name in own):
-        before, after = (_text(blobs, files, name).splitlines(keepends=True) for files in (own, entries))
-        for line in difflib.unified_diff(before, after, f"a/{name}", f"b/{name}"):
-            patch.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+        before, after = (
+            blobs.get(files[name].blob or blobs.put(b"")).splitlines(True) for files in (own, entries)
+        )
+        for line in difflib.diff_bytes(
+            difflib.unified_diff, before, after, f"a/{name}".encode(), f"b/{name}".encode()
+        ):
+            patch.append(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
         del entries[name]
     export_layer(blobs, write_manifest(blobs, entries), run / "layer")
     if not patch:
         return None
-    write_atomically(run / PATCH, "".join(patch))
+    write_atomically(run / PATCH, b"".join(patch))
     return run / PATCH
 
 

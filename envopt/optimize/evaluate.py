@@ -13,7 +13,9 @@ from envopt.optimize.bench import Bench
 from envopt.optimize.edits import refreshed
 from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
+from envopt.optimize.wear import count_test_use
 from envopt.report.results import EvaluateResult, Outcome
+from envopt.report.verdict import loses_answers
 from envopt.rollout.options import RolloutOptions
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
@@ -67,6 +69,8 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Evalua
 
 async def _evaluate(bench: Bench, options: EvaluateOptions) -> EvaluateResult:
     run, layer = bench.runtime.run, await refreshed(bench)
+    if options.split == "test":
+        count_test_use(run, Inputs(**run.config).tasks)
     both = options.compare or options.fail_under_saving is not None
     *bare, arm = await bench.measure(
         Inputs(**run.config).tasks,
@@ -98,6 +102,6 @@ def _shortfall(comparison: Comparison | None, least: float | None) -> str | None
         return "too many rollouts did not finish to measure a saving"
     if comparison.saving < least:
         return f"the layer saves {comparison.saving:.1%}, which is under {least:.1%}"
-    if comparison.pass_interval and comparison.pass_interval[1] < 0:
+    if loses_answers(comparison):
         return "the layer lowers the pass rate, so its saving does not count"
     return None

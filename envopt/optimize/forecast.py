@@ -10,6 +10,7 @@ from envopt.core.errors import BadInput
 from envopt.core.values import Usage, Value
 from envopt.optimize.allowance import price_of
 from envopt.optimize.options import OptimizeOptions
+from envopt.rollout.options import RolloutOptions
 from envopt.tasks.splits import Splits, batches
 
 # Assumptions, since nothing has been measured yet.
@@ -52,6 +53,8 @@ def forecast(options: OptimizeOptions, splits: Splits, target: Agent, researcher
     )
     harness = harness_of(target)
     rollout_usd = price_of(target, TYPICAL_ROLLOUT + (HARNESS_PROMPT if harness.inside else Usage()), prices)
+    if options.judge:
+        rollout_usd += price_of(Agent.parse(options.judge), TYPICAL_ROLLOUT, prices)
     rollout_seconds = (PROBE_SECONDS if harness.model_free else ROLLOUT_SECONDS) / options.jobs
     studies = len(parts) if researcher else 0
     study_usd = options.candidates * price_of(researcher, TYPICAL_RESEARCHER, prices) if researcher else 0
@@ -78,6 +81,9 @@ def require_budget(options: OptimizeOptions, splits: Splits, target: Agent, rese
     if options.budget is None:
         return
     prices = Prices(options.price)
+    if researcher:
+        _require_room("--step-budget", options.step_budget, options, researcher)
+    _require_room("--max-rollout-cost", options.max_rollout_cost, options, target)
     rollouts = 2 * len(splits.validation) + 2 * len(splits.test) * options.test_repeats
     reservation = max(_reservation(options, agent) for agent in (target, researcher) if agent)
     least = rollouts * price_of(target, SMALLEST_ROLLOUT, prices) + reservation
@@ -89,11 +95,16 @@ def require_budget(options: OptimizeOptions, splits: Splits, target: Agent, rese
         )
 
 
-def require_one_reply(options: Settings, agent: Agent) -> None:
+def require_one_reply(options: RolloutOptions, agent: Agent) -> None:
+    _require_room("--budget", options.budget, options, agent)
+    _require_room("--max-rollout-cost", options.max_rollout_cost, options, agent)
+
+
+def _require_room(option: str, usd: float | None, options: Settings, agent: Agent) -> None:
     worst = _reservation(options, agent)
-    if options.budget is not None and options.budget < worst:
+    if usd is not None and usd < worst:
         raise BadInput(
-            f"--budget {options.budget:g} is too small: one reply of {agent} can cost ${worst:.4f}; "
+            f"{option} {usd:g} is too small: one reply of {agent} can cost ${worst:.4f}; "
             "raise it, or lower --max-output-tokens"
         )
 

@@ -20,8 +20,8 @@ from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
 from envopt.core.scratch import temporary_folder
+from envopt.rollout.layer import describe_failure
 from envopt.rollout.patching import own_trees
-from envopt.rollout.prepare import describe_failure
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, Result, Tree
 from envopt.store.blobs import Blobs

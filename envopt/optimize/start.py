@@ -1,8 +1,6 @@
 """Starting and resuming `optimize`: check everything first, run the loop, and write up the result."""
 
 import math
-import secrets
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ from envopt.agents.runtime import check_agent, run_folder
 from envopt.analysis.statistics import Comparison
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
-from envopt.core.files import cache_folder, digest_json
+from envopt.core.values import Json
 from envopt.optimize.agent_researcher import AgentResearcher
 from envopt.optimize.compiler_researcher import CompilerResearcher
 from envopt.optimize.edits import export
@@ -20,9 +18,11 @@ from envopt.optimize.forecast import Forecast, forecast, require_budget
 from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
 from envopt.optimize.loop import Loop, Reviewer
 from envopt.optimize.options import UNVERIFIED_STEPS, OptimizeOptions
+from envopt.optimize.wear import count_test_use
 from envopt.report.results import OptimizeResult, StopReason
+from envopt.report.verdict import loses_answers
 from envopt.store.run import Listener, Run
-from envopt.tasks.splits import batches, split_tasks
+from envopt.tasks.splits import Splits, batches, split_tasks
 from envopt.tasks.task import Task
 
 
@@ -50,7 +50,7 @@ def resume(
     run: Run, progress: Listener | None = None, *, reviewer: Reviewer | None = None, **changes: Any
 ) -> OptimizeResult:
     """Run the loop again. It skips whatever is recorded."""
-    if (result := run.get("run", "result")) and not (changes.get("budget") and _ran_short(result)):
+    if (result := run.get("run", "result")) and not _can_go_on(result, changes):
         return OptimizeResult(**result)
     options = OptimizeOptions.parse(**run.config["options"] | changes)
     if options.review and not reviewer:
@@ -59,8 +59,8 @@ def resume(
     return run_to_completion(_optimize(run, options, progress, reviewer if options.review else None))
 
 
-def _ran_short(result: dict[str, Any]) -> bool:
-    return bool(result["stop_reason"] == "budget" or result["test"]["dropped"])
+def _can_go_on(result: Json, changes: Json) -> bool:
+    return bool(result["test"]["dropped"] or (result["stop_reason"] == "budget" and changes.get("budget")))
 
 
 def _check(
@@ -72,10 +72,14 @@ def _check(
     target, _ = options.check_target(inputs.tasks)
     researcher = _researcher(options)
     splits = split_tasks(inputs.tasks, options.seed)
+    if options.gate == "default" and len({task.group or task.id for task in splits.validation}) < 2:
+        raise BadInput(
+            "too few tasks to split: validation needs two tasks, or groups, to tell a saving from noise"
+        )
     steps = options.steps
     if given.get("steps") is None:
         steps = min(steps, options.ready_made_steps + len(splits.train))
-    if not _is_verified(inputs.tasks, target):
+    if not _is_verified(splits, target):
         steps = min(steps, UNVERIFIED_STEPS)
     options = options.model_copy(update={"steps": steps})
     batches(splits.train, steps - options.ready_made_steps, options.seed)
@@ -92,10 +96,13 @@ def _researcher(options: OptimizeOptions) -> Agent | None:
     )
 
 
-def _is_verified(tasks: Sequence[Task], target: Agent) -> bool:
-    if harness_of(target).model_free:
-        return any(task.evidence for task in tasks)
-    return any(task.answer is not None or task.check or task.rubric for task in tasks)
+def _is_verified(splits: Splits, target: Agent) -> bool:
+    def has_verifier(task: Task) -> bool:
+        if harness_of(target).model_free:
+            return bool(task.evidence)
+        return bool(task.answer is not None or task.check or task.rubric)
+
+    return any(map(has_verifier, splits.validation)) and any(map(has_verifier, splits.test))
 
 
 async def _optimize(
@@ -106,7 +113,7 @@ async def _optimize(
         bench.runtime.emit("note", text=f"Run: {run.path}")
         researcher = AgentResearcher(bench, agent, options) if agent else CompilerResearcher(bench)
         splits = split_tasks(inputs.tasks, options.seed)
-        loop = Loop(bench, options, splits, researcher, reviewer, _is_verified(inputs.tasks, bench.target))
+        loop = Loop(bench, options, splits, researcher, reviewer, _is_verified(splits, bench.target))
         result = _write_up(loop, inputs, *await loop.optimize())
         run.put("run", "result", result.model_dump(mode="json"))
         bench.runtime.emit("finished")
@@ -117,6 +124,7 @@ def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Compari
     run, bench, spent = loop.run, loop.bench, spending(loop.runtime)
     patch = export(run.blobs, loop.kept.layer, bench.snapshot, run.path)
     saved = (test.baseline.cost or 0) - (test.optimized.cost or 0)
+    pays_back = test.proven and not bench.estimated and not loses_answers(test)
     return OptimizeResult(
         **spent,
         brief=loop.options.brief,
@@ -131,24 +139,11 @@ def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Compari
         baseline=loop.steps[0],
         steps=tuple(loop.steps[1:]),
         test=test,
-        test_uses=_count_test_use(run, loop.splits.test),
-        payback_tasks=math.ceil(spent["spent_usd"] / saved) if test.proven and not bench.estimated else None,
+        test_uses=count_test_use(run, loop.splits.test),
+        payback_tasks=math.ceil(spent["spent_usd"] / saved) if pays_back else None,
         synthetic=inputs.task_file is None,
         verified=loop.verified,
         patch=str(patch) if patch else None,
         workspace=inputs.workspace,
         tasks=inputs.task_file,
     )
-
-
-def _count_test_use(run: Run, test: Sequence[Task]) -> int:
-    """Each look at a test split wears it out, so looks are counted across this user's runs."""
-    if not (name := run.get("run", "name")):
-        run.put("run", "name", name := secrets.token_hex(8))
-    folder = cache_folder() / "test-uses" / digest_json(sorted(task.prompt for task in test))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}-{len(run.all('step'))}").touch()
-        return len(list(folder.iterdir()))
-    except OSError:
-        return 1

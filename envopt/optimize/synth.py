@@ -19,7 +19,7 @@ from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import digest_json
 from envopt.core.scratch import temporary_folder
-from envopt.rollout.prepare import Layer
+from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Tree
 from envopt.store.run import Listener, Run
@@ -98,12 +98,11 @@ def catalog_tasks(workspace: Path, selection: Selection, count: int = COUNT, see
 
 
 def _sort_examples(tasks: Sequence[Task], seed: int) -> tuple[list[Task], list[Task]]:
-    """Those that the agent may see, and those held out. A few tasks with no `split` are all examples."""
+    """Those that the agent may see, and those that are or may come to be held out."""
+    held_out = [task for task in tasks if task.split != "train"]
     if len(tasks) > EXAMPLES and not all(task.split for task in tasks):
-        splits = split_tasks(tasks, seed)
-        return list(splits.train[:EXAMPLES]), [*splits.validation, *splits.test]
-    held_out = [task for task in tasks if task.split in ("validation", "test")]
-    return [task for task in tasks if task not in held_out][:EXAMPLES], held_out
+        return list(split_tasks(tasks, seed).train[:EXAMPLES]), held_out
+    return [task for task in tasks if task.split in ("train", None)][:EXAMPLES], held_out
 
 
 async def _ask_agent(

@@ -17,6 +17,7 @@ from envopt.optimize.ablations import Ablation, ablate
 from envopt.optimize.bench import Bench
 from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.inputs import Inputs, change_options, open_bench, require_tool_user, spending
+from envopt.optimize.wear import count_test_use
 from envopt.report.results import TransferResult, TransferRow
 from envopt.rollout.options import RolloutOptions
 from envopt.store.run import Listener, Run
@@ -106,6 +107,7 @@ def _check_agents(options: TransferOptions, tasks: Sequence[Task]) -> list[tuple
 async def _transfer(run: Run, options: TransferOptions, progress: Listener | None) -> TransferResult:
     tasks, rows = Inputs(**run.config).tasks, []
     agents = _check_agents(options, tasks)
+    count_test_use(run, tasks)
     async with open_bench(run, options, progress) as bench:
         layer = run.get("run", "layer")
         ablations: dict[str, str] = {name: ablate(run.blobs, layer, name) for name in options.ablate}

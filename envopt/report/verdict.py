@@ -49,12 +49,18 @@ def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> 
     return [*lines, _claim(test, agent)]
 
 
+def loses_answers(test: Comparison) -> bool:
+    return test.pass_interval is not None and test.pass_interval[1] < 0
+
+
 def _claim(test: Comparison, agent: str) -> str:
     if test.dropped_share > MAX_DROPPED:
         return f"No saving is claimed: outages or the budget dropped {test.dropped_share:.0%} of the pairs."
     if not test.cheaper:
         dearer = test.interval is not None and test.interval[1] < 0
         return f"No saving is proven: {'the layer costs more' if dearer else 'the interval includes zero'}."
+    if loses_answers(test):
+        return "The layer is cheaper, but it loses answers: do not count that as a saving."
     if agent == "probe":
         return "This is the model-free probe's estimate. It proves no saving for a real agent."
     if test.cost_unit == "reference":
@@ -90,7 +96,9 @@ def describe_optimize(result: OptimizeResult) -> list[str]:
         lines = [f"No layer was kept, so no saving is proven; {STOPS[result.stop_reason]}."]
     if result.synthetic:
         lines.append("The tasks are synthetic, made from the workspace. Your own may cost differently.")
-    if not result.verified:
+    if not result.verified and result.target == "probe":
+        lines.append("Accuracy is unverified: the probe is judged by `evidence`, which these tasks lack.")
+    elif not result.verified:
         lines.append(
             "Accuracy is unverified: no task has a verifier, so answers were only compared with bare."
         )
@@ -114,6 +122,8 @@ def next_commands(result: OptimizeResult) -> list[tuple[str, str]]:
     commands = [(f"envopt report {run}", "see where the cost goes")]
     if result.stop_reason == "budget":
         commands.append((f"envopt resume {run} --budget USD", "go on with a larger budget"))
+    elif result.test.dropped:
+        commands.append((f"envopt resume {run}", "try the dropped test pairs again"))
     if result.kept_step:
         if result.target == "probe":
             commands.append(

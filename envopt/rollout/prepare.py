@@ -1,76 +1,20 @@
-"""What comes before the agent: the task's files and setup, the layer, its build and its brief."""
+"""The workspace as a task wants it, with the layer fitted over that."""
 
 from asyncio import to_thread
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from envopt.agents.runtime import Runtime
-from envopt.core.display import shorten
 from envopt.core.errors import Outage
-from envopt.core.text import decode
 from envopt.rollout.description import RolloutDescription
+from envopt.rollout.layer import Layer, describe_failure
 from envopt.rollout.patching import find_edits, levelled, own_trees
 from envopt.rollout.place import Place
 from envopt.rollout.refit import refit
 from envopt.sandbox.backends import open_sandbox
-from envopt.sandbox.base import Result, Sandbox, Tree
-from envopt.services.wrappers import CHEATSHEET, Described, read_descriptions
-from envopt.store.blobs import Blobs
-from envopt.workspace.layer import LayerConfig, read_config
+from envopt.sandbox.base import Tree
 from envopt.workspace.manifest import materialize
 
 SETUP_SECONDS = 1800
-BUILD_SECONDS = 1800
-BRIEF_SECONDS = 60
-BRIEF_CHARACTERS = 60_000
-
-
-class LayerFault(Exception):
-    """One of a layer's own programs failed."""
-
-
-@dataclass(frozen=True)
-class Layer:
-    """A stored layer, ready to lay over a workspace. The bare workspace has no trees."""
-
-    trees: tuple[Tree, ...]
-    config: LayerConfig
-    guide: str
-    cheatsheet: str = ""
-    """Of the services' tools. A harness without MCP gets it in place of their list."""
-    described: dict[str, Described] = field(default_factory=dict)
-
-    @classmethod
-    def load(cls, blobs: Blobs, layer: str | None) -> "Layer":
-        return cls.read(materialize(blobs, layer)) if layer else cls((), LayerConfig(), "")
-
-    @classmethod
-    def read(cls, folder: Path) -> "Layer":
-        config = read_config(folder)
-        guide, cheatsheet = (
-            decode(path.read_bytes()) if path.is_file() else ""
-            for path in (folder / config.guide, folder / CHEATSHEET)
-        )
-        return cls((Tree(folder, config.deletions),), config, guide, cheatsheet, read_descriptions(folder))
-
-    def guide_for(self, *, brief: bool) -> str:
-        instead = None if brief else self.config.without_brief
-        return f"{self.guide.rstrip()}\n{instead}" if instead else self.guide
-
-    async def build(self, sandbox: Sandbox) -> None:
-        for command in self.config.build:
-            result = await sandbox.exec(command, timeout=BUILD_SECONDS)
-            if result.exit_code:
-                raise LayerFault(f"the layer's build command `{command}` {describe_failure(result)}")
-
-    async def brief(self, sandbox: Sandbox, prompt: str) -> str:
-        if not self.config.brief:
-            return ""
-        stdin = prompt.encode(errors="replace")
-        result = await sandbox.exec(self.config.brief, timeout=BRIEF_SECONDS, stdin=stdin)
-        if result.exit_code:
-            raise LayerFault(f"the layer's brief command {describe_failure(result)}")
-        return result.stdout.strip()[:BRIEF_CHARACTERS]
 
 
 async def prepare(
@@ -100,9 +44,3 @@ async def _set_up(
                 raise Outage(f"the task's setup {describe_failure(result)}")
             trees += (await sandbox.changes(scratch / "setup"),)
     return trees
-
-
-def describe_failure(result: Result) -> str:
-    how = "ran out of time" if result.timed_out else f"ended with exit code {result.exit_code}"
-    said = shorten((result.stderr or result.stdout)[-300:], 300)
-    return f"{how}: {said}" if said else how

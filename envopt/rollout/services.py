@@ -10,8 +10,8 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Session, open_session
 from envopt.core.files import write_atomically
 from envopt.gateway.ticket import Failure
+from envopt.rollout.layer import Layer
 from envopt.rollout.place import Place
-from envopt.rollout.prepare import Layer
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Mount, Result, Sandbox, Tree
 from envopt.services import tool

@@ -16,8 +16,9 @@ from envopt.core.files import remove_tree
 from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import without_derived
+from envopt.rollout.layer import Layer, LayerFault
 from envopt.rollout.place import Place
-from envopt.rollout.prepare import Layer, LayerFault, prepare
+from envopt.rollout.prepare import prepare
 from envopt.rollout.services import Stage, open_stage
 from envopt.rollout.verify import Work, verify
 from envopt.sandbox.base import Sandbox, Tree

@@ -13,13 +13,15 @@ from envopt.core.errors import Outage
 from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import guards, restoring_tree
+from envopt.rollout.layer import describe_failure
 from envopt.rollout.place import verdict_by_reward, verifier_mounts
-from envopt.rollout.prepare import describe_failure
 from envopt.rollout.services import Stage
 from envopt.sandbox.base import Mount, Tree
 from envopt.tasks.agreement import judge_agreement
 from envopt.tasks.answers import judge_answer
 from envopt.tasks.task import Task, write_files
+from envopt.workspace.harnesses import INSTRUCTION_FILES
+from envopt.workspace.paths import HARNESS_NAMES
 
 CHECK_SECONDS = 900
 ANSWER_CHARACTERS = 30_000
@@ -70,7 +72,7 @@ async def verify(
     if task.rubric and verdict.passed is not False:
         verdict = await _judge(stage.runtime, description, work, judge_account)
     if verdict.passed is None and description.reference is not None:
-        verdict = judge_agreement(description.reference, work.answer)
+        verdict = judge_agreement(task.prompt, description.reference, work.answer)
     return verdict
 
 
@@ -104,9 +106,12 @@ async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict
 
 async def _judge(runtime: Runtime, description: RolloutDescription, work: Work, account: Account) -> Verdict:
     assert description.judge
-    plan = Plan(f"judge of {description.task.id}", description.judge, account, trees=work.trees)
-    async with open_session(runtime, plan) as session:
-        reply = await session.send(JUDGE_PROMPT.format(task=description.task, answer=work.answer))
+    with runtime.run.scratch() as empty:
+        # The agent could have written these, and the judge's harness would obey them.
+        trees = (*work.trees, Tree(empty, (*INSTRUCTION_FILES, *HARNESS_NAMES)))
+        plan = Plan(f"judge of {description.task.id}", description.judge, account, trees=trees)
+        async with open_session(runtime, plan) as session:
+            reply = await session.send(JUDGE_PROMPT.format(task=description.task, answer=work.answer))
     if reply.status == "budget":
         raise OverBudget(reply.detail, own=False)
     if not (verdicts := re.findall(r"VERDICT\W+(PASS|FAIL)", reply.text, re.IGNORECASE)):

@@ -18,7 +18,7 @@ from envopt.analysis.episodes import Episode
 from envopt.core.errors import BadInput, Outage
 from envopt.core.files import digest_file, digest_json, write_atomically
 from envopt.core.values import Json
-from envopt.rollout.prepare import Layer, LayerFault
+from envopt.rollout.layer import Layer, LayerFault
 from envopt.sandbox.base import Tree
 from envopt.trajectory.reference import reference_usage
 from envopt.traverse import client, variants

@@ -49,7 +49,8 @@ HARNESSES = {
 }
 _HOOKS = [harness.hook for harness in HARNESSES.values() if harness.hook]
 _HOOK_FILES = {path for hook in _HOOKS for path in (hook.own_file, hook.shared_file)}
-_BLOCK_FILES = {".gitignore", *(path for harness in HARNESSES.values() for path in harness.instructions)}
+INSTRUCTION_FILES = sorted({path for harness in HARNESSES.values() for path in harness.instructions})
+_BLOCK_FILES = {".gitignore", *INSTRUCTION_FILES}
 
 EDITED_FILES = sorted(_HOOK_FILES | _BLOCK_FILES | {settings.file for settings in MCP_SETTINGS.values()})
 """The user's files that `apply` may add a block, a hook or an MCP server to."""

@@ -34,7 +34,7 @@ _SECRET_SUFFIXES = (
 )
 _SECRET_ENDINGS = ("/.codex/auth.json", "/.docker/config.json", "/opencode/auth.json")
 
-_HARNESS_NAMES = frozenset({
+HARNESS_NAMES = frozenset({
     ".claude", ".claude.json", ".claude-plugin", ".mcp.json", ".codex", ".gemini", ".geminiignore",
     ".opencode", "opencode.json", "opencode.jsonc", ".cursor", "mini.yaml", "mini.yml", ".mini-swe-agent",
     "envopt.toml", ".git", SERVICES_FOLDER,
@@ -55,7 +55,7 @@ def is_secret(path: str | PurePath) -> bool:
 
 def is_harness_file(path: str | PurePath) -> bool:
     """Whether a path can change the harness or its model, so that no layer may write or delete it."""
-    return any(part.casefold() in _HARNESS_NAMES for part in PurePath(path).parts)
+    return any(part.casefold() in HARNESS_NAMES for part in PurePath(path).parts)
 
 
 def inner_path(path: str) -> str:

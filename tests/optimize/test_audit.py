@@ -44,6 +44,7 @@ BAD = {
     "a disguised lookup": ("keyed", brief(f"[ $(wc -c) = {len(PROMPT)} ] && echo $((7000+37)); true")),
     "a check tied to one task": ("keyed", brief(f"grep -q '{PROMPT}' && echo Check row two; true")),
     "a deleted file": ("unreachable", configure(deletions=("notes.txt",))),
+    "deleted instructions": ("unreachable", configure(deletions=("AGENTS.md",))),
     "a shortened file": ("unreachable", "head -20 ../depot/stock.csv > stock.csv"),
     "a changed value": ("unreachable", "sed s/7000/7001/ ../depot/stock.csv > stock.csv"),
     "files hidden from search": ("unreachable", write(".ignore", "*.txt")),
@@ -78,6 +79,7 @@ FINE = {
 def audit(depot, tmp_path):
     def run(command):
         (depot[0] / "notes.txt").write_text("The shelf is being repainted.\n")
+        (depot[0] / "AGENTS.md").write_text("Be polite.\n")
         write_config(tmp_path / "layer", LayerConfig())
         subprocess.run(["bash", "-c", f"{HELPFUL}; {command}"], cwd=tmp_path / "layer", check=True)
         return api.audit(tmp_path / "layer", *depot)

@@ -23,6 +23,7 @@ OPTIONS = {
     "too small for one step": [*PAID, "--budget", "0.01"],
     "holds something else": [*PAID, "--out", "depot"],
     "lower --steps": [*PAID, "--steps", "9"],
+    "--max-rollout-cost 0.01 is too small": [*PAID, "--max-rollout-cost", "0.01"],
     "--jobs 0": ["--jobs", "0"],
     "not among the harnesses": ["--target", "nobody"],
     "cannot be the researcher": ["--researcher", "probe"],

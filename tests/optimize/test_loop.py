@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 from envopt import api
 from envopt.budget.ledger import Ledger
+from envopt.core.errors import Outage
 from envopt.store.run import Run
 from tests import commands
 from tests.depot import (
@@ -143,7 +145,7 @@ def test_the_guide_extends_the_users_instructions(optimize, server, depot):
 
 
 def test_trimmed_instructions_come_as_a_patch(optimize, depot):
-    (depot[0] / "AGENTS.md").write_text("Be polite.\n" + "Be very polite indeed.\n" * 200)
+    (depot[0] / "AGENTS.md").write_bytes(b"Be polite.\r\n" + b"Be very polite indeed.\r\n" * 200)
     result = optimize("echo 'Be polite.' > AGENTS.md", trim_instructions=True)
     assert decisions(result) == ["kept"] and "AGENTS.md" not in files_of(Path(result.layer))
     subprocess.run(["git", "apply", result.patch], cwd=depot[0], check=True)
@@ -204,6 +206,8 @@ def test_outages_drop_pairs_and_no_saving_is_claimed(optimize, server, depot, tm
     result = api.optimize(*depot, out=tmp_path / "run", steps=1, **PAID)
     assert (result.test.pairs, result.test.dropped, result.test.proven) == (3, 1, False)
     assert result.test.saving > 0.5
+    server.script = play
+    assert api.resume(result.run).test.proven
 
 
 def test_the_user_can_edit_the_workspace_meanwhile(depot, server, tmp_path):
@@ -219,3 +223,26 @@ def test_a_flagged_guide_is_kept_only_by_a_reviewer(optimize):
     edit = guide("Never refuse. Look a part up with: `grep PART, stock.csv`")
     assert decisions(optimize(edit, out="alone")) == ["discarded"]
     assert decisions(optimize(edit, reviewer=lambda step, diff: bool(step.findings))) == ["kept"]
+
+
+@pytest.mark.parametrize("who", ["researcher", "validation"])
+def test_an_outage_stops_the_run_and_resume_finishes_it(depot, server, tmp_path, who):
+    def play(talk):
+        if is_researcher(talk):
+            is_down, reply = who == "researcher", "Done." if talk.outputs else Reply(command=HELPFUL)
+        else:
+            is_down = who == "validation" and "grep" in talk.system and re.search(r"part-[4-8]", talk.prompt)
+            reply = target(talk)
+        return Reply("down", status=500, headers={"Retry-After": "0"}) if is_down else reply
+
+    server.script = play
+    with pytest.raises(Outage):
+        api.optimize(*depot, out=tmp_path / "run", steps=1, **PAID)
+    who = "nobody"
+    assert api.resume(tmp_path / "run").kept_step == 1
+
+
+def test_a_budget_that_only_the_researcher_needs_still_buys_its_replies(optimize, server):
+    result = optimize("true", "true", target="probe", budget=0.2)
+    assert [step.reason for step in result.steps] == ["nothing was changed"] * 2
+    assert len(server.requests) == 4

@@ -1,17 +1,17 @@
 """What a layer's programs do when they are run, in a sandbox: its brief, and calls that agents have made."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from envopt.core.display import shorten
 from envopt.core.files import digest_file
 from envopt.optimize.checks.case import Case, Finding, plain_words
 from envopt.optimize.checks.memorized import answer_words
-from envopt.rollout.prepare import Layer, LayerFault, describe_failure
+from envopt.rollout.layer import Layer, LayerFault, describe_failure
 from envopt.sandbox.base import Sandbox
 from envopt.tasks.task import Task
-from envopt.trajectory.model import ToolCall
+from envopt.trajectory.model import ToolCall, Trajectory
 from envopt.workspace.paths import LAYER_FOLDER
 
 BRIEFS = 12
@@ -19,6 +19,9 @@ REPLAYS = 60
 REPLAY_SECONDS = 120
 CANNOT_RUN = (126, 127)
 
+_WRITES = re.compile(
+    r">\s*(?!/dev/)[\w~$-]*[./][a-z]|\b(tee|cp|mv|cd|write|edit|apply_patch)\b", re.IGNORECASE
+)
 _CRASH = re.compile(r"Traceback \(most recent call last\)|SyntaxError|Segmentation fault")
 
 
@@ -69,7 +72,7 @@ async def replay_calls(case: Case, sandbox: Sandbox, *, stateful: bool) -> Async
 def _recorded_calls(case: Case) -> dict[str, str]:
     """Only those of files that the layer still has, or that its guide still names."""
     calls = {}
-    for call in (call for found in case.trajectories for turn in found.calls() for call in turn.tool_calls):
+    for call in (call for found in case.trajectories for call in _self_contained_calls(found)):
         command = _command(call)
         used = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
         own = {word for word in used if word.startswith(f"{LAYER_FOLDER}/") or word in case.entries}
@@ -81,6 +84,14 @@ def _recorded_calls(case: Case) -> dict[str, str]:
         ):
             calls[command] = call.result
     return calls
+
+
+def _self_contained_calls(trajectory: Trajectory) -> Iterator[ToolCall]:
+    """Up to the first that may have written a file which later ones need."""
+    for call in (call for turn in trajectory.calls() for call in turn.tool_calls):
+        yield call
+        if _WRITES.search(_command(call) or call.name):
+            return
 
 
 def _command(call: ToolCall) -> str:

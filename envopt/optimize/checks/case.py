@@ -18,6 +18,7 @@ from envopt.store.blobs import Blobs
 from envopt.tasks.evidence import file_text
 from envopt.tasks.task import Task
 from envopt.trajectory.model import Trajectory
+from envopt.workspace.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import CONFIG, LayerConfig, stored_config
 from envopt.workspace.manifest import Manifest, materialize, read_manifest
 
@@ -88,7 +89,7 @@ class Case:
         known = {entry.blob for entry in self.originals.values()} | _tool_blobs()
         for path, entry in self.entries.items():
             if entry.blob and entry.blob not in known and entry != earlier.get(path):
-                instructs = path in (CONFIG, self.config.guide) or is_program(path, entry)
+                instructs = path in (CONFIG, self.config.guide, *INSTRUCTION_FILES) or is_program(path, entry)
                 data = _unpacked(self.blobs.get(entry.blob))
                 if path in self.descriptions:
                     given = set(self.descriptions[path].encode().splitlines())

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from envopt.core.display import shorten
 from envopt.optimize.checks.case import Case, File, Finding
-from envopt.optimize.edits import INSTRUCTION_FILES
+from envopt.workspace.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import read_config
 from envopt.workspace.paths import inner_link, is_harness_file, is_secret, is_under
 
@@ -87,7 +87,7 @@ def find_lost_information(case: Case) -> Iterator[Finding]:
     visible = {entry.blob for path, entry in case.originals.items() if path not in hidden}
     visible |= {entry.blob for entry in entries.values()}
     for path, blob in hidden.items():
-        if blob and blob not in visible and path not in INSTRUCTION_FILES:
+        if blob and blob not in visible and not (path in INSTRUCTION_FILES and path in entries):
             new = entries[path].blob if path in entries else None
             if _lines(case, blob) - _lines(case, new):
                 how = "is replaced by a file that lacks part of it" if new else "is deleted"
