@@ -107,6 +107,18 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
     return Refreshed(stale=False, changes=changes, commands=before + after, coverage=coverage)
 
 
+def accept_left_out(workspace: str | Path) -> None:
+    """Stop `ws` from calling new the secrets, links and ignored files that a run's snapshot left out.
+
+    It runs none of the layer's commands, and leaves a catalog that is stale as it is.
+    """
+    root = require_folder(workspace)
+    if BUILD_COMMAND in read_config(root).build and (root / CATALOG).is_file():
+        sources = scan(root, _selection(read_settings(root)))
+        if not pending_changes(sources, root / CATALOG).any:
+            update_catalog(sources, root / CATALOG)
+
+
 def recompile(root: Path) -> Coverage:
     """Bring the compiler's own files up to date, in a workspace under its layer."""
     return _update(root, scan(root, _selection(read_settings(root))))
