@@ -1,6 +1,7 @@
 """The type of a column of text, decided on all its distinct values at once."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -116,6 +117,10 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
     trimmed = {cell: cell.strip(PADDING) for cell in dict.fromkeys(cells)}
     if _ODD_SPACE.search("".join(trimmed)):
         trimmed = {cell: text.translate(_PLAIN_SPACES) for cell, text in trimmed.items()}
+    tidied = any(text and cell != text for cell, text in trimmed.items())
+    if not unicodedata.is_normalized("NFC", "\0".join(trimmed)):
+        # macOS saves ü as u and an accent, which no typed query would equal.
+        trimmed = {cell: unicodedata.normalize("NFC", text) for cell, text in trimmed.items()}
     distinct = dict.fromkeys(trimmed.values())
     markers = [text for text in distinct if len(text) < 8 and text.lower() in MISSING]
     for absent in ("", *markers):
@@ -125,7 +130,7 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
     reading = reading or _text(texts, style)
     if reading.type == "text":
         reading.values = {cell: text or None for cell, text in trimmed.items()}
-        if any(text and cell != text for cell, text in trimmed.items()):
+        if tidied:
             reading.notes.append("spaces tidied")
     else:
         reading.values = dict(zip(trimmed, map(reading.values.get, trimmed.values()), strict=True))

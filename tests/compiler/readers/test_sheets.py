@@ -40,6 +40,7 @@ def names(table):
         (["6/17/47", "6/18/47"], "text", ["6/17/47", "6/18/47"], "no century"),
         (["TRUE", "false"], "boolean", [1, 0], ""),
         ([" a\u00a0b", "c\u200b"], "text", ["a b", "c"], "spaces tidied"),
+        (["Mu\u0308ller", "Müller"], "text", ["Müller", "Müller"], ""),
     ],
 )
 def test_a_column_is_typed_as_a_whole_and_says_what_was_done(read, cells, kind, values, note):
