@@ -69,7 +69,10 @@ def profile(
     """
     groupings = _groupings([by] if isinstance(by, str) else by)
     day = _date(split_at)
-    source = Logs([logs] if isinstance(logs, str | Path) else logs)
+    paths = [logs] if isinstance(logs, str | Path) else list(logs)
+    if run := next((path for path in paths if Path(path, "run.db").is_file()), None):
+        raise BadInput(f"{run} is a run, not an agent's logs: `envopt report {run}` breaks its cost down")
+    source = Logs(paths)
     is_large = sum(path.stat().st_size for path in source.files) > _LARGE_BYTES
     counter = token_counter(ESTIMATE if is_large else None)
     pricing = _Pricing(source, Prices(price), model)

@@ -240,8 +240,11 @@ def test_only_prompts_that_stand_alone_become_tasks(tmp_path):
 def test_bad_input(tmp_path):
     write(tmp_path / "settings.json", {"theme": "dark"})
     (tmp_path / "noise.json").write_bytes(bytes(range(256)))
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/run.db").touch()
     for logs, options, message in [
         (tmp_path, {}, "no log of"),
+        (tmp_path / "run", {}, "envopt report"),
         (tmp_path / "absent", {}, "does not exist"),
         (tmp_path, {"split_at": "3/4/2026"}, "YYYY-MM-DD"),
         (tmp_path, {"by": "colour"}, "cannot group"),
