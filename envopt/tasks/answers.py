@@ -17,6 +17,7 @@ _YES_OR_NO = re.compile(r"\b(?:yes|true|false|no(?! (?!(?:or|it|we|they|he|she|t
 _ORDERED = re.compile(
     r"\b(?:in (?:\w+ )?order(?! to| \W?\w*\d)|ordered by|sorted|alphabetically|chronologically)\b", re.I
 )
+_PERCENT = re.compile(r"%|per ?cent", re.I)
 _LIST_SEPARATORS = (r"\n", r"\n|;", r"\n|;|, ", r"\n|;|, (?:and )?| and | & ", r"\n|;|,| and ")
 
 
@@ -63,11 +64,14 @@ def _as_number(wanted: str) -> float | None:
 
 def _matches_number(number: float, text: str, task: Task) -> bool:
     prompt = tidy(task.prompt)
-    is_fraction = abs(number) <= 1 and not re.search(r"%|per ?cent", f"{prompt} {task.answer}", re.I)
+    is_fraction = abs(number) <= 1 and not _PERCENT.search(f"{prompt} {task.answer}")
     given = claim(text, Sought(cache(partial(find_numbers, percent_as_fraction=is_fraction)), prompt))
     # A hair more than the tolerance, because 0.1 + 0.2 is not 0.3 in binary.
     allowed = (task.tolerance or 0) + 8 * math.ulp(number)
-    return any(abs(reading - number) <= allowed for reading in given.readings)
+    # A bare 0.25 is 25%, unless a percentage was asked for or given.
+    as_fraction = str(task.answer).endswith("%") and not _PERCENT.search(f"{prompt} {text}")
+    readings = [*given.readings, *(reading * 100 for reading in given.readings if as_fraction)]
+    return any(abs(reading - number) <= allowed for reading in readings)
 
 
 def _is_moment(wanted: str, parts: list[Mention]) -> bool:

@@ -177,3 +177,16 @@ def test_every_recorded_answer_passes(shared_data):
     for trial in trials:
         task = train[trial["extra"]["task"]]
         assert passes(task["answer"], trial["steps"][-1]["message"], task["prompt"], task.get("tolerance"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "passed"),
+    [
+        ("What is the rate?", "0.07", True),
+        ("What is the rate?", "0.07%", False),
+        ("What is the rate?", "0.7", False),
+        ("What percent failed?", "0.07", False),
+    ],
+)
+def test_a_percentage_may_be_given_as_a_fraction(prompt, reply, passed):
+    assert judge_answer(Task(id="t", prompt=prompt, answer="7%"), reply).passed is passed
