@@ -15,7 +15,7 @@ def demo(*, out: str | Path | None = None, progress: Listener | None = None) -> 
     company = examples_folder() / "company"
     sandbox = "bubblewrap" if diagnose_bubblewrap().works else "copy"
     result = optimize(
-        company / "workspace", company / "tasks.jsonl", out=out, progress=progress, sandbox=sandbox
+        company / "workspace", company / "tasks.jsonl", out=out, progress=progress, sandbox=sandbox, steps=1
     )
     report(result.run)
     return result
