@@ -83,7 +83,9 @@ class Run:
                 raise BadInput(f"cannot open the run in {path}: it names no format")
             if version > FORMAT:
                 raise BadInput(f"{path} has format {version} and this envopt reads {FORMAT}: upgrade envopt")
-            run._resumable = write and run.pipeline in RESUMABLE
+            if write:
+                run._resumable = run.pipeline in RESUMABLE
+                run._follow_move()
         return run
 
     @staticmethod
@@ -184,6 +186,14 @@ class Run:
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
+
+    def _follow_move(self) -> None:
+        """A result names paths in its run's folder, which may have been moved or copied since."""
+        result = self.get("run", "result") or {}
+        if (old := result.get("run", str(self.path))) != str(self.path):
+            inside = (key for key, value in result.items() if f"{value}/".startswith(f"{old}/"))
+            moved = {key: f"{self.path}{result[key].removeprefix(old)}" for key in inside}
+            self.put("run", "result", result | moved)
 
     def _lock(self) -> None:
         lock = self._resources.enter_context((self.path / "lock").open("w"))
