@@ -63,7 +63,7 @@ def test_every_file_arrives_with_its_executable_bit(wheel):
 
 
 def test_a_workspace_is_optimized_and_reported_on(installed, tmp_path):
-    workspace, tasks = make_depot(tmp_path, ["train", "validation", "test"])
+    workspace, tasks = make_depot(tmp_path, ["train", "validation", "test"] * 2)
     result = installed("optimize", workspace, "--tasks", tasks, "--steps", 1, "--out", "run")
     installed("report", "run", "--out", "report")
 

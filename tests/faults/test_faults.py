@@ -212,6 +212,7 @@ def test_no_container_is_left(trial):
         assert containers()
         os.killpg(process.pid, sent)
         check_ending(trial, trial.wait(process), sent)
+    released.set()
     assert not containers()
 
 
