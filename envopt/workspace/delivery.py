@@ -1,4 +1,4 @@
-"""What `apply` adds to a layer's own files: the guide's block, prompt hooks, an MCP server and ignore rules."""
+"""What `apply` adds to a layer's files: the guide's block, prompt hooks, an MCP server, ignore rules."""
 
 import re
 import sys
