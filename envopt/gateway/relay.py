@@ -61,7 +61,7 @@ class Relay:
             try:
                 return await self._attempt()
             except OverBudget as over:
-                self._ticket.stop(Failure(status="limit" if over.own else "budget", detail=str(over)))
+                self._ticket.stop(self._blame(over))
             except Transient as fault:
                 failure = Failure(status="error", detail=str(fault))
                 self._ticket.note(failure)
@@ -71,6 +71,13 @@ class Relay:
                 else:
                     await asyncio.sleep(delay)
         return self._refusal()
+
+    def _blame(self, over: OverBudget) -> Failure:
+        """A session that meets its own cap only for the sake of calls that broke has met an outage."""
+        account, lost = self._ticket.account, self._ticket.unsettled_usd
+        if over.own and lost and account.spent_usd + self._meter.worst_usd <= (account.cap or 0):
+            return Failure(status="error", detail=f"{over}, as ${lost:.4f} is held for calls that broke")
+        return Failure(status="limit" if over.own else "budget", detail=str(over))
 
     def _refusal(self) -> web.Response:
         failure = self._ticket.failure

@@ -22,6 +22,8 @@ MAY_HAVE_BEEN_BILLED = (504, 524)
 """A proxy gave up waiting, and the provider behind it may have gone on."""
 
 _OUT_OF_CREDIT = re.compile(rb"insufficient_quota|credit balance is too low")
+_WRONG_KEY = re.compile(rb"API_KEY_INVALID|API key not valid")
+"""Gemini says so with a 400."""
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) is too long|exceeds the maximum number of tokens",
     re.IGNORECASE,
@@ -82,7 +84,8 @@ def is_too_long(message: str) -> bool:
 def read_error(provider: str, status: int, headers: Mapping[str, str], data: bytes) -> Failure:
     """Why a provider refused a call. Raises Transient where it is worth asking again."""
     detail = f"{provider} answered {status}: {error_text(data)}"
-    if status in (401, 402, 403, 404, 407) or status < 400 or _OUT_OF_CREDIT.search(data):
+    shut_out = _OUT_OF_CREDIT.search(data) or _WRONG_KEY.search(data)
+    if status in (401, 402, 403, 404, 407) or status < 400 or shut_out:
         return Failure(status="error", detail=detail, lasting=True)
     if status == 413 or (status != 429 and is_too_long(detail)):
         return Failure(status="limit", detail=detail)

@@ -45,6 +45,7 @@ def test_every_form_of_retry_after():
         (Reply("tomorrow", status=429, headers={"Retry-After": "86400"}), 1, False),
         (Reply("insufficient_quota", status=429), 1, True),
         (Reply("wrong key", status=401), 1, True),
+        (Reply("API key not valid", status=400), 1, True),
         (Reply("moved", status=307, headers={"Location": "/elsewhere/chat/completions"}), 1, True),
     ],
 )
@@ -118,3 +119,17 @@ async def test_a_key_that_the_provider_echoes_goes_no_further(desk, server, stat
     async with desk.open(ticket, *request("chat", stream=stream)) as response:
         seen = f"{await response.text()} {response.headers} {ticket.failure} {ticket.trajectory()}"
     assert "[redacted]" in seen and KEY not in seen
+
+
+async def test_an_own_cap_that_a_broken_call_filled_is_an_outage(desk, server):
+    server.script = one_after_another(Reply(status=504), "Done", Reply(status=504))
+    first = desk.admit()
+    await desk.post(first, *request("chat"))
+    roomy, tight = (
+        desk.gateway.admit(desk.account.child(f"own{share}", share * first.unsettled_usd), first.access)
+        for share in (1.5, 0.5)
+    )
+    for ticket in (roomy, tight):
+        assert (await desk.post(ticket, *request("chat")))[0] == 403
+    assert (roomy.failure.status, tight.failure.status) == ("error", "limit")
+    assert "held for calls that broke" in roomy.failure.detail
