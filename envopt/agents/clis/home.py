@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import yaml
+
 from envopt.core.errors import BadInput
 from envopt.core.files import digest, digest_json
 from envopt.core.text import decode
@@ -19,11 +21,16 @@ from envopt.workspace.paths import is_secret, require_folder
 
 MOST_BYTES = 64 * 2**20
 
-_SETTINGS = re.compile(r"(.*settings.*|\.?config|opencode|\.?mcp|\.claude|gemini-extension)\.(jsonc?|toml)")
+_SETTINGS = re.compile(
+    r"(.*settings.*|\.?config|opencode|\.?mcp|\.claude|gemini-extension)\.(jsonc?|toml)|mini\.yaml"
+)
 _SECRET_KEY = re.compile(
     r".*(key|token|secret|password|credentials?|cookie|authorization|headers|apikeyhelper|_pat)",
     re.IGNORECASE,
 )
+_SECRET_VARIABLE = re.compile(r"[A-Z\d_]*(API_KEY|TOKEN|SECRET|PASSWORD)_[A-Z\d_]+")
+"""Such as AWS_BEARER_TOKEN_BEDROCK, where the telling word is not the last."""
+_LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^\s/@:]*:[^\s/]*@")
 _LOGINS = ("auth.json", "mcp-auth.json", "mcp-oauth-tokens.json", "google_accounts.json", ".claude.json")
 _STRING_OR_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
@@ -96,12 +103,18 @@ def read_home(folder: str, wanted: Sequence[str], hidden: Sequence[str]) -> Home
 
 
 def parse_settings(path: str, text: str) -> Json:
-    """TOML, or JSON with comments and trailing commas. ValueError if it is neither."""
+    """TOML, YAML, or JSON with comments and trailing commas. ValueError if it is none of them."""
     if path.endswith(".toml"):
         return tomllib.loads(text)
-    for _ in range(2):  # A comment may stand between a trailing comma and its bracket.
-        text = _STRING_OR_EXTRA.sub(lambda match: match[1] or "", text)
-    settings = json.loads(text.strip() or "{}")
+    if path.endswith(".yaml"):
+        try:
+            settings = yaml.safe_load(text) or {}
+        except yaml.YAMLError:
+            raise ValueError("it is not valid YAML") from None  # The parser's message quotes the line.
+    else:
+        for _ in range(2):  # A comment may stand between a trailing comma and its bracket.
+            text = _STRING_OR_EXTRA.sub(lambda match: match[1] or "", text)
+        settings = json.loads(text.strip() or "{}")
     if not isinstance(settings, dict):
         raise ValueError("it is not an object")
     return settings
@@ -143,14 +156,20 @@ def _without_secrets(path: str, source: Path) -> bytes:
 def _scrub(value: Any) -> Any:
     if isinstance(value, list):
         return [_scrub(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {key: _scrub(item) for key, item in value.items() if not _SECRET_KEY.fullmatch(key)}
+    if isinstance(value, dict):
+        return {key: _scrub(item) for key, item in value.items() if not _names_a_secret(str(key))}
+    return _LOGIN_IN_ADDRESS.sub("", value) if isinstance(value, str) else value
+
+
+def _names_a_secret(key: str) -> bool:
+    return bool(_SECRET_KEY.fullmatch(key) or _SECRET_VARIABLE.fullmatch(key))
 
 
 def _dump(path: str, settings: Json) -> str:
     if path.endswith(".toml"):
         return "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in settings.items())
+    if path.endswith(".yaml"):
+        return yaml.safe_dump(settings, sort_keys=False)
     return json.dumps(settings, indent=2)
 
 

@@ -1,3 +1,4 @@
+import json
 import tomllib
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from envopt.agents.clis.claude_code import ClaudeCode
 from envopt.agents.clis.codex import Codex
 from envopt.agents.clis.home import Home, parse_settings, read_home
+from envopt.agents.clis.mini import Mini
 from envopt.core.errors import BadInput
 
 
@@ -78,3 +80,22 @@ def test_a_broken_or_missing_home_is_bad_input(tmp_path):
         read_home(make(tmp_path, {".claude/settings.json": "{"}), ClaudeCode.home_paths, ())
     with pytest.raises(BadInput, match="does not exist"):
         read_home(str(tmp_path / "none"), ClaudeCode.home_paths, ())
+
+
+def test_a_secret_is_also_known_inside_a_variables_name_or_an_address(tmp_path):
+    kept = {"MAX_OUTPUT_TOKENS_EACH": "9", "REPOSITORY": "ssh://git@example.com:22/a"}
+    env = {"AWS_BEARER_TOKEN_BEDROCK": "SECRET", "DATABASE_URL": "postgres://me:SEC@RET@db/sales"} | kept
+    folder = make(tmp_path, {".claude/settings.json": json.dumps({"env": env})})
+    home = read_home(folder, ClaudeCode.home_paths, ())
+    assert (
+        home.read_settings(".claude/settings.json")["env"] == {"DATABASE_URL": "postgres://db/sales"} | kept
+    )
+
+
+def test_yaml_settings_survive_less_their_secrets(tmp_path):
+    path = Mini.home_paths[0]
+    config = "model:\n  model_kwargs:\n    api_key: SECRET\n    logit_bias: {7: 1}\n"
+    home = read_home(make(tmp_path, {path: config}), Mini.home_paths, ())
+    assert home.read_settings(path) == {"model": {"model_kwargs": {"logit_bias": {7: 1}}}}
+    with pytest.raises(BadInput, match="not valid YAML"):
+        read_home(make(tmp_path, {path: "model: ["}), Mini.home_paths, ())
