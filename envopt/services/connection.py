@@ -101,7 +101,7 @@ class Connection:
 
     def _fail(self, cause: str) -> None:
         if not self._fault.done():
-            self._fault.set_result(f"the service {self.name} {cause}")
+            self._fault.set_result(f"the service {self.name} {self.server.concealed(cause)}")
             for process in self._processes:
                 process.kill()
             self._on_fault(self._fault.result())

@@ -16,6 +16,7 @@ from envopt.core.values import Value
 from envopt.workspace.paths import DECLARATION
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_SHORTEST_SECRET = 8
 
 
 class Server(Value):
@@ -57,6 +58,13 @@ class Server(Value):
     def command_line(self) -> str:
         assert self.command
         return self.command if self.args is None else shlex.join([self.command, *self.args])
+
+    def concealed(self, text: str) -> str:
+        """With `${NAME}` back in place of what it stood for, which may be a key."""
+        for name, _ in _VARIABLE.findall(self.model_dump_json()):
+            if len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+                text = text.replace(value, f"${{{name}}}")
+        return text
 
     def expanded(self, own: Mapping[str, str]) -> Self:
         """With `${NAME}` and `${NAME:-default}` filled in, from `own` or else from envopt's environment."""

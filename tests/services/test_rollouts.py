@@ -207,3 +207,11 @@ def test_a_selection_that_drops_the_services_is_bad_input(evaluate, workspace):
 def test_the_probe_says_why_it_cannot_do_these_tasks(evaluate):
     with pytest.raises(BadInput, match="only searches files"):
         evaluate("true", target="probe")
+
+
+def test_a_key_in_a_services_last_words_goes_no_further(evaluate, declare, monkeypatch):
+    monkeypatch.setattr("envopt.rollout.many.ATTEMPTS", 1)
+    monkeypatch.setenv("SHOP_KEY", "shop-0123456789")
+    declare(shop={"command": "echo cannot sign in with $KEY >&2; exit 1", "env": {"KEY": "${SHOP_KEY}"}})
+    with pytest.raises(EnvoptError, match=r"cannot sign in with \$\{SHOP_KEY\}"):
+        evaluate("true")
