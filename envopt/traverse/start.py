@@ -66,6 +66,9 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Traver
             f"this run used {player.harness} {config.agent.version}, and yours is {player.version}"
         )
     run.put("run", "config", run.config | {"grid": config.model_dump()})
+    run.put("run", "result", None)
+    if "budget" in changes:
+        run.put("run", "budget", None)  # Or a cap that was set in `watch` would outrank it.
     return _finish(run, config, progress)
 
 

@@ -247,3 +247,19 @@ print(call("/health")["status"], call("/game/last-step", None, token)["session"]
 END"""
     assert play(in_turn(Reply(command=own), "Done."), "counter:1").episodes[0].solved
     assert server.requests[-1].outputs == ["ok True environment_description"]
+
+
+@pytest.mark.isolation
+def test_a_resumed_run_takes_the_named_budget_and_is_not_finished_until_it_ends(play):
+    short = play(WIN, budget=0.01)
+    with Run.open(Path(short.run), write=True) as run:
+        # As `watch` leaves it, when a person has lowered a budget of 5.
+        run.put("run", "budget", {"option": 5, "cap": 0.01})
+
+    def interrupt(event):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        api.resume(short.run, budget=5, progress=interrupt)
+    status = api.watch(short.run)
+    assert (status.state, status.budget) == ("interrupted", 5)
