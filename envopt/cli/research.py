@@ -68,7 +68,7 @@ class Research(click.Command):
 @click.option("--min-gain", type=float, help="A smaller improvement is no gain.  [default: 1e-9]")
 @click.option("--prepare/--no-prepare", default=True, help="Whether there is a prepare stage.")
 @click.option(
-    "--command-time", metavar="TIME", help="For each command of shell and external.  [default: 15m]"
+    "--command-time", metavar="TIME", help="For each command of shell and external.  [default: 30m]"
 )
 @click.option("--answer-time", metavar="TIME", help="How long a question waits for you.  [default: 30m]")
 @click.option("--gpus", metavar="auto|none|CARD,...", help="The GPUs to lease to agents.  [default: auto]")

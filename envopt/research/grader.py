@@ -15,7 +15,7 @@ from typing import Any
 from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.values import Json
 from envopt.research.freeze import PACKAGES
-from envopt.research.problem import EVALUATOR, HIDDEN, Problem
+from envopt.research.problem import DATA, EVALUATOR, HIDDEN, Problem
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import KILLED, Description, Mount, Process, Result, Sandbox, SandboxSettings, Tree
 from envopt.sandbox.output import Output, settle
@@ -27,6 +27,8 @@ INSIDE = Path(__file__).with_name("inside")
 PLACES = ("workspace", "problem", "shared", "history")
 LONGEST_MESSAGE = 4000
 LARGEST_OUTPUT = 64_000_000
+LINK_DATA = f'[ -d "$PROBLEM/{DATA}" ] && [ ! -e {DATA} ] && ln -s "$PROBLEM/{DATA}" {DATA}'
+"""An agent's folder has this link, and the frozen copy of it has none."""
 
 
 class EvaluatorFailed(EnvoptError):
@@ -110,6 +112,7 @@ class Grader:
                 if not opened:
                     opened.append(await stack.enter_async_context(open_sandbox(apart)))
                     name_places(opened[0])
+                    await opened[0].exec(LINK_DATA, timeout=self.seconds)
                 return await _run_submitted(opened[0], request)
 
             root = sandbox.path("/workspace")

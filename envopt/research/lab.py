@@ -83,7 +83,10 @@ class Lab:
         )
 
     def log_visit(self, id: str, url: str, allowed: bool = True, page: str | None = None) -> None:
-        Visit(id=f"{id} {url}", assignment=id, url=url, allowed=allowed, page=page).save(self.run)
+        """A page that was kept stays, if its address is asked for again."""
+        key = f"{id} {url}"
+        page = page or (self.run.get(Visit.kind, key) or {}).get("page")
+        Visit(id=key, assignment=id, url=url, allowed=allowed, page=page).save(self.run)
 
     async def keep_time(self) -> None:
         """Count the run's time for as long as it is not paused. Downtime is never counted."""

@@ -38,7 +38,8 @@ class ResearchOptions(GradeOptions):
     prepare_time: Duration = 1800
     propose_time: Duration = 1200
     implement_time: Duration = 7200
-    command_time: Duration = 900
+    command_time: Duration = 1800
+    """Above `grade_time`, because `research submit` is a command that waits for its grading."""
     answer_time: Duration = 1800
     total_time: Duration | None = None
     approach_budget: PositiveFloat | None = None

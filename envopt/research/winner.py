@@ -76,6 +76,8 @@ def export(run: Run, grader: Grader, winner: Winner | None) -> None:
             copy_entry(run.blobs, entry, folder / "problem" / path)
     if (data := materialize(run.blobs, grader.problem.whole) / DATA).is_dir():
         (folder / "problem" / DATA).symlink_to(Path("../..", data.relative_to(run.path)))
+        if not (folder / "work" / DATA).exists():
+            (folder / "work" / DATA).symlink_to(f"../problem/{DATA}")
     (folder / "shared").symlink_to("../work/prepare")
     (folder / "result.json").write_text(winner.model_dump_json(indent=2) + "\n")
     extras = {"file": submission.file, "path": shlex.quote(f"work/{submission.file}")}

@@ -104,3 +104,8 @@ def test_the_evaluator_on_the_mle_bench_page_works(tmp_path):
     (tmp_path / "short.csv").write_text("id,label\n0,0.5\n")
     assert api.grade(problem, answers, final=True).score == 1
     assert "each test id" in api.grade(problem, tmp_path / "short.csv").message
+
+
+def test_by_default_a_command_outlasts_the_grading_that_it_waits_for():
+    options = ResearchOptions.parse()
+    assert options.command_time > options.grade_time

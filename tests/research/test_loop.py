@@ -164,3 +164,11 @@ def test_an_external_agent_can_run_a_bundled_problem(out):
         result = json.loads(process.stdout.read())
     assert (result["best"]["score"], result["estimated"], result["spent_usd"]) == (2.158, True, 0)
     assert result["reference_cost"] > 0
+
+
+def test_code_that_reads_the_data_runs_when_graded_and_when_exported(research, problem, out):
+    (problem / "data").mkdir()
+    (problem / "data/rows.csv").write_text("a,b")
+    result = research(Team({"a": [submit(run="cat data/rows.csv")]}))
+    assert result.best.message == "a,b"
+    assert (out / "best/work/data/rows.csv").read_text() == "a,b"

@@ -125,7 +125,9 @@ def sites(tmp_path):
 
 def test_the_web_is_by_allow_list_logged_and_shared_with_later_rounds(research, sites, out):
     fetches = [f"no_proxy= NO_PROXY= research fetch http://{site}/paper.txt" for site in sites]
-    team = Team({"a": [*fetches, submit(1)]}, {"b": ["cat $HISTORY/web/* $HISTORY/web.jsonl", submit(2)]})
+    again = f"import urllib.request as r; r.urlopen('http://{sites[0]}/paper.txt')"
+    first = [*fetches, f'no_proxy= NO_PROXY= python -c "{again}"', submit(1)]
+    team = Team({"a": first}, {"b": ["cat $HISTORY/web/* $HISTORY/web.jsonl", submit(2)]})
     research(team, allow_host=sites[:1])
     assert ["hexagonal" in output for output in team.outputs("a")[:2]] == [True, False]
     assert all(text in team.outputs("b")[0] for text in ("hexagonal", *sites))
