@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -15,6 +16,7 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.settings import Limits
 from envopt.budget.account import Account
 from envopt.core.errors import EnvoptError, Outage
+from envopt.core.scratch import own_folder
 from envopt.core.text import decode
 from envopt.core.values import Cost, Json, Status, Value
 from envopt.gateway import client
@@ -27,6 +29,7 @@ from envopt.trajectory.reference import reference_cost
 
 CLIENT = "/opt/envopt/client.py"
 """Where a session with routes finds gateway/client.py; also in $ENVOPT_CLIENT."""
+LEAST_FREE_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,10 @@ class Session:
             raise EnvoptError(f"{self.plan.agent}: {failure.detail}")
         if failure and (reply.status != "done" or self.ticket.stopped.is_set()):
             reply = Reply(status=failure.status, detail=failure.detail)
+        for folder in (own_folder(), self.runtime.run.path):
+            # Its commands could not write, so what it did says nothing about the agent.
+            if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+                reply = Reply(status="error", detail=f"the disk of {folder} is full")
         return reply.model_copy(update={"seconds": seconds})
 
     def instructions(self) -> str:

@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 
 import pytest
 
@@ -81,7 +83,16 @@ def test_code_is_shown_as_it_is_after_an_edit(compiled):
     assert shop.run("symbols", "absent").returncode == 2
 
 
-def test_only_the_tests_that_a_change_reaches_are_run(compiled):
+def test_running_no_test_is_no_pass(compiled, tmp_path, monkeypatch):
+    (tmp_path / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    (tmp_path / "python3").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    done = compiled(SHOP).run("test", "--all")
+    assert done.returncode == 2 and "Is pytest installed" in done.stdout
+
+
+def test_only_the_tests_that_a_change_reaches_are_run(compiled, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)  # A python3 with pytest.
     shop = compiled(SHOP)
     assert shop.json("test") == {"changed": [], "tests": [], "passed": None, "stale": {}}
     shop.write({"shop/prices.py": PRICES.replace("2 * amount", "amount + amount")})

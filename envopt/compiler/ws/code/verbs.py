@@ -134,6 +134,8 @@ def test(call: Call) -> Reply:
     lines, passed = [], True
     for command in commands(root, tests, _test_command(root)) if tests else ():
         code, output = _run(command, root)
+        if "\nRan 0 tests " in output:  # Before Python 3.12, unittest calls that a success.
+            code, output = 1, "unittest found no tests in these files. Is pytest installed for python3?"
         lines += output.splitlines() if "--verbose" in call.arguments else summary(output, code == 0)
         passed = passed and code == 0
     if tests:
