@@ -33,10 +33,9 @@ if TYPE_CHECKING:
     from envopt.tasks.files import check_tasks as check_tasks
     from envopt.traverse.serve import serve as serve
     from envopt.traverse.start import traverse as traverse
-    from envopt.workspace.apply import apply as apply
+    from envopt.workspace.apply import Applied
 
 _HOMES = {
-    "apply": "workspace.apply",
     "audit": "optimize.audit",
     "build": "compiler.build",
     "check_tasks": "tasks.files",
@@ -71,7 +70,19 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "pipeline_of", "resume"])
+    return sorted([*_HOMES, "apply", "pipeline_of", "resume"])
+
+
+def apply(layer: str | Path, workspace: str | Path, **options: Any) -> "Applied":
+    """Install a layer, or a run's, for daily use. `options` are those of `workspace.apply.apply`."""
+    from envopt.workspace.apply import apply as install
+
+    applied = install(layer, workspace, **options)
+    if applied.measured_with_brief is not None and options.get("to") is None:
+        from envopt.compiler.build import accept_left_out
+
+        accept_left_out(applied.workspace)
+    return applied
 
 
 def pipeline_of(run: str | Path) -> str:

@@ -43,10 +43,6 @@ def command(layer: Path, workspace: Path | None, undo: bool, as_json: bool, **op
     from envopt import api
 
     result = api.apply(layer, workspace or layer, undo=undo, **options)
-    if result.measured_with_brief is not None and options["to"] is None:
-        from envopt.compiler.build import accept_left_out
-
-        accept_left_out(result.workspace)
     lines = _undone(result) if undo else _installed(result, options["to"] is not None, options["shared"])
     show(result, as_json, "\n".join(lines))
 

@@ -147,3 +147,5 @@ def change_options(run: Run, changes: Json) -> None:
     if changes:
         config = run.config
         run.put("run", "config", config | {"options": config["options"] | changes})
+    if "budget" in changes:
+        run.put("run", "budget", None)  # Or a cap that was set in `watch` would outrank it.
