@@ -77,7 +77,7 @@ class Meter:
             bill = WIRES[self.call.protocol].read_bill(reply)
         except MALFORMED:
             bill = None
-        if bill is None:
+        if bill is None or bill.usage == Usage():  # No call is empty: zeros are a placeholder.
             self.abandon(reservation)
             return False
         cost = self._cost(bill, reply)

@@ -1,10 +1,12 @@
 import email.utils
 import socket
 import time
+from contextlib import suppress
 
 import aiohttp
 import pytest
 
+from envopt.core.values import Usage
 from envopt.gateway import retries
 from tests.gateway.callers import PROVIDERS, request
 from tests.model_server import KEY, Reply
@@ -133,3 +135,12 @@ async def test_an_own_cap_that_a_broken_call_filled_is_an_outage(desk, server):
         assert (await desk.post(ticket, *request("chat")))[0] == 403
     assert (roomy.failure.status, tight.failure.status) == ("error", "limit")
     assert "held for calls that broke" in roomy.failure.detail
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("protocol", PROVIDERS)
+async def test_a_usage_of_zeros_is_unknown_and_not_free(desk, server, protocol, stream):
+    server.script, ticket = lambda _: Reply("Done", usage=Usage()), desk.admit(protocol)
+    with suppress(aiohttp.ClientPayloadError):  # Gemini's stream has no other mark of its end.
+        await desk.post(ticket, *request(protocol, stream=stream))
+    assert ticket.failure.status == "error" and desk.ledger.unsettled_usd > 0

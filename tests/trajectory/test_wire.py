@@ -111,6 +111,7 @@ def test_codex_code_mode(shared_data):
             Usage(input=100, output=5),
         ),
         ({"prompt_tokens": 100, "prompt_cache_hit_tokens": 60}, Usage(input=40, cache_read=60)),
+        ({"prompt_tokens": 100, "cached_tokens": 60}, Usage(input=40, cache_read=60)),
         (
             {"prompt_tokens": 100, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30},
             Usage(input=10, cache_read=60, cache_write=30),
@@ -139,3 +140,21 @@ def test_compaction_and_searches_at_the_provider_are_billed():
     usage = own | {"iterations": iterations, "server_tool_use": {"web_search_requests": 3}}
     bill = messages.read_bill({"usage": usage})
     assert (bill.usage, bill.searches) == (Usage(input=920, output=32), 3)
+
+
+def test_counts_that_come_before_the_reply_or_as_zeros_after_it_are_no_bill():
+    body = {}
+    chat.fold(body, {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 0}})
+    chat.fold(body, {"choices": [{"delta": {"content": "a"}}]})
+    assert chat.read_bill(body) is None
+    chat.fold(body, {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 4}})
+    chat.fold(body, {"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 0}})
+    assert chat.read_bill(body).usage == Usage(input=9, output=4)
+
+
+def test_zeros_in_a_streams_last_counts_keep_the_hour_and_drop_the_placeholder():
+    body, usage = {}, {"input_tokens": 9, "cache_creation": {"ephemeral_1h_input_tokens": 20}}
+    messages.fold(body, {"type": "message_start", "message": {"usage": usage | {"output_tokens": 1}}})
+    zeros = {"input_tokens": 0, "cache_creation": {"ephemeral_1h_input_tokens": 0}, "output_tokens": 0}
+    messages.fold(body, {"type": "message_delta", "usage": zeros})
+    assert messages.read_bill(body).usage == Usage(input=9, cache_write=20, cache_write_1h=20)

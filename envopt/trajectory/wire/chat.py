@@ -58,10 +58,11 @@ def read_bill(body: Json) -> Bill | None:
     if dig(usage, "prompt_tokens") is None:
         return None
     prompt, details = count(usage, "prompt_tokens"), dig(usage, "prompt_tokens_details")
-    # Besides OpenAI's names, those of DeepSeek and of LiteLLM in front of Anthropic.
+    # Besides OpenAI's names, those of DeepSeek, of Moonshot and of LiteLLM in front of Anthropic.
     read = (
         count(details, "cached_tokens")
         or count(usage, "prompt_cache_hit_tokens")
+        or count(usage, "cached_tokens")
         or count(usage, "cache_read_input_tokens")
     )
     written = count(details, "cache_write_tokens") or count(usage, "cache_creation_input_tokens")
@@ -99,9 +100,12 @@ def fold(body: Json, event: Json) -> bool:
             function["name"] = dig(part, "function", "name") or function.get("name")
             append_text(function, "arguments", dig(part, "function", "arguments"))
     # Some servers send the counts so far with every event. They are a bill only once the reply has ended.
-    if event.get("usage"):
+    if counted := any(dig(event, "usage", name) for name in ("prompt_tokens", "completion_tokens")):
         body["running_usage"] = event["usage"]
-    is_last = event.get("usage") and not event.get("choices")
-    if is_last or any(choice["finish_reason"] for choice in body.get("choices", [])):
+    if any(choice["finish_reason"] for choice in body.get("choices", [])):
         body["usage"] = body.get("running_usage")
+    elif event.get("choices"):
+        body["usage"] = None
+    elif counted:
+        body["usage"] = event["usage"]
     return False  # The stream ends with `[DONE]`, which is not an event.

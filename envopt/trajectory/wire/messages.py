@@ -93,7 +93,7 @@ def fold(body: Json, event: Json) -> bool:
     if kind == "message_start":
         body.update(event.get("message") or {}, content=[])
         # Its output count is a placeholder, so it is not yet a bill.
-        body["opening_usage"] = body.pop("usage", None)
+        body["opening_usage"] = (body.pop("usage", None) or {}) | {"output_tokens": None}
     elif kind == "content_block_start":
         slot(body.setdefault("content", []), event.get("index")).update(event.get("content_block") or {})
     elif kind == "content_block_delta":
@@ -103,9 +103,18 @@ def fold(body: Json, event: Json) -> bool:
     elif kind == "message_delta":
         body["stop_reason"] = dig(event, "delta", "stop_reason") or body.get("stop_reason")
         if event.get("usage"):
-            # Counts are cumulative, and a proxy may send a zero or null for one that it does not repeat.
-            so_far = body.get("usage") or body.get("opening_usage") or {}
-            body["usage"] = event["usage"] | so_far | {key: n for key, n in event["usage"].items() if n}
+            body["usage"] = _updated(body.get("usage") or body.get("opening_usage") or {}, event["usage"])
     elif kind == "error":
         body["error"] = event.get("error") or event
     return kind in ("message_stop", "error")
+
+
+def _updated(so_far: Json, new: Json) -> Json:
+    """Counts are cumulative, and a proxy may send a zero or null for one that it does not repeat."""
+    counts = dict(so_far)
+    for key, value in new.items():
+        if isinstance(value, dict):
+            counts[key] = _updated(so_far.get(key) or {}, value)
+        elif value or so_far.get(key) is None:
+            counts[key] = value
+    return counts
