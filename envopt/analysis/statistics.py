@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from envopt.analysis.intervals import Interval, change_interval, saving_interval, wilcoxon_p
 from envopt.core.values import CostUnit, Value
@@ -96,6 +96,9 @@ class _Score(NamedTuple):
     counts: bool
 
 
+_R = TypeVar("_R", Rollout, _Score)
+
+
 def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence: float = 0.95) -> Comparison:
     """The same rollouts always give the same result, in whatever order they come."""
     before, after = _scores(baseline), _scores(other)
@@ -133,8 +136,7 @@ def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence
 
 def summarize(rollouts: Iterable[Rollout]) -> Arm:
     """One arm by itself, over the rollouts that count."""
-    by_task = _by_task(rollout for rollout in _scores(rollouts) if rollout.counts)
-    return _arm([_outcome(repeats) for repeats in by_task.values()])
+    return _arm([_outcome(repeats) for repeats in _by_task(_scores(rollouts)).values()])
 
 
 def pair_up(baseline: Sequence[Rollout], other: Sequence[Rollout]) -> list[Pair]:
@@ -144,12 +146,17 @@ def pair_up(baseline: Sequence[Rollout], other: Sequence[Rollout]) -> list[Pair]
 
 def _pair_up(baseline: Sequence[_Score], other: Sequence[_Score]) -> list[Pair]:
     lost = _lost([*baseline, *other])
-    before, after = (_by_task(r for r in arm if (r.task, r.repeat) not in lost) for arm in (baseline, other))
+    arms = ([r for r in arm if (r.task, r.repeat) not in lost] for arm in (baseline, other))
     return [
-        Pair(task=task, group=repeats[0].group, baseline=_outcome(repeats), optimized=_outcome(after[task]))
-        for task, repeats in before.items()
-        if task in after
+        Pair(task=before[0].task, group=before[0].group, baseline=_outcome(before), optimized=_outcome(after))
+        for before, after in paired_repeats(*arms)
     ]
+
+
+def paired_repeats(baseline: Iterable[_R], other: Iterable[_R]) -> list[tuple[list[_R], list[_R]]]:
+    """Each task's repeats that count, in the two arms, for the tasks that have some in both."""
+    before, after = _by_task(baseline), _by_task(other)
+    return [(repeats, after[task]) for task, repeats in before.items() if task in after]
 
 
 def saving_of(pairs: Sequence[Pair], confidence: float = 0.95) -> tuple[float | None, Interval | None]:
@@ -162,17 +169,19 @@ def saving_of(pairs: Sequence[Pair], confidence: float = 0.95) -> tuple[float | 
 
 
 def _scores(rollouts: Iterable[Rollout]) -> list[_Score]:
-    return [_Score(*fields) for fields in map(attrgetter(*_Score._fields), rollouts)]
+    scores = (_Score(*fields) for fields in map(attrgetter(*_Score._fields), rollouts))
+    return sorted(scores, key=attrgetter("task", "repeat"))
 
 
 def _lost(rollouts: Iterable[_Score]) -> set[tuple[str, int]]:
     return {(rollout.task, rollout.repeat) for rollout in rollouts if not rollout.counts}
 
 
-def _by_task(rollouts: Iterable[_Score]) -> dict[str, list[_Score]]:
+def _by_task(rollouts: Iterable[_R]) -> dict[str, list[_R]]:
     by_task = defaultdict(list)
-    for rollout in sorted(rollouts, key=lambda rollout: (rollout.task, rollout.repeat)):
-        by_task[rollout.task].append(rollout)
+    for rollout in rollouts:
+        if rollout.counts:
+            by_task[rollout.task].append(rollout)
     return by_task
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from envopt.analysis.statistics import paired_repeats
 from envopt.store.records import Rollout
 
 Arm = Sequence[Rollout]
+Pair = tuple[list[Rollout], list[Rollout]]
 Outcome = Literal["kept", "discarded", "rolled_back", "measure_more"]
 
 FALSE_ALARMS = 0.03
@@ -60,11 +62,12 @@ class Gate:
 
     def judge(self, candidate: Arm, kept: Arm, bare: Arm, *, last: bool) -> Ruling:
         """`last` says that no more repeats can be had."""
-        pairs = pair(kept, candidate)
+        pairs = paired_repeats(kept, candidate)
         if not pairs:
             return Ruling("discarded", "no validation task finished in both arms")
         cost = cost_change(pairs)
-        passes = min(pass_change(pairs), pass_change(pair(bare, candidate)), key=lambda change: change.size)
+        against_bare = pass_change(paired_repeats(bare, candidate))
+        passes = min(pass_change(pairs), against_bare, key=lambda change: change.size)
         figures = f"cost {math.expm1(cost.size):+.0%}, passes {passes.size * 100:+.1f} points"
         if self.rule == "paper":
             outcome, why = self._literally(cost, passes)
@@ -101,19 +104,6 @@ class Gate:
         """Wald's sequential test. With the default allowance, the two readings are 0 and -15 points."""
         midway = self.max_pass_drop - 0.02 + HARMFUL_LOSS / 2
         return HARMFUL_LOSS * (passes.size + midway) / max(passes.error**2, 1e-12)
-
-
-Pair = tuple[list[Rollout], list[Rollout]]
-
-
-def pair(before: Arm, after: Arm) -> list[Pair]:
-    """Each task's repeats in the two arms, for the tasks that count in both."""
-    tasks: defaultdict[str, Pair] = defaultdict(lambda: ([], []))
-    for side, arm in enumerate((before, after)):
-        for rollout in arm:
-            if rollout.counts:
-                tasks[rollout.task][side].append(rollout)
-    return [sides for sides in tasks.values() if all(sides)]
 
 
 def cost_change(pairs: list[Pair]) -> Change:
