@@ -42,16 +42,20 @@ class Forecast(Value):
     test: Detectable
 
 
-def forecast(options: OptimizeOptions, splits: Splits, target: Agent, researcher: Agent | None) -> Forecast:
+def forecast(
+    options: OptimizeOptions, splits: Splits, target: Agent, researcher: Agent | None, *, verified: bool
+) -> Forecast:
     prices, repeats = Prices(options.price), options.make_gate(target).repeats
     parts = batches(splits.train, options.steps - options.ready_made_steps, options.seed)
     validation = (options.steps + 1) * len(splits.validation)
     others = (1 + options.candidates) * sum(map(len, parts)) + 2 * len(splits.test) * options.test_repeats
+    harness = harness_of(target)
+    if not verified and not harness.model_free:  # The reference answers.
+        others += len(splits.validation) + len(splits.test)
     fewest, most = (
         others + validation * (repeats if options.gate == "paper" else 1),
         others + validation * repeats,
     )
-    harness = harness_of(target)
     rollout_usd = price_of(target, TYPICAL_ROLLOUT + (HARNESS_PROMPT if harness.inside else Usage()), prices)
     if options.judge:
         rollout_usd += price_of(Agent.parse(options.judge), TYPICAL_ROLLOUT, prices)

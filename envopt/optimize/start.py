@@ -79,13 +79,13 @@ def _check(
     steps = options.steps
     if given.get("steps") is None:
         steps = min(steps, options.ready_made_steps + len(splits.train))
-    if not _is_verified(splits, target):
+    if not (verified := _is_verified(splits, target)):
         steps = min(steps, UNVERIFIED_STEPS)
     options = options.model_copy(update={"steps": steps})
     batches(splits.train, steps - options.ready_made_steps, options.seed)
     require_budget(options, splits, target, researcher)
     inputs = inputs.model_copy(update={"options": inputs.options | {"steps": steps}})
-    return inputs, options, forecast(options, splits, target, researcher)
+    return inputs, options, forecast(options, splits, target, researcher, verified=verified)
 
 
 def _researcher(options: OptimizeOptions) -> Agent | None:

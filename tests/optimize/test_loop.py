@@ -199,6 +199,15 @@ def test_with_no_verifiers_three_steps_run_and_answers_are_compared(server, tmp_
     assert "Accuracy is unverified" in commands.run("resume", result.run).stdout
 
 
+@pytest.mark.parametrize("fields", [{}, {"answer": None}], ids=["verified", "unverified"])
+def test_the_forecast_counts_the_rollouts_that_are_run(server, tmp_path, fields):
+    depot = make_depot(tmp_path, **fields)
+    server.script = script(HELPFUL)
+    fewest, _ = api.forecast_optimize(*depot, steps=1, **PAID).rollouts
+    with Run.open(Path(api.optimize(*depot, out=tmp_path / "run", steps=1, **PAID).run)) as run:
+        assert len(list(run.rollouts())) == fewest
+
+
 def test_outages_drop_pairs_and_no_saving_is_claimed(optimize, server, depot, tmp_path):
     play = script(HELPFUL)
     broken = Reply(text="down", status=500, headers={"Retry-After": "0"})
