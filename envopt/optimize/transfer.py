@@ -112,22 +112,21 @@ async def _transfer(run: Run, options: TransferOptions, progress: Listener | Non
         layer = run.get("run", "layer")
         ablations: dict[str, str] = {name: ablate(run.blobs, layer, name) for name in options.ablate}
         for agent, judge in agents:
-            variants = (
-                {"full": layer, **ablations}
-                if agent.surface == "default"
-                else {f"{agent.surface}-only": layer}
-            )
-            rows += await _rows(replace(bench, target=agent, judge=judge), tasks, variants, options.repeats)
+            # A rollout does not record its agent's surface, so its phase tells it.
+            phase = "test" if agent.surface == "default" else f"{agent.surface}-only"
+            variants = {"full": layer, **ablations} if phase == "test" else {phase: layer}
+            its_bench = replace(bench, target=agent, judge=judge)
+            rows += await _rows(its_bench, tasks, variants, phase, options.repeats)
         return TransferResult(
             **spending(bench.runtime), brief=options.brief, source=options.source, rows=tuple(rows)
         )
 
 
 async def _rows(
-    bench: Bench, tasks: Sequence[Task], variants: dict[str, str], repeats: int
+    bench: Bench, tasks: Sequence[Task], variants: dict[str, str], phase: str, repeats: int
 ) -> list[TransferRow]:
     layers = [None, *variants.values()]
-    bare, *arms = await bench.measure(tasks, layers, "test", title=str(bench.target), repeats=repeats)
+    bare, *arms = await bench.measure(tasks, layers, phase, title=str(bench.target), repeats=repeats)
     return [
         TransferRow(
             agent=str(bench.target),

@@ -143,7 +143,7 @@ def _evaluate(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
 
 def _transfer(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> Gathered:
     if not (recorded := run.get("run", "result")):
-        return Gathered({"agents": _agents_so_far(rollouts), "verdict": [], "target": ""})
+        return Gathered({"agents": _agents_so_far(run, rollouts), "verdict": [], "target": ""})
     result = TransferResult(**recorded)
     agents = [AgentReport(**row.model_dump(include=set(AgentReport.model_fields))) for row in result.rows]
     full = [row for row in agents if row.variant == "full"]
@@ -189,13 +189,18 @@ def _so_far(arms: dict[str, list[Rollout]]) -> Comparison | None:
     )
 
 
-def _agents_so_far(rollouts: Sequence[Rollout]) -> list[AgentReport]:
+def _agents_so_far(run: Run, rollouts: Sequence[Rollout]) -> list[AgentReport]:
+    def variant(phase: str, layer: str) -> str:
+        if phase != "test":
+            return phase
+        return "full" if layer == run.get("run", "layer") else f"ablation {layer[:8]}"
+
     arms = defaultdict(list)
     for rollout in rollouts:
         arms[rollout.agent, rollout.phase, rollout.layer].append(rollout)
     return [
         AgentReport(
-            agent=agent, variant=f"layer {layer[:8]}", estimated=arm[0].cost_unit == "reference", test=test
+            agent=agent, variant=variant(phase, layer), estimated=arm[0].cost_unit == "reference", test=test
         )
         for (agent, phase, layer), arm in arms.items()
         if layer and (test := _so_far({BARE: arms.get((agent, phase, None), []), LAYER: arm}))

@@ -147,6 +147,15 @@ def test_an_evaluate_run_of_one_arm(tmp_path):
     assert "no saving to report" in result.summary
 
 
+def test_an_unfinished_transfer_keeps_tool_surfaces_apart(tmp_path):
+    with new_run(tmp_path / "run", "transfer") as run:
+        run.put("run", "layer", "f" * 64)
+        add_arms(run, "f" * 64, tasks=6)
+        add_arms(run, "f" * 64, tasks=4, phase="shell-only")
+    rows = report(tmp_path / "run", out=tmp_path / "r.json").agents
+    assert [(row.variant, row.test.pairs) for row in rows] == [("full", 6), ("shell-only", 4)]
+
+
 def test_a_transfer_run_has_one_table_and_chart(tmp_path):
     with new_run(tmp_path / "run", "transfer") as run:
         tests = {
