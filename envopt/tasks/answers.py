@@ -7,8 +7,8 @@ from functools import cache, partial
 
 from envopt.core.display import shorten
 from envopt.core.values import Verdict
-from envopt.tasks.claims import Sought, Unclear, answer_part, claim, tidy
-from envopt.tasks.mentions import Day, Mention, find_dates, find_numbers, find_times, whole_number
+from envopt.tasks.claims import WORKING, Sought, Unclear, answer_part, claim, tidy
+from envopt.tasks.mentions import Day, Mention, find_dates, find_numbers, find_times, find_years, whole_number
 from envopt.tasks.phrases import find_phrases, unaccented
 from envopt.tasks.task import Answer, Scalar, Task
 
@@ -18,7 +18,11 @@ _ORDERED = re.compile(
     r"\b(?:in (?:\w+ )?order(?! to| \W?\w*\d)|ordered by|sorted|alphabetically|chronologically)\b", re.I
 )
 _PERCENT = re.compile(r"%|per ?cent", re.I)
-_LIST_SEPARATORS = (r"\n", r"\n|;", r"\n|;|, ", r"\n|;|, (?:and )?| and | & ", r"\n|;|,| and ")
+_LIST_SEPARATORS = (r"\n", r"\n|;", r"\n|;|, ", r"\n|;|, (?:and )?| and | & ", r"\n|;|,| and ", r" [/|] ")
+_ASKS_YEAR = re.compile(r"\b(?:what|which) year\b", re.I)
+_ASKS_SHARE = re.compile(r"\bwhat (?:percent|share|proportion)", re.I)
+_PART_OF_WHOLE = re.compile(r"(?<![\w.,])\d[\d,]* (?:out )?of (?:the )?\d[\d,]*\b(?![.%])")
+_HEDGE = re.compile(r"\(or |\b(?:maybe|perhaps|possibly)\b", re.I)
 
 
 def judge_answer(task: Task, answer: str) -> Verdict:
@@ -41,6 +45,8 @@ def _matches(expected: Answer, text: str, task: Task) -> bool:
     wanted, prompt = tidy(str(expected)), tidy(task.prompt)
     if wanted.casefold() == text.replace("**", "").casefold().removesuffix("."):
         return True
+    if wanted in ("Y", "N") and _find_truths(text):  # Otherwise it may be a grade, or north.
+        wanted = "yes" if wanted == "Y" else "no"
     if wanted.lower() in _TRUTH:
         return _TRUTH[wanted.lower()] in claim(text, Sought(_find_truths, "")).readings
     if (number := _as_number(wanted)) is not None:
@@ -64,6 +70,10 @@ def _as_number(wanted: str) -> float | None:
 
 def _matches_number(number: float, text: str, task: Task) -> bool:
     prompt = tidy(task.prompt)
+    if _ASKS_YEAR.search(prompt) and find_years(f"{number:g}"):
+        return number in claim(text, Sought(find_years, prompt)).readings
+    if (str(task.answer).endswith("%") or _ASKS_SHARE.search(prompt)) and _PERCENT.search(text):
+        text = _PART_OF_WHOLE.sub("some", text)
     is_fraction = abs(number) <= 1 and not _PERCENT.search(f"{prompt} {task.answer}")
     given = claim(text, Sought(cache(partial(find_numbers, percent_as_fraction=is_fraction)), prompt))
     # A hair more than the tolerance, because 0.1 + 0.2 is not 0.3 in binary.
@@ -110,16 +120,24 @@ def _matches_list(expected: tuple[Scalar, ...], text: str, task: Task) -> bool:
     """Every item once, and nothing more; in any order unless the prompt asks for one."""
     if len(expected) == 1:
         return _matches(expected[0], text, task)
-    bullets = re.findall(r"^ *(?:[-*•+]|\d{1,2}[.)]) +(.+)", text, re.M)
-    paragraph = re.sub(r"^[^:\n]*[A-Za-z*]:\s+", "", text).split("\n\n")[0]
-    listing = re.sub(r" ?\([^()]*\)", "", "\n".join(bullets) or paragraph)
-    if re.search(r"\bor\b", listing) and not re.search(r"\bor\b", str(expected)):
+    listing = _listing(text)
+    if _HEDGE.search(text) or (re.search(r"\bor\b", listing) and not re.search(r"\bor\b", str(expected))):
         raise Unclear("gives several candidates")
     for separator in _LIST_SEPARATORS:
         items = [item.strip(" []\"'") for item in re.split(separator, listing) if item.strip()]
         if len(items) == len(expected) and _pairs_up(expected, items, task):
             return True
     return False
+
+
+def _listing(text: str) -> str:
+    """The bullets, or a table's first column, or the first paragraph that is no account of the search."""
+    items = re.findall(r"^ *(?:[-*•+]|\d{1,2}[.)]) +(.+)", text, re.M)
+    items = items or re.findall(r"^\|([^|\n]+)\|", text, re.M)[2:]
+    paragraphs = re.sub(r"^[^:\n]*[A-Za-z*]:\s+", "", text).split("\n\n")
+    paragraph = next((part for part in paragraphs if not WORKING.match(part)), paragraphs[0])
+    paragraph = re.sub(r"^(?:Based on|According to) \S+(?: \S+)?, ", "", paragraph)
+    return re.sub(r" ?\([^()]*\)", "", "\n".join(items) or paragraph)
 
 
 def _pairs_up(expected: tuple[Scalar, ...], items: list[str], task: Task) -> bool:

@@ -25,16 +25,16 @@ _SENTENCE_END = re.compile(
 _BULLET = re.compile(r"^[ >]*(?:[-*•+] +|\d{1,2}[.)] +(?=\S))", re.M)
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SUBORDINATE = re.compile(
-    r" [—–-] |—|, (?:which|with|when|where|i\.e)\b|\b(?:because|ahead of|followed by|versus|vs"
+    r" [—–-] |—|, (?:which|with|when|where|up|down|i\.e)\b|\b(?:because|ahead of|followed by|versus|vs"
     r"|compared (?:to|with)|while|whereas|based on|according to|including|excluding"
     r"|made up of|of which|namely|(?:up|down) from)\b"
 )
-_WORKING = re.compile(
+WORKING = re.compile(
     r"\W*(?:let me|I(?:'ve| have| first)? (?:check|look|search|read|open|scan|ran|quer|review))", re.I
 )
 _FOOTNOTE = re.compile(r"\(.*\)\.?$|\W*(?:sources?|notes?|see)\b", re.I)
 _CONCLUSION = re.compile(
-    r"^\W*(?:so|therefore|thus|hence|in total|total|overall|that (?:gives|makes|leaves))\b"
+    r"^\W*(?:so|therefore|thus|hence|in total|total|overall|that (?:gives|makes|leaves))(?![\w-])"
     r"|\banswer is\b",
     re.I,
 )
@@ -44,13 +44,16 @@ _DOUBT = re.compile(
     re.I,
 )
 _DENIAL = re.compile(
-    r"(?:\bnot|n't|\bnever|(?:rather|other) than|instead of|whether)(?: (?:be|on|in|the|it's|it is))? \W?$",
+    r"(?:\bnot|n't|\bnever|no longer|(?:rather|other) than|instead of|whether)"
+    r"(?: yet)?(?: (?:be|been|on|in|the|it's|it is))? \W?$",
     re.I,
 )
-_BOUND = re.compile(r"\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to) $|[<>≤≥] ?$", re.I)
+_BOUND = re.compile(
+    r"\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to) $|[<>≤≥] ?$|^(?:over|under) $", re.I
+)
 _SETTING = re.compile(
     r"\b(?:out of|of the|of (?:all|its|their|our)|from|across|among|over|in|on|for|with|at|per|by"
-    r"|since|after|before|than|top|last|first|row|line|page)(?: (?:the|all|its|their|a))? $"
+    r"|since|after(?: \w+ing)?|before|than|top|last|first|row|line|page)(?: (?:the|all|its|their|a))? $"
     r"|\d\S* of $|^\W*of $",
     re.I,
 )
@@ -137,7 +140,7 @@ class _Statement:
         return (
             not _FOOTNOTE.match(self.text),
             self._is_bare() and not is_item,
-            not first.weak and not _WORKING.match(self.text),
+            not first.weak and not WORKING.match(self.text),
             self._is_bold(first) and not is_item,
             self.concludes,
             not is_item,
@@ -208,8 +211,8 @@ class _Statement:
         return bool(pattern.search(self.text[max(mention.start - 50, 0) : mention.start]))
 
     def _frame(self) -> str:
-        """The words around the candidates."""
+        """The words around the candidates, less a letter that only counts, as in "Option B"."""
         text = self.text
         for mention in reversed(self.candidates):
             text = text[: mention.start] + text[mention.end :]
-        return text.rstrip(".")
+        return re.sub(r"\b[A-Z](?=[:)])", "", text).rstrip(".")

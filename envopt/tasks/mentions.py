@@ -25,12 +25,14 @@ _NUMBER = re.compile(
     (?:\ ?(?P<scale>{"|".join(_SCALES)})\b)?(?P<percent>\ ?(?:%|per\ ?cent\b))?(?![A-Za-z]*[\d@_])""",
     re.VERBOSE,
 )
+_PERIOD = re.compile(r"\b(?:Q[1-4]|H[12]|FY|[Ff]iscal(?: year)?) $")
+_YEAR = re.compile(r"(?<![\w.,#])[12]\d{3}(?!\w|[.,]\d|[-/]\d\d(?![-/\d]))")
 _RANGE_END = re.compile(r"(?<=\d-)\d+(?:\.\d+)?\b")
 _NUMBER_WORD = "|".join(_WORD_VALUES)
 _SPELLED = re.compile(
     rf"\b(?:(?:{_NUMBER_WORD}|a(?= hundred| thousand))(?:[ -](?:{'|'.join(_ONES[1:10])}))?"
     rf"(?: (?:hundred|thousand|million)(?:(?: and)? (?:{_NUMBER_WORD})(?:[ -](?:{_NUMBER_WORD}))?)?)*"
-    r"|none|nobody|twice|(?<=were )no|(?<=are )no)\b",
+    r"|none|nobody|twice|(?<=were )no|(?<=are )no|^no(?=(?: \w+){1,3} (?:were|was|had|have|match\w*)\b))\b",
     re.IGNORECASE,
 )
 
@@ -50,6 +52,7 @@ _DATES = [
     )
 ]
 _OTHER_DAY = re.compile(rf"(?: or | ?[-/] ?){_DAY}\b(?! ?[A-Za-z])")
+_EARLIER_DAY = re.compile(rf"(?<![\w.,-]){_DAY} or $")
 _TIME = re.compile(
     r"(?<![\d:.+])(?P<hour>\d{1,2})(?=:\d\d| ?[ap]\.?m\b)(?::(?P<minute>\d\d))?(?::(?P<second>\d\d))?"
     r"(?: ?(?P<half>[ap])\.?m\b)?",
@@ -83,7 +86,8 @@ def find_numbers(text: str, percent_as_fraction: bool = False) -> list[Mention]:
         if match["percent"] and percent_as_fraction:
             values += [value / 100 for value in values]
         if values:
-            found.append(Mention(*match.span(), tuple(values)))
+            is_year = _YEAR.fullmatch(match[0]) and _PERIOD.search(text, 0, match.start())
+            found.append(Mention(*match.span(), tuple(values), weak=bool(is_year)))
     found += [
         Mention(*match.span(), (float(match[0]),))
         for match in _RANGE_END.finditer(text)
@@ -93,6 +97,11 @@ def find_numbers(text: str, percent_as_fraction: bool = False) -> list[Mention]:
         weak = match[0].lower() in ("one", "two", "none", "nobody", "no")
         found.append(Mention(*match.span(), (_spelled(match[0].lower()),), weak))
     return sorted(found, key=lambda mention: mention.start)
+
+
+def find_years(text: str) -> list[Mention]:
+    """Also those of dates."""
+    return [Mention(*match.span(), (float(match[0]),)) for match in _YEAR.finditer(text)]
 
 
 def whole_number(text: str) -> float | None:
@@ -111,7 +120,8 @@ def find_dates(text: str) -> list[Mention]:
             parts = match.groupdict()
             if (parts["month"] != "may" or parts["year"]) and (readings := _days(parts)):
                 found.append(Mention(*match.span(), readings))
-                if other := _OTHER_DAY.match(text, match.end()) if not parts["year"] else None:
+                other = None if parts["year"] else _OTHER_DAY.match(text, match.end())
+                if other := other or _EARLIER_DAY.search(text, 0, match.start()):
                     found.append(Mention(*other.span("day"), _days(parts | other.groupdict()) or readings))
     return sorted(found, key=lambda mention: mention.start)
 

@@ -28,19 +28,21 @@ RIGHT = {
         "3 depots had 40 or more.", "- North: 2\n- South: 1\n\nTotal: 3", '{"answer": 3}', "3 — Leeds had 41",
         "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.",
         "3 depots, when Leeds had 55.",
-        "3: Leeds or either of the two in York.",
+        "3: Leeds or either of the two in York.", "3 late orders:\n- SO-1 (2 days)\n- SO-2 (4 days)",
+        "After removing 2 duplicates, 3 depots were left.",
     ],
     150: ["3 bags at $50 each comes to $150."],
     12: ["12", "All 12 did.", "12 depots in 2023"],
     1200: [
         "$1,200", "1200", "1 200 €", "USD 1,200.00", "1.2k", "1.200,00 EUR", "one thousand two hundred",
-        "1'200", "1200kg", "US$1,200",
+        "1'200", "1200kg", "US$1,200", "Q3 2021 revenue was $1,200", "It was $1,200, up 9% on the year.",
     ],
     -2.33: ["-2.33", "−2.33 seconds", "minus 2.33", "-$2.33", "$-2.33"],
-    0: ["0", "None.", "zero", "There were no such depots."],
+    0: ["0", "None.", "zero", "There were no such depots.", "No depots had that many."],
     0.355: ["35.5%", ".355"],
     2_500_000: ["2.5 million", "$2.5M", "2,500,000", "2.5e6", "25,00,000"],
     21: ["twenty-one", "21st"],
+    "35.5%": ["71 of 200 tickets (35.5%) were late.", "71 out of 200, or 35.5%, were late."],
     "$1,200": ["1200"],
     "3 days": ["3", "three days"],
     "2023-12-03": [
@@ -71,10 +73,14 @@ RIGHT = {
     "C++": ["It is C++."],
     "1.2.3": ["Version 1.2.3."],
     True: ["Yes", "yes, it did", "True", "**Yes** - no depot was late", "The answer is yes."],
+    "Y": ["Yes, it did.", "Y"],
+    "N": ["No.", "The grade is N."],
     "no": ["No.", "No, it was not.", "false", "No. It closed in May.", "No it was not"],
     ("Leeds", "York"): [
         "York and Leeds", "Leeds, York", "- Leeds (41)\n- York (55)", '["Leeds", "York"]',
-        "The depots are: Leeds; York", "They are Leeds and York.", "1. York\n2. Leeds",
+        "The depots are: Leeds; York", "They are Leeds and York.", "1. York\n2. Leeds", "Leeds / York",
+        "| Depot | Late |\n|---|---|\n| Leeds | 41 |\n| York | 55 |",
+        "I checked the file.\n\nLeeds and York.", "Based on depots.csv, they are Leeds and York.",
     ],
     (3, 1200): ["3 and 1,200"],
     "Leeds, York": ["York, Leeds", "Leeds and York"],
@@ -87,7 +93,8 @@ WRONG = {
         "4 (3 in the north)", "March 3", "3. Actually, 4.", "3\nAnswer: 4", "Answer: 3 or 4",
         "**3** or **4**", "**3** or 4", "more than 3", "A3", "I cannot tell.", "three or four", "3 or 12",
         "It is 4. There are 3 files.", "3; 4", "3:45", "3 4 5", "3,4,5", "Either 4 or 3", "4 or **3**",
-        "3 if refunds count, otherwise 4", "Answer: 3\nAnswer: 4\nAnswer: 5",
+        "3 if refunds count, otherwise 4", "Answer: 3\nAnswer: 4\nAnswer: 5", "Over 3",
+        "Option A: 3\nOption B: 4",
     ],
     12: ["Of the 12 depots, 3 did.", "Of the 12 depots open then, I cannot say."],
     35.5: ["35.6", "355", "Charlotte 35.5%, Utah 30.1%", "0.355"],
@@ -95,7 +102,7 @@ WRONG = {
     982913391407: ["982913391408"],
     "2023-12-03": [
         "2023-12-04", "2022-12-03", "2023-12-03 or 2023-12-04", "December 2023", "2023-03-12",
-        "2023-12-03, 2023-12-09", "December 3 or 4, 2023",
+        "2023-12-03, 2023-12-09", "December 3 or 4, 2023", "2 or 3 December 2023",
     ],
     "Ava Ito": [
         "Ava", "Ava Itoh", "Ava Ito or Sam Lee", "Sam Lee, Ava Ito", "Ava Ito, Sam Lee",
@@ -111,6 +118,7 @@ WRONG = {
     "INV-104": ["INV-1045", "INV-104-B", "INV-104 and INV-105"],
     "shipped": [
         "not shipped", "shipped or pending", "pending, shipped, cancelled", "unshipped", "shipped\npending",
+        "It has not been shipped.", "It is not yet shipped.",
     ],
     "C": ["C++"],
     "1.2.3": ["1.2.30", "1.2.3.4", "123"],
@@ -118,6 +126,7 @@ WRONG = {
     "no": ["Yes, no doubt.", "I have no idea."],
     ("Leeds", "York"): [
         "Leeds", "Leeds, York, Hull", "Leeds or York", "Leeds, Leeds", "Leeds, York and Hull",
+        "Leeds, York (or Hull)", "- Leeds\n- York\n\nand maybe Hull",
     ],
 }  # fmt: skip
 
@@ -148,6 +157,11 @@ def test_a_percentage_is_no_fraction_when_the_prompt_asks_for_percent():
 def test_order_counts_when_the_prompt_asks_for_it():
     assert passes(("Leeds", "York"), "Leeds, York", "List them in alphabetical order.")
     assert not passes(("Leeds", "York"), "York, Leeds", "List them in alphabetical order.")
+
+
+def test_a_date_answers_which_year():
+    right, hedged = ["On 4 March 1998.", "In 1998, by 3 people."], ["1998 or 1999", "1998-99", "1997-1998"]
+    assert [reply for reply in right + hedged if passes(1998, reply, "Founded in which year?")] == right
 
 
 def test_no_answer_gives_no_verdict():
