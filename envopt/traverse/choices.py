@@ -54,7 +54,9 @@ def choose_environment(spec: str) -> Choice:
     # Links stay as they are: a virtualenv's python is one.
     paths = {key: os.path.abspath(value.expanduser()) for key, value in options if isinstance(value, Path)}
     saved = options.model_dump(mode="json") | paths
-    return Choice(label=spec, name=name, options=saved, games=tuple(kind.games(kind.Options(**saved))))
+    if not (games := tuple(kind.games(kind.Options(**saved)))):
+        raise BadInput(f"{spec} has no game to play")
+    return Choice(label=spec, name=name, options=saved, games=games)
 
 
 def _kind(name: str) -> type[Environment]:

@@ -1,5 +1,7 @@
 """What an environment is: a description, JSON actions, observation files, a terminal flag and a score."""
 
+import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -41,6 +43,12 @@ class Score:
     value: float
     """In the environment's `metric`; more is better."""
     details: Json = field(default_factory=dict)
+    """Plain JSON, for the episode's record."""
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.value):
+            raise ValueError(f"a score must be a finite number, not {self.value}")
+        json.dumps(self.details)
 
 
 @dataclass(frozen=True)

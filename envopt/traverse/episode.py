@@ -4,8 +4,7 @@ import json
 import math
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,7 +14,7 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Session, open_session
 from envopt.agents.settings import Limits
 from envopt.analysis.episodes import Episode
-from envopt.core.errors import BadInput, Outage
+from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.files import digest_file, digest_json, write_atomically
 from envopt.core.values import Json
 from envopt.rollout.layer import Layer, LayerFault
@@ -25,6 +24,7 @@ from envopt.traverse import client, variants
 from envopt.traverse.config import Config, Fixture, TraverseOptions
 from envopt.traverse.contract import Environment, Setting
 from envopt.traverse.controller import Controller, Outcome
+from envopt.traverse.game import final_score, open_game, own_faults
 from envopt.traverse.metrics import cost_tokens
 from envopt.traverse.referee import Referee, Rules
 from envopt.traverse.server import Routes
@@ -49,10 +49,9 @@ class _Scorekeeper:
         self.log.write(json.dumps(action) + "\n")
         if self.referee.ending:
             self.cost_at_ending = self.session.cost().amount
-        self.note_score()
+        self.note(self.referee.environment.score().value)
 
-    def note_score(self) -> None:
-        score = self.referee.environment.score().value
+    def note(self, score: float) -> None:
         if score != (self.curve[-1][1] if self.curve else 0):
             cost = self.session.cost().amount if self.cost_at_ending is None else self.cost_at_ending
             self.curve.append((cost, score))
@@ -63,12 +62,13 @@ class _Scorekeeper:
 async def play_episode(runtime: Runtime, config: Config, fixture: Fixture) -> Episode:
     """An outage gives an episode with the status `error`."""
     started = time.monotonic()
+    fields: dict[str, Any] = {}
     try:
         async with AsyncExitStack() as stack:
             fields = await _play(runtime, config, fixture, stack)
     except Outage as error:
         ending = "unplayable" if isinstance(error, _Unplayable) else "fault"
-        fields = dict(Outcome(status="error", ending=ending, detail=str(error)))
+        fields |= dict(Outcome(status="error", ending=ending, detail=str(error)))
     return Episode(
         id=fixture.id,
         environment=fixture.choice.label,
@@ -135,14 +135,16 @@ async def _start_game(
         sandbox=options.sandbox_settings(),
         hidden=runtime.describe().hidden,
     )
-    with _own_faults():
-        environment = fixture.choice.kind(setting)
-        stack.push_async_callback(environment.stop)
-        opening = await environment.start()
-        for path, content in opening.files.items():
-            write_atomically(scratch / "workspace" / inner_path(path), content)
-        write_atomically(scratch / "workspace/client", Path(client.__file__).read_bytes(), mode=0o755)
-        return Referee(environment, opening, Rules(options.max_actions, fixture.arm.variant.controlled_reset))
+    rules = Rules(options.max_actions, fixture.arm.variant.controlled_reset)
+    try:
+        referee, files = await open_game(fixture.choice.kind, setting, rules, stack)
+        with own_faults():
+            for path, content in files.items():
+                write_atomically(scratch / "workspace" / inner_path(path), content)
+    except BadInput as error:
+        raise _Unplayable(str(error)) from error
+    write_atomically(scratch / "workspace/client", Path(client.__file__).read_bytes(), mode=0o755)
+    return referee
 
 
 async def _brief(layer: Layer, session: Session, description: str) -> str:
@@ -158,12 +160,10 @@ async def _grade(environment: Environment, keeper: _Scorekeeper, outcome: Outcom
     if outcome.ending == "fault":
         return dict(outcome)
     try:
-        with _own_faults():
-            await environment.grade()
-            keeper.note_score()
-            score = environment.score()
-    except Outage as error:
+        score = await final_score(environment)
+    except EnvoptError as error:
         return dict(Outcome(status="error", ending="fault", detail=str(error)))
+    keeper.note(score.value)
     scored = {"solved": score.solved, "score": score.value, "details": score.details, "curve": keeper.curve}
     return dict(outcome) | scored
 
@@ -178,16 +178,3 @@ def _spending(session: Session) -> dict[str, Any]:
         "cost_tokens": cost_tokens(usage),
         "trajectory": session.save_trajectory() if session.trajectory().turns else None,
     }
-
-
-@contextmanager
-def _own_faults() -> Iterator[None]:
-    """A bug in one environment must not end the episodes of the others."""
-    try:
-        yield
-    except Outage:
-        raise
-    except BadInput as error:
-        raise _Unplayable(str(error)) from error
-    except Exception as error:
-        raise Outage(f"the environment broke: {type(error).__name__}: {error}") from error

@@ -84,7 +84,10 @@ class Referee:
         """The controller's own reset. It counts as an action."""
         assert self.environment.reset_action
         async with self._lock:
-            await self._apply(self.environment.reset_action)
+            try:
+                await self._apply(self.environment.reset_action)
+            except InvalidAction as error:
+                raise self._broken(f"it asked for a reset and then refused it: {error}") from error
             self.resets += 1
 
     def end(self, ending: Ending) -> None:
@@ -109,9 +112,12 @@ class Referee:
         except InvalidAction:
             raise
         except Exception as error:
-            self.fault = f"{type(error).__name__}: {error}"
-            self.end("fault")
-            raise Outage(_ENDINGS["fault"]) from error
+            raise self._broken(f"{type(error).__name__}: {error}") from error
+
+    def _broken(self, fault: str) -> Outage:
+        self.fault, self.ending = fault, "fault"  # Also where the same action had ended the game.
+        self.ended.set()
+        return Outage(_ENDINGS["fault"])
 
     def _show(self, observation: Observation, action: Json | None) -> None:
         artifacts = [_artifact(name, content) for name, content in observation.files.items()]

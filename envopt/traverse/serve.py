@@ -16,6 +16,7 @@ from envopt.core.values import Value
 from envopt.traverse.choices import choose_environment
 from envopt.traverse.config import TraverseOptions
 from envopt.traverse.contract import Setting
+from envopt.traverse.game import final_score, open_game
 from envopt.traverse.referee import Referee, Rules
 from envopt.traverse.server import Routes
 
@@ -64,9 +65,8 @@ async def _serve(spec: str, port: int, ready: Callable[[str], None], options: Tr
         parsed = choice.parsed_options()
         hidden = tuple(choice.kind.secrets(parsed))
         setting = Setting(parsed, choice.games[0], options.seed, scratch, options.sandbox_settings(), hidden)
-        environment = choice.kind(setting)
-        stack.push_async_callback(environment.stop)
-        referee = Referee(environment, await environment.start(), Rules(options.max_actions))
+        referee, _ = await open_game(choice.kind, setting, Rules(options.max_actions), stack)
+        environment = referee.environment
         with suppress(RuntimeError):  # Only the main thread can handle signals.
             asyncio.get_running_loop().add_signal_handler(signal.SIGINT, referee.end, "closed")
         async with listen(referee, port) as url:
@@ -79,8 +79,7 @@ async def _serve(spec: str, port: int, ready: Callable[[str], None], options: Tr
             await asyncio.sleep(0 if referee.ending == "closed" else LINGER_SECONDS)
         if referee.fault:
             raise EnvoptError(f"the environment broke: {referee.fault}")
-        await environment.grade()
-        score = environment.score()
+        score = await final_score(environment)
     return Served(
         environment=spec,
         ending=str(referee.ending),

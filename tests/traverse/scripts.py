@@ -1,6 +1,7 @@
 """What the scripted model says in these tests, and environments of a third party's."""
 
 import json
+import math
 import shlex
 from dataclasses import replace
 
@@ -34,9 +35,10 @@ def install_plugins(folder, monkeypatch):
 
 
 class Cliff(Counter):
-    """A counter that JUMP loses and BREAK breaks. It hands the agent a file."""
+    """A counter that JUMP loses, BREAK breaks, and a `flaw` spoils later. It hands the agent a file."""
 
     lost = False
+    flaw = None
 
     async def start(self):
         return replace(await super().start(), files={"tools/hint.txt": "Do not jump."})
@@ -44,7 +46,16 @@ class Cliff(Counter):
     async def move(self, action):
         if action["id"] == "BREAK":
             raise RuntimeError("a bug")
-        if self.lost and action != self.reset_action:
+        self.flaw = action.get("flaw", self.flaw)
+        if self.lost and (action != self.reset_action or self.flaw == "reset"):
             raise InvalidAction("GAME_OVER")
         self.lost = action["id"] == "JUMP"
         return replace(self._observe(), needs_reset=True) if self.lost else await super().move(action)
+
+    def score(self):
+        flaws = {"nan": {"value": math.nan}, "details": {"details": {"seen": {1}}}}
+        return replace(super().score(), **flaws.get(self.flaw, {}))
+
+    async def stop(self):
+        if self.flaw == "stop":
+            raise RuntimeError("cannot stop")

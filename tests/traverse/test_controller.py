@@ -147,3 +147,19 @@ def test_an_agent_that_will_not_stop_after_the_end_is_stopped(play, monkeypatch)
 def test_a_broken_environment_is_an_error(play):
     with pytest.raises(EnvoptError, match="no episode could be played: RuntimeError: a bug"):
         play(in_turn(move("BREAK"), "It broke."), "cliff")
+
+
+@pytest.mark.parametrize(
+    ("flaw", "cause"),
+    [("nan", "finite number"), ("details", "JSON"), ("reset", "then refused it"), ("stop", "cannot stop")],
+)
+def test_a_flaw_in_an_environment_costs_one_episode_once_and_not_the_run(play, server, flaw, cause):
+    def script(conversation):
+        spoiled = move({"id": "JUMP" if flaw == "reset" else "INC", "flaw": flaw}, "INC", "INC")
+        first = spoiled if "may not reset" in conversation.prompts[0] else WIN
+        return in_turn(first, "Done.")(conversation)
+
+    result = play(script, "cliff", variants=["baseline", "controlled-reset"])
+    sound, flawed = result.episodes
+    assert sound.solved and flawed.status == "error" and cause in flawed.detail
+    assert sum(conversation.turn == 0 for conversation in server.requests) == 2

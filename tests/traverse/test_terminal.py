@@ -100,6 +100,7 @@ async def test_bad_actions_are_refused_and_type_nothing(start, tmp_path):
     assert (await machine.move({"id": "get_file", "path": "/app/small"})).files == {"small": b"\0\xff"}
     for action, complaint in [
         ({"id": "dance"}, "terminal_send"),
+        ({}, "must be one of terminal_send"),
         (typing("ls", "t9"), "no terminal 't9'"),
         ({"id": "terminal_send", "keys": [{"text": "oops"}, {"key": "Hyper"}]}, "not a key"),
         ({"id": "terminal_read", "wait_ms": 2001}, "wait_ms"),

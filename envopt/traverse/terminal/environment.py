@@ -3,7 +3,7 @@
 import os
 import posixpath
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
@@ -77,6 +77,7 @@ class Plain(Value):
 
 
 Action = Send | Read | GetFile | SendPath | Plain
+_IDS = [id for kind in get_args(Action) for id in get_args(kind.model_fields["id"].annotation)]
 _ACTION: TypeAdapter[Action] = TypeAdapter(Annotated[Action, Field(discriminator="id")])
 
 
@@ -133,6 +134,8 @@ class TerminalEnvironment(Environment):
         return Opening(description, Observation({"screen.txt": await self._terminals["t1"].read(0, None)}))
 
     async def move(self, action: Json) -> Observation:
+        if action.get("id") not in _IDS:
+            raise InvalidAction(f'the "id" must be one of {", ".join(_IDS)}')
         try:
             parsed = _ACTION.validate_python(action)
         except ValidationError as error:
