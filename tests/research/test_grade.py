@@ -51,6 +51,14 @@ def test_an_evaluator_has_its_helpers_ignored_labels_numpy_values_and_the_worksp
     assert (grade.score, grade.metrics) == (1.5, {"seen": "a,b", "odd": "NaN"})
 
 
+def test_an_evaluator_can_log_copy_and_pickle_its_context(tmp_path, submission):
+    message = "json.dumps([context, copy.deepcopy(context), pickle.loads(pickle.dumps(context))])"
+    result = f'{{"valid": context["run"] == context.get("run"), "score": 1, "message": {message}}}'
+    grade = api.grade(returning(tmp_path, result, "import copy, json, pickle"), submission)
+    keys = [sorted(context) for context in json.loads(grade.message)]
+    assert grade.valid and keys == [["approach_id", "metadata", "workspace_root"]] * 3
+
+
 @pytest.mark.parametrize(
     "result", ["None", '{"score": 1}', '{"valid": True}', '{"valid": True, "score": float("nan")}']
 )

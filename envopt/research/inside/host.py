@@ -38,6 +38,23 @@ class Coordinator:
             return SimpleNamespace(**self.receive())
 
 
+class Context(dict):  # type: ignore[type-arg]
+    """Plain data, since an evaluator may log it or send it to another process. Only a look-up finds `run`."""
+
+    def __init__(self, data: "dict[str, Any]", coordinator: Coordinator) -> None:
+        super().__init__(data)
+        self._run = coordinator.run
+
+    def __missing__(self, key: str) -> Any:
+        return {"run": self._run}[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._run if key == "run" else super().get(key, default)
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
+
+
 def _plain(value: Any) -> Any:
     """NumPy's values, fractions and decimals."""
     if hasattr(value, "tolist"):
@@ -75,7 +92,7 @@ def main() -> None:
         if "scores" in request:
             coordinator.send(result=rank(evaluator, request["scores"]))
         else:
-            context = {**request["context"], "run": coordinator.run}
+            context = Context(request["context"], coordinator)
             coordinator.send(result=evaluator.grade_submission(request["submission"], context))
     except BaseException as error:
         coordinator.send(failed=type(error).__name__, detail=traceback.format_exc())
