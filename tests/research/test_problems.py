@@ -70,10 +70,12 @@ def test_circles_may_touch_and_a_claimed_sum_is_ignored(graded):
         (packing(radii=[0.1] * 25), "26"),
         (packing(centers=[[0.5, 0.5, 0.5]] * 26), "2 finite"),
         (json.dumps(packing()).replace("0.04", "1e-999999999"), "too small"),
+        (json.dumps(packing()).replace("0.04", "1e" + "9" * 30), "too large"),
+        (packing(centers=[[1e308, 0]] * 26, radii=[1e308] * 26), "too large or too small"),
         ("[]", "object"),
         ("[" * 100_000, "recursion"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_circle_packing_refuses(graded, submission, cause):
     result = graded("circle-packing", submission)

@@ -50,8 +50,8 @@ def largest_of_convolution(first, second):
 
 def exact(text):
     """The number that the file spells, not the nearest float."""
-    number = Decimal(text)
-    if len(text) > 100 or abs(number.adjusted()) > 400:
+    number = Decimal(text, Context(traps=[]))
+    if len(text) > 100 or number.is_nan() or abs(number.adjusted()) > 400:
         raise ValueError(f"{text[:30]} is too long, too large or too small")
     return Fraction(number)
 

@@ -1,7 +1,7 @@
 """Checks a packing in exact arithmetic. Circles may touch; any overlap, however small, is refused."""
 
 import json
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 from itertools import combinations
 from pathlib import Path
@@ -54,8 +54,8 @@ def numbers(values, count, name):
 
 def exact(text):
     """The number that the file spells, not the nearest float."""
-    number = Decimal(text)
-    if len(text) > 100 or abs(number.adjusted()) > 400:
+    number = Decimal(text, Context(traps=[]))
+    if len(text) > 100 or number.is_nan() or not -400 <= number.adjusted() <= 100:
         raise ValueError(f"{text[:30]} is too long, too large or too small")
     return Fraction(number)
 
