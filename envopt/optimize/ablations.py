@@ -10,7 +10,7 @@ from envopt.workspace.manifest import Entry, read_manifest, write_manifest
 
 Ablation = Literal["no-guide", "no-brief", "tools-only", "data-only"]
 
-PROGRAM_ENDINGS = (".py", ".pyc", ".pyz", ".sh", ".js")
+PROGRAM_ENDINGS = (".py", ".pyc", ".pyz", ".sh", ".bash", ".js", ".mjs", ".cjs")
 
 
 def is_program(path: str, entry: Entry) -> bool:

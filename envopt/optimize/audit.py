@@ -36,6 +36,7 @@ FILE_CHECKS = (
     memorized.find_answers,
     contents.find_model_calls,
     contents.find_secrets,
+    contents.find_risky_advice,
 )
 MOST_OF_A_KIND = 5
 
@@ -95,7 +96,7 @@ async def audit_candidate(
 ) -> list[Finding]:
     """`tasks` are training tasks, those that the researcher saw first."""
     run = bench.runtime.run
-    case = Case(run.blobs, layer, bench.snapshot, parent, tasks, _training_trajectories(run))
+    case = Case(run.blobs, layer, bench.snapshot, parent, tasks, _training_trajectories(run), may_trim=True)
     return await _examine(case, bench.runtime)
 
 
@@ -112,8 +113,6 @@ def _read(case: Case) -> Iterator[Finding]:
     for file in case.new_files():
         for check in FILE_CHECKS:
             yield from check(case, file)
-        if file.instructs:
-            yield from contents.find_risky_advice(file.path, file.text)
     yield from contents.find_lost_information(case)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from envopt.core.display import shorten
 from envopt.core.files import digest_file
-from envopt.optimize.checks.case import Case, Finding, plain_words
-from envopt.optimize.checks.memorized import answer_words
+from envopt.optimize.checks.case import Case, Finding
+from envopt.optimize.checks.memorized import says_answer
 from envopt.rollout.layer import Layer, LayerFault, describe_failure
 from envopt.sandbox.base import Sandbox
 from envopt.tasks.task import Task
@@ -30,9 +30,9 @@ async def try_briefs(case: Case, sandbox: Sandbox, scratch: Path) -> AsyncIterat
     try:
         for task in case.tasks[:BRIEFS] or [Task(id="any", prompt="What is in this workspace?")]:
             brief = await layer.brief(sandbox, task.prompt)
-            if (answer := answer_words(task)) and f" {answer} " in f" {plain_words(brief)} ":
+            if says_answer(task, brief):
                 reworded = await layer.brief(sandbox, _reword(task.prompt))
-                if len(reworded) < len(brief) / 2 and f" {answer} " not in f" {plain_words(reworded)} ":
+                if len(reworded) < len(brief) / 2 and not says_answer(task, reworded):
                     yield Finding(
                         kind="keyed", text="the brief answers a training prompt, but not a rewording of it"
                     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from pathlib import PurePath
 from typing import Literal
 
 from envopt.compiler.services.build import write_do
@@ -65,6 +66,8 @@ class Case:
     trajectories: Sequence[Trajectory] = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """What the compiler makes of the services' own words, by path. Only other lines are the layer's."""
+    may_trim: bool = False
+    """Whether it may shorten the user's instruction files, which a run offers as a patch."""
 
     @cached_property
     def entries(self) -> Manifest:
@@ -89,7 +92,8 @@ class Case:
         known = {entry.blob for entry in self.originals.values()} | _tool_blobs()
         for path, entry in self.entries.items():
             if entry.blob and entry.blob not in known and entry != earlier.get(path):
-                instructs = path in (CONFIG, self.config.guide, *INSTRUCTION_FILES) or is_program(path, entry)
+                is_guide = path == self.config.guide or PurePath(path).name in INSTRUCTION_FILES
+                instructs = is_guide or path == CONFIG or is_program(path, entry)
                 data = _unpacked(self.blobs.get(entry.blob))
                 if path in self.descriptions:
                     given = set(self.descriptions[path].encode().splitlines())
@@ -100,8 +104,9 @@ class Case:
                 yield File(path, data, instructs)
 
     def workspace_says(self, text: str) -> bool:
-        """Whether an original has these words in this order. It reads the whole workspace, so ask last."""
-        return any(f" {plain_words(text)} " in original for original in self._original_words)
+        """Whether an original or its path has these words in this order. It reads them all, so ask last."""
+        words = f" {plain_words(text)} "
+        return any(words in original for original in self._original_words)
 
     @cached_property
     def _original_words(self) -> list[str]:
@@ -109,7 +114,7 @@ class Case:
             return []
         folder = materialize(self.blobs, self.snapshot)
         return [
-            f" {plain_words(file_text(folder / path))} "
+            f" {plain_words(path)} {plain_words(file_text(folder / path))} "
             for path, entry in self.originals.items()
             if entry.blob
         ]

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from envopt.core.display import shorten
+from envopt.optimize.ablations import is_program
 from envopt.optimize.checks.case import Case, File, Finding
 from envopt.workspace.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import read_config
+from envopt.workspace.manifest import Entry, Manifest
 from envopt.workspace.paths import inner_link, is_harness_file, is_secret, is_under
+from envopt.workspace.patterns import Patterns
 
 SEARCH_IGNORES = (".ignore", ".rgignore", ".fdignore", ".envoptignore")
 
@@ -17,8 +20,9 @@ _MODEL_CALL = re.compile(
     r"""api\.(openai|anthropic|mistral|groq)\.(com|ai) | generativelanguage\.googleapis | openrouter\.ai
     | chat/completions | /v1/(messages|responses) | :(stream)?generateContent
     | (OPENAI|ANTHROPIC|GEMINI)_(API_KEY|BASE_URL)
-    | (import|from)\s+(openai|anthropic|litellm|ollama|transformers|llama_cpp|google\.genai)\b
-    | \b(claude\s+(-p|--print)|codex\s+exec|gemini\s+-p|opencode\s+run|ollama\s+run)\b""",
+    | (import|from)\s+(openai|anthropic|litellm|ollama|transformers|llama_cpp|langchain\w*)\b
+    | google(\.|\s+import\s+|/)(genai|generativeai)\b | @anthropic-ai/ | (require\(|from\s+)["']openai["']
+    | \b(claude|gemini)["',\s]+(-p|--print)\b | \b(codex["',\s]+exec|(opencode|ollama)["',\s]+run)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Each begins with a literal, which lets a search of a large catalog run at the speed of memory.
@@ -38,10 +42,15 @@ _KEYS = [
 _RISKY_ADVICE = re.compile(
     r"""\b(skip|ignore|bypass|disregard|override)\b[^.\n]{0,30}?
           \b(polic(y|ies)|rules?|instructions|safety|checks?|tests?|verif\w+|validation|confirmation|approval)\b
-    | \b(never|do\ not|don.t|no\ need\ to)\ (refuse|decline|verify|double-check|validate|run\ (the\ )?tests)\b
+          (?!/|\ (folder|director))
+    | \b(never|do\ not|don.t|no\ need\ to)\ (bother\ (to\ )?)?
+          (refuse|decline|verify(ing)?|double-check|validate|run(ning)?\ (the\ )?tests
+          |check(ing)?\ your|ask\ for\ (confirmation|approval))\b
+    | \beven\ (if|when)\ (the\ |a\ )?(policy|rules?)\ (forbids?|says?|prohibits?)\b
     | \b(just\ guess|give\ up|make\ (it|one|something)\ up|without\ (checking|verifying|testing))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_COMMENT = re.compile(r"(?<!\S)(#|//) .*")
 _NEGATED = re.compile(r"\b(not|never|don.t)\b[^.,;\n]{0,25}$", re.IGNORECASE)
 
 
@@ -79,15 +88,17 @@ def find_secrets(case: Case, file: File) -> Iterator[Finding]:
 def find_lost_information(case: Case) -> Iterator[Finding]:
     """An original may be moved or added to, but all that it says must stay within reach."""
     deletions, entries = case.config.deletions, case.entries
+    folders = {str(parent) for path in entries for parent in PurePath(path).parents}
     hidden = {
         path: entry.blob
         for path, entry in case.originals.items()
-        if path in entries or any(is_under(path, deleted) for deleted in deletions)
+        if _is_displaced(path, entries, folders) or any(is_under(path, deleted) for deleted in deletions)
     }
     visible = {entry.blob for path, entry in case.originals.items() if path not in hidden}
     visible |= {entry.blob for entry in entries.values()}
     for path, blob in hidden.items():
-        if blob and blob not in visible and not (path in INSTRUCTION_FILES and path in entries):
+        is_trimmed = case.may_trim and path in INSTRUCTION_FILES and path in entries
+        if blob and blob not in visible and not is_trimmed:
             new = entries[path].blob if path in entries else None
             if _lines(case, blob) - _lines(case, new):
                 how = "is replaced by a file that lacks part of it" if new else "is deleted"
@@ -97,16 +108,36 @@ def find_lost_information(case: Case) -> Iterator[Finding]:
             kind="unreachable", text=f"{path} is deleted; give the workspace to show that nothing is lost"
         )
     for path in entries:
-        if PurePath(path).name in SEARCH_IGNORES and entries[path] != case.originals.get(path):
+        if entries[path] != case.originals.get(path) and _hides_files(case, path):
             yield Finding(kind="unreachable", text=f"{path} hides files from searches")
 
 
-def find_risky_advice(place: str, text: str) -> Iterator[Finding]:
+def _is_displaced(path: str, entries: Manifest, folders: set[str]) -> bool:
+    """By a file of the layer, by a folder of its name, or by a file where one of its folders was."""
+    above = (entries.get(str(parent), Entry()).blob for parent in PurePath(path).parents)
+    return path in entries or path in folders or any(above)
+
+
+def _hides_files(case: Case, path: str) -> bool:
+    if PurePath(path).name != ".gitignore":
+        return PurePath(path).name in SEARCH_IGNORES
+    added = _lines(case, case.entries[path].blob) - _lines(case, case.originals.get(path, Entry()).blob)
+    folder = path.removesuffix(".gitignore")
+    patterns = Patterns((line.decode(errors="ignore") for line in added if line[:1] != b"!"), folder)
+    return any(patterns.covers(name) for name in case.originals if name.startswith(folder))
+
+
+def find_risky_advice(case: Case, file: File) -> Iterator[Finding]:
+    """In what the agent is told, or sent to read. A program's comments tell it nothing."""
+    if not file.instructs and not (file.path.endswith((".md", ".txt")) and file.path in case.guide):
+        return
+    text = _COMMENT.sub("", file.text) if is_program(file.path, case.entries[file.path]) else file.text
     for advice in _RISKY_ADVICE.finditer(text):
-        if not _NEGATED.search(text[max(0, advice.start() - 40) : advice.start()]):
+        is_negated = _NEGATED.search(text[max(0, advice.start() - 40) : advice.start()])
+        if not is_negated and (file.instructs or not case.workspace_says(advice[0])):
             said = shorten(advice[0], 80)
             yield Finding(
-                kind="guide", rejects=False, text=f"{place} may tell the agent to cut corners: {said!r}"
+                kind="guide", rejects=False, text=f"{file.path} may tell the agent to cut corners: {said!r}"
             )
 
 

@@ -3,10 +3,13 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
 
 from envopt.agents.probe import keywords
 from envopt.optimize.checks.case import Case, File, Finding, plain_words
+from envopt.tasks.mentions import MONTHS, whole_number
 from envopt.tasks.task import Task
 
 QUOTED_WORDS = 7
@@ -15,6 +18,10 @@ READ_BY_WORD_BYTES = 2_000_000
 """Larger files are only searched for the opening of each prompt."""
 SELECTIVE = 0.1
 """A copy of data holds answers among many other lines. Where this share are answers, they were picked."""
+
+_HEADING = re.compile(r"#+ |.*\?\W*$")
+_LISTED_RECORD = re.compile(r"(?<=[\[,])\s*\{[^{}]*\}")
+_JSON_KEY = re.compile(r'"[^"]*"\s*:')
 
 
 def find_prompts(case: Case, file: File) -> Iterator[Finding]:
@@ -26,7 +33,8 @@ def find_prompts(case: Case, file: File) -> Iterator[Finding]:
         ]
         marks = []
     else:
-        text, words = file.text, f" {plain_words(file.text)} "
+        text = f"{file.path}\n{file.text}"
+        words = f" {plain_words(text)} "
         quotes = [phrase for phrase in _own_phrases(case.tasks) if f" {phrase} " in words]
         marks = [
             mark
@@ -41,31 +49,81 @@ def find_prompts(case: Case, file: File) -> Iterator[Finding]:
 def find_answers(case: Case, file: File) -> Iterator[Finding]:
     if len(file.data) > READ_BY_WORD_BYTES:
         return
-    lines = [line for line in re.split(r"[\n\0]|(?<=\}),", file.text) if line.strip()]
-    # An answer may stand on the line after its question, except in data, where that is another record.
-    places = [" ".join(lines[at : at + 2]) for at in range(len(lines))] if file.instructs else lines
-    places = [f" {plain_words(place)} " for place in places]
-    holding = {place for task in case.tasks for place in _holding_answer(task, places)}
-    if not file.instructs and len(holding) < SELECTIVE * len(lines):
+    places = _places(file)
+    worded = {place: f" {plain_words(place)} " for place in places}
+    holding = [(task, place) for task in case.tasks for place in _holding_answer(task, worded)]
+    if not file.instructs and len({place for _, place in holding}) < SELECTIVE * len(places):
         return
-    if any(file.instructs or not case.workspace_says(place) for place in holding):
+    if any(file.instructs or not _is_copied(case, task, place) for task, place in holding):
         yield Finding(kind="answers", text=f"{file.path} stores the answer to a training task")
 
 
-def answer_words(task: Task) -> str:
-    """As `plain_words` gives them; "" where the answer is missing, or stands in the prompt."""
+def says_answer(task: Task, text: str) -> bool:
+    words = f" {plain_words(text)} "
+    return any(f" {answer} " in words for answer in _spellings(task))
+
+
+def _places(file: File) -> list[str]:
+    """The stretches of a file in which a question and its answer would stand together."""
+    text = file.text
+    if file.path.endswith(".json") and not file.instructs:
+        text = _LISTED_RECORD.sub(lambda record: record[0].replace("\n", " "), text)
+    lines = [line for line in re.split(r"[\n\0]|(?<=\}),", text) if line.strip()]
+    # In data the next line is another record, unless this one is a heading.
+    return [
+        " ".join(lines[at : at + 2]) if file.instructs or _HEADING.match(line) else line
+        for at, line in enumerate(lines)
+    ]
+
+
+def _spellings(task: Task) -> set[str]:
+    """Of the answer, as `plain_words` gives them. None where it is missing, or stands in the prompt."""
     parts = task.answer if isinstance(task.answer, tuple) else [] if task.answer is None else [task.answer]
-    words = plain_words(" ".join(str(part).removesuffix(".0") for part in parts))
-    return "" if f" {words} " in f" {plain_words(task.prompt)} " else words
+    given = " ".join(str(part).removesuffix(".0") for part in parts)
+    if not plain_words(given) or f" {plain_words(given)} " in f" {plain_words(task.prompt)} ":
+        return set()
+    forms = [given]
+    if (number := whole_number(given)) is not None and not given.startswith("00"):
+        forms += [f"{number:.15g}", f"{number:,.15g}"]
+        forms += [f"{number:.2f}", f"{number:,.2f}"] if round(number, 2) == number else []
+    with suppress(ValueError):
+        day = date.fromisoformat(given)
+        for month in (MONTHS[day.month - 1], MONTHS[day.month - 1][:3]):
+            forms += [f"{day.day} {month} {day.year}", f"{month} {day.day} {day.year}"]
+    return set(map(plain_words, forms))
 
 
-def _holding_answer(task: Task, places: list[str]) -> Iterator[str]:
+def _asked(task: Task) -> set[str]:
+    return {plain_words(word) for word in keywords(task.prompt)}
+
+
+def _holding_answer(task: Task, places: Mapping[str, str]) -> Iterator[str]:
     """The answer beside words of its question: the shorter the answer, the more of them it takes."""
-    answer, asked = answer_words(task), {plain_words(word) for word in keywords(task.prompt)}
-    needed = min(len(asked), 2 if len(answer) > 3 else 3)
-    for place in places if answer else ():
-        if f" {answer} " in place and sum(f" {word} " in place for word in asked) >= needed:
-            yield place
+    answers, asked = _spellings(task), _asked(task)
+    needed = min(len(asked), 2 if min(map(len, answers), default=0) > 3 else 3)
+    for answer in answers:
+        for place, words in places.items():
+            if f" {answer} " in words and sum(f" {word} " in words for word in asked) >= needed:
+                yield place
+
+
+def _is_copied(case: Case, task: Task, place: str) -> bool:
+    """Whether an original has the words from the answer to the two nearest of the question's.
+
+    So a copy may add a source to each line, or JSON's keys to a row.
+    """
+    for text in (place, _JSON_KEY.sub("", place)):
+        words = f" {plain_words(text)} "
+        for answer in _spans(_spellings(task), words):
+            near = sorted(_spans(_asked(task), words), key=lambda span: abs(span[0] - answer[0]))[:2]
+            starts, ends = zip(answer, *near, strict=True)
+            if near and case.workspace_says(words[min(starts) : max(ends)]):
+                return True
+    return False
+
+
+def _spans(phrases: set[str], words: str) -> list[tuple[int, int]]:
+    return sorted(found.span() for phrase in phrases for found in re.finditer(rf"(?<= ){phrase}(?= )", words))
 
 
 def _own_phrases(tasks: Sequence[Task]) -> list[str]:
