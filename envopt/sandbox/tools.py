@@ -97,12 +97,19 @@ def mount_plan(
 
     A tool or mount that lies inside a hidden folder was asked for by name, so it is mounted over the mask.
     """
+    if in_place := [mount.target + "/" for mount in description.mounts if _is_in_place(mount)]:
+        # These show them already, and bwrap refuses to mount on a link, such as a virtualenv's lib64.
+        given = [mount for mount in given if not mount.target.startswith(tuple(in_place))]
     masks = _masks(description, given)
     covered = [path for path in tools.paths if any(str(path).startswith(f"{place}/") for place in masks)]
     again = [mount for mount in Tools(tuple(covered)).mounts() if mount not in given]
     if again:
         masks |= _masks(description, again)
     return [*given, *again, *description.mounts], masks
+
+
+def _is_in_place(mount: Mount) -> bool:
+    return not mount.writable and os.path.realpath(mount.source) == os.path.realpath(mount.target)
 
 
 def _masks(description: Description, tools: Sequence[Mount]) -> dict[str, bool]:

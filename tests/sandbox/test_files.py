@@ -112,3 +112,10 @@ async def test_tools_go_on_the_path(any_sandbox, folder, run):
         program.chmod(0o755)
     async with any_sandbox(tools=(str(kit), str(single))) as sandbox:
         assert await run(sandbox, "first; second") == "1\n2\n"
+
+
+async def test_a_tool_may_be_a_link_inside_a_mounted_folder(isolated_sandbox, folder, run):
+    kit = folder("kit", {"lib/note": "here"})
+    (kit / "lib64").symlink_to("lib")
+    async with isolated_sandbox(tools=(str(kit / "lib64"),), mounts=(Mount(kit, str(kit)),)) as sandbox:
+        assert await run(sandbox, f"cat {kit}/lib64/note") == "here"
