@@ -73,7 +73,7 @@ def __dir__() -> list[str]:
     return sorted([*_HOMES, "apply", "pipeline_of", "resume"])
 
 
-def apply(layer: str | Path, workspace: str | Path, **options: Any) -> "Applied":
+def apply(layer: str | Path | None, workspace: str | Path, **options: Any) -> "Applied":
     """Install a layer, or a run's, for daily use. `options` are those of `workspace.apply.apply`."""
     from envopt.workspace.apply import apply as install
 

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 
 @click.command("apply")
-@click.argument("layer", type=click.Path(path_type=Path))
+@click.argument("layer", type=click.Path(path_type=Path), required=False)
 @click.argument("workspace", type=click.Path(path_type=Path), required=False)
-@click.option("--undo", is_flag=True, help="Take the layer out and keep your edits since. Needs no LAYER.")
+@click.option("--undo", is_flag=True, help="Take the layer out of WORKSPACE or this folder. Edits stay.")
 @click.option(
     "--to",
     type=click.Path(path_type=Path),
@@ -36,13 +36,13 @@ if TYPE_CHECKING:
     help="Set up only claude-code, codex, gemini or opencode. Repeatable.",
 )
 @json_option
-def command(layer: Path, workspace: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
+def command(layer: Path | None, workspace: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
     """Install a layer in WORKSPACE for daily use. LAYER may be a run."""
     if workspace is None and not undo:
-        raise click.UsageError("Missing argument 'WORKSPACE'.")
+        raise click.UsageError("name the layer or the run, and then the workspace")
     from envopt import api
 
-    result = api.apply(layer, workspace or layer, undo=undo, **options)
+    result = api.apply(layer, workspace or layer or Path(), undo=undo, **options)
     lines = _undone(result) if undo else _installed(result, options["to"] is not None, options["shared"])
     show(result, as_json, "\n".join(lines))
 

@@ -3,7 +3,6 @@
 import compileall
 import fcntl
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from envopt.workspace.harnesses import HARNESSES
 from envopt.workspace.layer import APPLIED, CONFIG, find_layer, read_config, store_layer, stored_config
 from envopt.workspace.manifest import copy_entry, read_manifest
 from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, require_folder
+from envopt.workspace.patterns import literal
 from envopt.workspace.plan import Plan
 from envopt.workspace.selection import Selection, outside_of
 from envopt.workspace.snapshot import take_snapshot
@@ -129,7 +129,9 @@ def _origin(folder: Path) -> _Origin:
     if not (folder.parent / "run.db").is_file():
         return _Origin(Selection(), (folder,), None)
     with Run.open(folder.parent) as run:
-        options = run.config.get("options", {})
+        options, result = run.config.get("options", {}), run.get("run", "result")
+    if result and not result["layer_hash"]:
+        raise BadInput(f"the run {folder.parent} kept no layer, so there is nothing to apply")
     selection = Selection(
         include=options.get("include", ()),
         exclude=(*outside_of(options.get("scope", ())), *options.get("exclude", ())),
@@ -142,7 +144,7 @@ def _kept_out(root: Path, origin: _Origin) -> list[str]:
     """Patterns for the run's task file and own folder, where they stand in the workspace."""
     paths = [path.resolve() for path in (*origin.hidden, origin.run)] if origin.run else []
     inside = [path.relative_to(root).as_posix() for path in paths if root in path.parents]
-    return ["/" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in inside if not path.startswith(".")]
+    return ["/" + literal(path) for path in inside if not path.startswith(".")]
 
 
 def _install(root: Path, blobs: Blobs, layer: str, options: _Options, kept_out: list[str]) -> Applied:

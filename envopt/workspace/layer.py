@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import stat
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ from envopt.core.files import remove_tree, write_atomically
 from envopt.core.text import decode
 from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
+from envopt.store.run import Run
 from envopt.workspace.manifest import Entry, Manifest, copy_entry, read_manifest, write_manifest
 from envopt.workspace.paths import (
     LAYER_FOLDER,
@@ -84,9 +86,12 @@ def find_layer(path: str | Path) -> Path:
         if (candidate / CONFIG).is_file():
             read_config(candidate)
             return candidate
-    if (folder / "run.db").is_file():
-        raise BadInput(f"the run {path} has no layer: it kept none, or needs `envopt resume {path}`")
-    raise BadInput(f"{path} is neither a layer (it has no {CONFIG}) nor a run")
+    if not (folder / "run.db").is_file():
+        raise BadInput(f"{path} is neither a layer (it has no {CONFIG}) nor a run")
+    with Run.open(folder) as run:
+        if run.pipeline != "optimize":
+            raise BadInput(f"{path} is a run of {run.pipeline}, which makes no layer: name a run of optimize")
+    raise BadInput(f"the run {path} has no layer yet: `envopt resume {shlex.quote(str(path))}` finishes it")
 
 
 def store_layer(blobs: Blobs, folder: str | Path) -> str:

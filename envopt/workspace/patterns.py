@@ -49,6 +49,11 @@ class Patterns:
         return False
 
 
+def literal(path: str) -> str:
+    """The path with its wildcards escaped, to stand in a pattern after a slash."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
+
+
 def _any_of(expressions: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(expressions) or "^(?!)")
 

@@ -11,7 +11,7 @@ from envopt.core.errors import BadInput
 from envopt.core.text import read_text
 from envopt.core.values import Value
 from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_secret, is_secret_name
-from envopt.workspace.patterns import Patterns
+from envopt.workspace.patterns import Patterns, literal
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,7 @@ def outside_of(scopes: Iterable[str]) -> tuple[str, ...]:
         return ()
     kept = {folder for folder in kept if kept.isdisjoint(folder.parents)}
     above = {parent for folder in kept for parent in folder.parents}
-    spelled = {
-        one: "".join(re.sub(r"([][*?\\])", r"\\\1", part) + "/" for part in one.parts) for one in kept | above
-    }
+    spelled = {one: "".join(literal(part) + "/" for part in one.parts) for one in kept | above}
     return (
         *sorted(f"/{spelled[folder]}*/" for folder in above),
         *sorted(f"!/{path}" for path in spelled.values() if path),

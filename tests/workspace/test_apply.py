@@ -14,6 +14,7 @@ from envopt.workspace.apply import apply
 from envopt.workspace.layer import CONFIG, GUIDE
 from envopt.workspace.markers import BEGIN, with_block, without_block
 from envopt.workspace.snapshot import take_snapshot
+from tests import commands
 from tests.workspace.trees import contents, exact_state, make_layer, write
 
 SETTINGS = ".claude/settings.local.json"
@@ -266,3 +267,21 @@ def test_a_block_comes_out_as_it_went_in(text, encoding):
     assert "guide" in once.decode(encoding)
     assert with_block(with_block(data, "other"), "guide") == once
     assert without_block(once) == data
+
+
+def test_a_run_that_kept_nothing_does_not_displace_the_applied_layer(workspace, layer, tmp_path):
+    apply(layer, workspace)
+    with Run.create(tmp_path / "run", "optimize", {}) as run:
+        run.put("run", "result", {"layer_hash": None})
+    make_layer(tmp_path / "run/layer", {})
+    before = exact_state(workspace)
+    with pytest.raises(BadInput, match="kept no layer"):
+        apply(tmp_path / "run", workspace)
+    assert exact_state(workspace) == before
+
+
+def test_undo_alone_means_this_folder(workspace, layer):
+    before = contents(workspace)
+    apply(layer, workspace)
+    assert commands.run("apply", "--undo", cwd=workspace).returncode == 0
+    assert contents(workspace) == before

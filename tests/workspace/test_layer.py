@@ -62,6 +62,12 @@ def test_a_run_stands_for_its_layer(tmp_path):
     assert make_layer(tmp_path / "run/layer", {}) == find_layer(tmp_path / "run")
 
 
+def test_a_run_of_transfer_is_not_said_to_need_resuming(tmp_path):
+    Run.create(tmp_path / "run", "transfer", {}).close()
+    with pytest.raises(BadInput, match="name a run of optimize"):
+        find_layer(tmp_path / "run")
+
+
 def test_harness_files_are_known_nested_and_in_any_case():
     names = [".claude/settings.json", "a/.MCP.json", "OpenCode.json", "x/.gemini/y", ".codex", "mini.yaml"]
     assert all(map(is_harness_file, names))
