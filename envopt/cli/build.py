@@ -1,10 +1,14 @@
+"""envopt build"""
+
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import repository_options
+from envopt.cli.options import repository_options, selection_options
 from envopt.cli.output import json_option, show
+from envopt.core.display import counted
 
 if TYPE_CHECKING:
     from envopt.compiler.catalog.update import Coverage
@@ -17,16 +21,11 @@ LISTED = 20
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The folder to write the layer to."
 )
-@click.option(
-    "--include", multiple=True, metavar="PATTERN", help="Compile only these files (as in .gitignore)."
-)
-@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files out (as in .gitignore).")
+@selection_options
 @repository_options
 @json_option
 def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Compile a workspace into a layer: a catalog, a search tool and a guide. Needs no model."""
-    import shlex
-
     from envopt import api
 
     built = api.build(workspace, out, **options)
@@ -40,8 +39,6 @@ def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
 
 
 def describe_coverage(coverage: "Coverage") -> str:
-    from envopt.core.display import counted
-
     lines = [f"Not read: {file.source}: {file.reason}" for file in coverage.unreadable[:LISTED]]
     if len(coverage.unreadable) > LISTED:
         lines.append(f"... and {len(coverage.unreadable) - LISTED:,} more, which --json lists")

@@ -1,12 +1,13 @@
 """envopt optimize"""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from envopt.cli.options import out_option, rollout_options, settings_options
-from envopt.cli.output import json_option, show, table
-from envopt.cli.progress import show_progress
+from envopt.cli.output import json_option, show, table, what_next
+from envopt.cli.progress import Progress, show_progress
 from envopt.core.display import counted, plain
 
 if TYPE_CHECKING:
@@ -47,18 +48,27 @@ def command(as_json: bool, dry_run: bool, review: bool, out: str | None, **optio
         forecast = api.forecast_optimize(**options)
         show(forecast, as_json, describe_forecast(forecast))
         return
-    with show_progress(live=not review) as progress:
-        result = api.optimize(out=out, progress=progress, reviewer=ask_to_keep if review else None, **options)
+    with show_progress() as progress:
+        reviewer = partial(ask_to_keep, progress) if review else None
+        result = api.optimize(out=out, progress=progress, reviewer=reviewer, **options)
     show(result, as_json, summary(result))
 
 
-def ask_to_keep(step: "Step", diff: str) -> bool:
+def ask_to_keep(progress: Progress, step: "Step", diff: str) -> bool:
     findings = [f"Audit: {finding}" for finding in step.findings]
-    click.echo(plain("\n".join([diff, step.notes, *findings, f"Step {step.step}: {step.reason}"])), err=True)
-    return click.confirm("Keep this step?", err=True)
+    lines = [diff, step.notes, *findings, f"Step {step.step}: {step.reason}"]
+    with progress.paused():
+        click.echo(plain("\n".join(lines)), err=True)
+        return click.confirm("Keep this step?", err=True)
 
 
 def summary(result: "OptimizeResult") -> str:
+    from envopt.report.verdict import next_commands
+
+    return f"{describe_outcome(result)}\n\n{what_next(next_commands(result))}"
+
+
+def describe_outcome(result: "OptimizeResult") -> str:
     from envopt.report import figures, verdict
 
     names = [
@@ -74,12 +84,8 @@ def summary(result: "OptimizeResult") -> str:
         ]
         for step in (result.baseline, *result.steps)
     ]
-    commands = "\n".join(f"  {command}  # {why}" for command, why in verdict.next_commands(result))
-    parts = [
-        "On validation:\n" + table(["step", "decision", *names], rows),
-        "\n".join(verdict.describe_optimize(result)),
-    ]
-    return "\n\n".join(["", *parts, f"Next:\n{commands}"]).lstrip("\n")
+    steps = table(["step", "decision", *names], rows)
+    return "\n".join(["On validation:", steps, "", *verdict.describe_optimize(result)])
 
 
 def describe_forecast(forecast: "Forecast") -> str:

@@ -58,7 +58,7 @@ selection_options = together(
     click.option(
         "--include", multiple=True, metavar="PATTERN", help="Take only these files of the workspace."
     ),
-    click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files out."),
+    click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these out, as in .gitignore."),
 )
 
 cluster_option = click.option(

@@ -17,6 +17,11 @@ def show(result: "BaseModel", as_json: bool, text: str) -> None:
     click.echo(result.model_dump_json() if as_json else plain(text))
 
 
+def what_next(commands: Iterable[tuple[str, str]]) -> str:
+    """Each command to type, with what it does."""
+    return "\n".join(["Next:", *(f"  {command}  # {why}" for command, why in commands)])
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -1,3 +1,5 @@
+"""envopt profile"""
+
 from pathlib import Path
 
 import click

@@ -5,6 +5,7 @@ and `rollout` or `progress`, which each count one toward the stage's total.
 """
 
 import os
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -43,9 +44,18 @@ class Progress:
             self._print(data["text"])
             return
         elif event.kind == "waiting" and not self._run:
-            self._run = data["run"]
+            self._run = shlex.quote(data["run"])
             self._print(f"A turn is waiting for the external agent: envopt external next {self._run}")
         self._update()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The live line would run over a question."""
+        if self._status:
+            self._status.stop()
+        yield
+        if self._status:
+            self._status.start()
 
     def _update(self) -> None:
         line = self._title + (f": {self._done}/{self._total}" if self._total else "") + self._spend
@@ -65,9 +75,9 @@ class Progress:
 
 
 @contextmanager
-def show_progress(live: bool = True) -> Iterator[Progress]:
+def show_progress() -> Iterator[Progress]:
     """A listener to pass as a pipeline's `progress`."""
-    if not (live and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield Progress(None)
         return
     from rich.console import Console

@@ -1,3 +1,6 @@
+"""envopt refresh"""
+
+import sys
 from pathlib import Path
 
 import click
@@ -27,4 +30,4 @@ def command(workspace: Path, check: bool, as_json: bool) -> None:
     lines.append("Stale: run `envopt refresh`." if result.stale else "Up to date.")
     show(result, as_json, "\n".join(lines))
     if result.stale:
-        raise SystemExit(1)
+        sys.exit(1)

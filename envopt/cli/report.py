@@ -1,3 +1,5 @@
+"""envopt report"""
+
 from pathlib import Path
 
 import click

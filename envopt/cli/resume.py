@@ -1,6 +1,7 @@
 """envopt resume"""
 
 import importlib
+from functools import partial
 from typing import Any
 
 import click
@@ -24,8 +25,7 @@ def command(run: str, as_json: bool, **changes: Any) -> None:
     """Carry on with RUN, paying for nothing that it has finished. Options after --jobs are for research."""
     from envopt import api
 
-    # A live line would run over the question that --review asks.
-    with show_progress(live=api.pipeline_of(run) != "optimize") as progress:
-        result = api.resume(run, progress=progress, reviewer=ask_to_keep, **changes)
+    with show_progress() as progress:
+        result = api.resume(run, progress=progress, reviewer=partial(ask_to_keep, progress), **changes)
     summary = importlib.import_module(f"envopt.cli.{api.pipeline_of(run)}").summary
     show(result, as_json, summary(result))

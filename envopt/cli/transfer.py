@@ -1,12 +1,14 @@
 """envopt transfer"""
 
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from envopt.cli.options import cluster_option, out_option, settings_options
-from envopt.cli.output import json_option, show, table
+from envopt.cli.output import json_option, show, table, what_next
 from envopt.cli.progress import show_progress
+from envopt.core.display import counted
 
 if TYPE_CHECKING:
     from envopt.report.results import TransferResult
@@ -44,27 +46,32 @@ def command(as_json: bool, **options: Any) -> None:
 
 def summary(result: "TransferResult") -> str:
     from envopt.report.figures import money, percent, percent_range
-    from envopt.report.verdict import cost_name, describe_spend
+    from envopt.report.verdict import cost_name, describe_comparison, describe_spend, loses_answers
 
     rows = [
         [
             row.agent,
             row.variant,
-            " > ".join(
+            " → ".join(
                 money(arm.cost, row.test.cost_unit) for arm in (row.test.baseline, row.test.optimized)
             ),
             percent(row.test.saving),
             percent_range(row.test.interval),
-            f"{percent(row.test.baseline.pass_rate)} > {percent(row.test.optimized.pass_rate)}",
-            "yes" if row.test.proven else "no",
+            f"{percent(row.test.baseline.pass_rate)} → {percent(row.test.optimized.pass_rate)}",
+            "loses answers" if loses_answers(row.test) else "yes" if row.test.proven else "no",
             cost_name(row.agent, row.test.cost_unit) if row.estimated else "metered",
         ]
         for row in result.rows
     ]
     header = ["agent", "layer", "cost a task", "saving", "95% interval", "passed", "proven", "figure"]
-    lines = describe_spend(result, "external" if any(row.agent == "external" for row in result.rows) else "")
+    verdicts = [
+        "\n".join([f"{row.agent}, with the full layer:", *describe_comparison(row.test, row.agent)])
+        for row in result.rows
+        if row.variant == "full"
+    ]
+    spend = describe_spend(result, "external" if any(row.agent == "external" for row in result.rows) else "")
+    run = shlex.quote(result.run)
+    commands = [(f"envopt report {run}", "see the chart")]
     if dropped := sum(row.test.dropped for row in result.rows):
-        lines.append(
-            f"Outages or the budget dropped {dropped} pairs: envopt resume {result.run} --budget USD"
-        )
-    return "\n".join([table(header, rows), "", *lines, f"For the chart: envopt report {result.run}"])
+        commands.append((f"envopt resume {run} --budget USD", f"retry {counted(dropped, 'dropped pair')}"))
+    return "\n\n".join([table(header, rows), *verdicts, "\n".join(spend), what_next(commands)])

@@ -1,5 +1,6 @@
 """`envopt traverse`."""
 
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -65,7 +66,7 @@ def summary(result: "TraverseResult") -> str:
     from envopt.report.traverse_text import caveats, comparison_table, summary_table, verdicts
 
     tables = [table(t.header, t.rows) for t in (summary_table(result), comparison_table(result)) if t.rows]
-    lines = [*verdicts(result), *caveats(result), f"Report: envopt report {result.run}"]
+    lines = [*verdicts(result), *caveats(result), f"Report: envopt report {shlex.quote(result.run)}"]
     return "\n\n".join([*tables, "\n".join(lines)])
 
 

@@ -34,10 +34,12 @@ def complete(*words, **options):
     return subprocess.check_output(command, env=os.environ | {"PATH": path}, text=True, **options).strip()
 
 
-def on_a_terminal(*arguments, **variables):
+def on_a_terminal(*arguments, typed=b"", **variables):
     ours, theirs = pty.openpty()
-    with commands.start(*arguments, env={"TERM": "xterm-256color"} | variables, stderr=theirs) as process:
+    env = {"TERM": "xterm-256color"} | variables
+    with commands.start(*arguments, env=env, stdin=theirs, stderr=theirs) as process:
         os.close(theirs)
+        os.write(ours, typed)
         shown = b""
         with suppress(OSError), open(ours, "rb", buffering=0) as screen:
             while data := screen.read(4096):
@@ -73,6 +75,15 @@ def test_other_shells_get_a_script(shell):
 def test_a_terminal_gets_one_live_line_in_colour(evaluate):
     shown = on_a_terminal(*evaluate)
     assert COLOUR.search(shown) and "\x1b[2K" in shown
+
+
+def test_the_live_line_makes_way_for_a_review(tmp_path):
+    workspace, tasks = make_depot(tmp_path, ["train", "validation", "test"])
+    options = ["--steps", 1, "--gate", "paper", "--review", "--out", tmp_path / "run"]
+    shown = on_a_terminal("optimize", workspace, "--tasks", tasks, *options, typed=b"y\n")
+    before, _, after = shown.partition("Keep this step?")
+    hide_cursor, show_cursor = "\x1b[?25l", "\x1b[?25h"
+    assert before.rindex(hide_cursor) < before.rindex(show_cursor) and hide_cursor in after
 
 
 def test_no_color(evaluate):
