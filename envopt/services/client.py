@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp import Client, MCPError
-from mcp_types import CONNECTION_CLOSED
+from mcp.shared.exceptions import ConnectionClosedError
 
 from envopt.core.values import Json
 from envopt.services.protocol import Tool, text_result
@@ -22,9 +22,9 @@ class Remote:
         """Raises ConnectionError if the server has gone."""
         try:
             result = await self.client.call_tool(name, arguments)
+        except ConnectionClosedError as error:
+            raise ConnectionError(error.message) from error
         except MCPError as error:
-            if error.code == CONNECTION_CLOSED and "closed" in error.message.lower():
-                raise ConnectionError(error.message) from error
             return text_result(error.message, failed=True)
         return result.model_dump(
             mode="json",

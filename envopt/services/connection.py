@@ -1,6 +1,7 @@
 """The watched connection to one server's process. A crash, a hang or a flood ends it, with the cause."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -156,8 +157,8 @@ class Connection:
             if b"\n" in chunk:
                 *lines, pending = pending.split(b"\n")
                 for line in lines:
-                    with suppress(ValueError):  # A stray print is no message.
-                        text = line.decode(errors="replace")
+                    with suppress(ValueError, RecursionError):  # A stray print is no message.
+                        text = _whole_characters(line)
                         await arrived.send(SessionMessage(jsonrpc_message_adapter.validate_json(text)))
         await self._blame("closed its output")
 
@@ -166,6 +167,11 @@ class Connection:
         async for sent in leaving:
             stdin.write(sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             await stdin.drain()
+
+
+def _whole_characters(line: bytes) -> bytes:
+    """JSON without half of a surrogate pair, which JavaScript leaves where it cuts a text short."""
+    return json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False).encode(errors="replace")
 
 
 def root_cause(error: BaseException) -> str:

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
 
+from pydantic_core import from_json
+
 from envopt.core.values import Json, Value
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ async def answer(toolbox: Toolbox, data: bytes) -> Json | None:
         message = json.loads(data)
         method, params = message.get("method"), dict(message.get("params") or {})
     except (ValueError, TypeError, AttributeError, RecursionError):
-        return {"jsonrpc": "2.0", "id": None} | _error(_PARSE_ERROR, "send one JSON-RPC request")
+        return _unread("send one JSON-RPC request")
     if "id" not in message or method is None:
         return None
     return {"jsonrpc": "2.0", "id": message["id"]} | await _outcome(toolbox, method, params)
@@ -73,7 +75,10 @@ def http_handler(toolbox: Toolbox) -> "Handler":
     async def handle(request: "web.Request") -> "web.StreamResponse":
         if request.method != "POST":
             return web.Response(status=405, headers={"Allow": "POST"})
-        reply = await answer(toolbox, await request.read())
+        try:
+            reply = await answer(toolbox, await request.read())
+        except web.HTTPRequestEntityTooLarge:
+            reply = _unread(f"a request may have at most {request.client_max_size:,} bytes")
         return web.json_response(reply) if reply else web.Response(status=202)
 
     return handle
@@ -116,13 +121,16 @@ async def _outcome(toolbox: Toolbox, method: str, params: Json) -> Json:
     if not isinstance(arguments, dict):
         return _error(_INVALID_PARAMS, "the arguments must be a JSON object")
     try:
-        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
-    except ValueError:  # The connection would break on them, and the service would get the blame.
-        return _error(
-            _INVALID_PARAMS, "the arguments hold text that is not Unicode, or a number that is none"
-        )
+        from_json(json.dumps({"params": params}), allow_inf_nan=False)  # The SDK's own parser.
+    except (ValueError, RecursionError):  # The connection would break, and the service would get the blame.
+        flaws = "text that is not Unicode, a number that is none, or too deep a nesting"
+        return _error(_INVALID_PARAMS, f"the arguments hold {flaws}")
     return {"result": await toolbox.call(name, arguments)}
 
 
 def _error(code: int, message: str) -> Json:
     return {"error": {"code": code, "message": message}}
+
+
+def _unread(message: str) -> Json:
+    return {"jsonrpc": "2.0", "id": None} | _error(_PARSE_ERROR, message)

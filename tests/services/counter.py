@@ -38,6 +38,10 @@ for line in sys.stdin:
         result = {"protocolVersion": "2025-06-18"} | about
     elif message["method"] == "tools/list":
         result = {"tools": [{"inputSchema": {"type": "object"}} | tool for tool in TOOLS]}
+    elif "reply" in message.get("params", {}).get("arguments", {}):
+        given = json.loads(message["params"]["arguments"]["reply"])
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"]} | given), flush=True)
+        continue
     elif message["method"] == "tools/call":
         result = call(message["params"]["name"], message["params"].get("arguments"))
     else:

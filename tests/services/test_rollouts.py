@@ -2,6 +2,7 @@ import json
 import os
 import random
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -104,6 +105,22 @@ def test_mistaken_calls_are_the_agents_own(evaluate):
     assert result.rollouts[0].status == "done"
     for said in ("no tool nothing", "not JSON", "must be a JSON object", "not Unicode"):
         assert said in output
+
+
+def test_arguments_that_are_too_deep_or_too_large_are_the_agents_own(evaluate, monkeypatch):
+    monkeypatch.setattr("envopt.gateway.gateway.LARGEST_REQUEST_BYTES", 30_000)
+    deep = '{"a": ' + "[" * 400 + "]" * 400 + "}"
+    _, output = evaluate(f"""tool read '{deep}'; printf '{{"a": "%40000s"}}' x | tool read -""")
+    assert "too deep" in output and "at most 30,000 bytes" in output
+
+
+def test_odd_replies_are_no_fault_of_the_service(evaluate):
+    replies = [
+        {"error": {"code": -32000, "message": "the ticket is closed"}},
+        {"result": {"content": [{"type": "text", "text": "cut \ud83d"}]}},
+    ]
+    calls = [f"tool read {shlex.quote(json.dumps({'reply': json.dumps(reply)}))}" for reply in replies]
+    assert evaluate("; ".join(calls))[1] == "the ticket is closed\ncut ?"
 
 
 def test_servers_that_share_a_tools_name_are_told_apart(evaluate, declare):
