@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from envopt.core.errors import BadInput
-from envopt.research.freeze import LARGEST_FILE, freeze
+from envopt.research.freeze import LARGEST_FILE, PACKAGES, freeze
 from envopt.research.gpus import Leases
 from envopt.research.grader import EvaluatorFailed, Grader, Grading
 from envopt.store.research import Assignment, Grade, Submission, ranked
@@ -34,7 +34,10 @@ class Scoreboard:
         """Recorded before it is graded, and graded to the end even if the caller goes away."""
         entries = await asyncio.to_thread(freeze, self.folder(assignment), self._run.blobs, file)
         if not (sha256 := entries.get(file, Entry()).blob):
-            raise BadInput(f"{file} is not a regular file of at most {LARGEST_FILE:,} bytes in your folder")
+            raise BadInput(
+                f"{file} is not a regular file of at most {LARGEST_FILE:,} bytes in your folder, "
+                f"outside {PACKAGES}/ and virtualenvs"
+            )
         id, files = str(len(self._run.all(Submission.kind)) + 1), write_manifest(self._run.blobs, entries)
         commit = self._commit(assignment, files, f"Submission {id}: {description}\n\n{file}: sha256 {sha256}")
         submission = Submission(
