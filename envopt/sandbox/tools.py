@@ -134,8 +134,13 @@ def _environment_parts() -> list[Path]:
     """A virtualenv can be made in a project's own folder, whose other files must stay out."""
     prefix = Path(sys.prefix)
     parts = {"bin", "etc", "include", "lib", "lib64", "share", "pyvenv.cfg"}
-    others = set(os.listdir(prefix)) - parts - {".gitignore", ".lock", "CACHEDIR.TAG"}
+    known = parts | {".gitignore", "CACHEDIR.TAG"}
+    others = [path for path in prefix.iterdir() if path.name not in known and not _is_stamp(path)]
     return [prefix / part for part in parts] if others and sys.prefix != sys.base_prefix else [prefix]
+
+
+def _is_stamp(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size == 0
 
 
 def _site_folders() -> list[Path]:
