@@ -1,7 +1,12 @@
+import gzip
+import io
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -130,3 +135,38 @@ def test_bad_input_loses_nothing(tmp_path):
     with pytest.raises(BadInput, match="no layer"):
         refresh(tmp_path / "work")
     assert list(contents(tmp_path).values()) == [b"mine"]
+
+
+def test_rows_that_a_database_holds_only_in_its_log_are_a_change(compiled):
+    workspace = compiled({".gitignore": "*-wal\n*-shm\n"})
+    count = "SELECT count(*) AS n FROM visits"
+    with closing(sqlite3.connect(workspace.root / "app.db")) as db:
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE visits (x); INSERT INTO visits VALUES (1)")
+        refresh(workspace.root)
+        db.executescript("INSERT INTO visits VALUES (2)")
+        assert workspace.json("sql", count)["stale"] == {"app.db": "edited"}
+        refresh(workspace.root)
+        assert workspace.text("sql", count) == "n\n2\n"
+
+
+def test_a_new_file_among_ignored_ones_is_noticed(compiled):
+    workspace = compiled({".gitignore": "*.log\nout/\n", "runs/may/a.log": "x", "out/a.csv": "a\n1\n"})
+    workspace.write({"runs/may/b.csv": "a\n1\n", "runs/may/b.log": "x", "out/b.csv": "a\n1\n"})
+    assert workspace.json("tables")["stale"] == {"runs/may/b.csv": "new"}
+    assert "STALE" in workspace.run("read", "runs/may/b.csv").stderr
+
+
+def test_what_is_not_read_of_a_file_is_told(compiled):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("lease.txt", "The rent is due monthly.")
+        archive.writestr("annex.pdf", "%PDF-1.4")
+    files = {"papers.zip": packed.getvalue(), ".Plan.docx.icloud": b"bplist00"}
+    workspace = compiled(files | {"stock.csv.gz": gzip.compress(b"a,b\nx,1\n")})
+    assert "whole text" not in workspace.text("find", "rent")
+    for call in (("read", "papers.zip"), ("read", "papers.zip", "deposit")):
+        assert "note: annex.pdf could not be read" in workspace.text(*call)
+    assert [(file.source, file.reason[:19]) for file in workspace.built.unreadable] == [
+        (".Plan.docx.icloud", "a cloud placeholder")
+    ]
+    assert workspace.json("sql", "SELECT b FROM stock")["rows"] == [[1]]

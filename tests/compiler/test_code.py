@@ -11,6 +11,7 @@ from envopt.compiler.guide import GUIDE
 from envopt.compiler.settings import Settings, write_settings
 from envopt.compiler.ws.code.runners import commands
 from envopt.compiler.ws.words import tokens
+from envopt.workspace.layer import read_config, write_config
 from tests.repositories import BAD, GOOD, PRICES, SHOP
 
 SOURCES = {
@@ -79,7 +80,12 @@ def test_code_is_shown_as_it_is_after_an_edit(compiled):
     assert shop.text("symbols", "discounted").endswith(
         f":6-8\ndef discounted(amount, percent):\n    # Note.\n{BAD}"
     )
-    assert shop.text("symbols", "shop/prices.py") == "## shop/prices.py\n6-8 discounted\n11-12 doubled\n"
+    warning, outline = shop.text("symbols", "shop/prices.py").split("\n", 1)
+    assert warning.startswith("STALE") and outline == "## shop/prices.py\n6-8 discounted\n11-12 doubled\n"
+    assert outline in shop.text("symbols")
+    shop.write({"coupons/expiry.py": "def expire(): pass\n", "out/notes.txt": "x"})
+    assert shop.json("locate", "expiry")["stale"] == {"coupons": "new", "shop/prices.py": "edited"}
+    assert "STALE" not in shop.text("symbols", "discounted")
     assert shop.run("symbols", "absent").returncode == 2
 
 
@@ -148,3 +154,20 @@ def test_a_refresh_gives_the_map_of_a_new_build(compiled, tmp_path):
     api.refresh(shop.root)
     api.build(shop.root, tmp_path / "anew")
     assert (shop.root / ".envopt/code.db").read_bytes() == (tmp_path / "anew/.envopt/code.db").read_bytes()
+
+
+def test_a_change_reaches_tests_through_the_names_that_imports_give(compiled):
+    files = {
+        "cart/money.py": "class Basket:\n    rate = 1\n",
+        "cart/__init__.py": "from .money import Basket as Trolley\n",
+        "tests/test_till.py": "from cart import Trolley\n",
+        "web/join.js": "module.exports = function (a) { return a + 1 }\n",
+        "web/page.js": "const glue = require('./join')\nexports.render = a => glue(a)\n",
+        "web/out.test.js": "require('./page').render(1)\n",
+        "tests/test_other.py": "import os\n",
+    }
+    project = compiled(files)
+    config = read_config(project.root)
+    write_config(project.root, config.model_copy(update={"settings": {"test_command": "true"}}))
+    project.write({path: files[path].replace("1", "2") for path in ("cart/money.py", "web/join.js")})
+    assert project.json("test")["tests"] == ["tests/test_till.py", "web/out.test.js"]

@@ -66,3 +66,8 @@ def test_lineage_is_in_the_catalog_in_hits_and_stays_fresh(compiled):
     assert project.text("lineage", "takings").startswith("STALE")
     api.refresh(project.root)
     assert project.text("lineage", "stg_orders").endswith("stg_orders feeds nothing.\n")
+
+
+def test_a_procedure_that_writes_makes_its_file_incomplete():
+    procedure = "CREATE PROCEDURE p() LANGUAGE plpgsql AS $$ BEGIN INSERT INTO c SELECT * FROM a; END $$"
+    assert edges_of(f"CREATE TABLE a AS SELECT * FROM b; {procedure}", "script") == ([("a", "b")], False)

@@ -101,3 +101,15 @@ def test_read_gives_just_what_matches(shop):
     assert "B-104" not in shop.text("read", "shop/sales-2023.csv")
     assert "Cy Roy" in shop.text("read", "shop/buyers.csv", "roy")
     assert "Nearest: shop/buyers.csv" in shop.run("read", "shop/buyer.csv").stderr
+
+
+def test_a_bare_word_gives_its_row_though_a_column_is_called_rowid(compiled):
+    workspace = compiled({"pens.csv": "rowid,animal,pen\n50,okapi,north\n1,tapir,south\n7,yak,east\n"})
+    assert "rowid=50, animal='okapi', pen='north'" in workspace.text("find", "okapi")
+    assert "It has 'tapir'\n" in workspace.text("sql", "SELECT * FROM pens WHERE animal = 'tapirs'")
+
+
+def test_a_query_on_a_column_that_merged_files_write_differently_is_warned(compiled):
+    workspace = compiled({"pay-1.csv": "who,sum\na,$4\nb,$5\n", "pay-2.csv": "who,sum\na,€4\nb,€6\n"})
+    assert "differs between the merged files" in workspace.text("sql", "SELECT total(sum) FROM pay")
+    assert "warning" not in workspace.text("sql", "SELECT who FROM pay")

@@ -13,7 +13,6 @@ from envopt.compiler.ws.records import Piece
 MOST_COLUMNS = 1999
 """SQLite's limit, less the column that names a merged table's source."""
 _README = re.compile(r"read_?me|code_?book|data.?dict|glossary|questionnaire", re.IGNORECASE)
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
 class Shape(NamedTuple):
@@ -58,14 +57,9 @@ def read_outline(reading: Reading) -> Outline:
     from envopt.compiler.readers.registry import read_file
 
     try:
-        with reading.file.open("rb") as file:
-            if _PRIVATE_KEY.search(file.read(1 << 16)):
-                return unread("it holds a private key")
         content = read_file(reading.file)
     except Unreadable as error:
         return unread(str(error))
-    except OSError as error:
-        return unread(f"cannot be opened: {error.strerror}")
     if any(len(table.columns) > MOST_COLUMNS for table in content.tables):
         return unread(f"a table has more than {MOST_COLUMNS:,} columns")
     entries = glossary.entries(content)

@@ -74,7 +74,7 @@ def _wish(group: list[Member], outlines: dict[str, Outline]) -> _Wish:
     paths = [PurePosixPath(member.path) for member in group]
     shapes: list[Shape] = [outlines[member.path].shapes[member.number] for member in group]
     folders = [_shared([path.parts[depth] for path in paths]) for depth in range(len(paths[0].parts) - 1)]
-    stem, own = _shared([path.stem for path in paths]), _shared([shape.name for shape in shapes])
+    stem, own = _shared([_stem(path) for path in paths]), _shared([shape.name for shape in shapes])
     suffix = _shared([paths[0].suffix])
     if own and (suffix in DATABASES or f"_{stem}_" in f"_{own}_"):
         return _Wish((*folders, stem), own, "", suffix)
@@ -83,6 +83,11 @@ def _wish(group: list[Member], outlines: dict[str, Outline]) -> _Wish:
     if len(stem) > LONGEST_STEM:
         stem = stem[-LONGEST_STEM:].partition("_")[2] or stem[:LONGEST_STEM]
     return _Wish(tuple(folders), stem, own, suffix)
+
+
+def _stem(path: PurePosixPath) -> str:
+    """Of `sales.csv.gz`, `sales`."""
+    return path.with_suffix("").stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
 
 
 def _shared(names: list[str]) -> str:

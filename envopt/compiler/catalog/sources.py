@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from envopt.compiler.ws.freshness import is_source_name, name_mark
-from envopt.core.files import digest_file
+from envopt.compiler.ws.freshness import is_source_name, name_mark, source_digest
 from envopt.core.values import Value
-from envopt.workspace.selection import Selection, report_left_out, walk
+from envopt.workspace.selection import Selection, is_selected, report_left_out, walk
 
 LARGEST_BYTES = 1 << 30
 _DATALESS = 0x40000000
@@ -63,6 +62,7 @@ def scan(root: Path, selection: Selection, skipped: Path | None = None) -> Sourc
         elif is_source_name(name) and entry.is_file(follow_symlinks=False):
             paths.append(path)
     paths.sort()
+    folders |= _idle_folders(root, selection, folders, inside)
     with ThreadPoolExecutor(4) as pool:
         found = zip(paths, pool.map(_source, (root / path for path in paths)), strict=True)
         files = {path: source for path, source in found if source}
@@ -80,6 +80,24 @@ def compare(old: dict[str, Source], new: dict[str, Source]) -> Changes:
     )
 
 
+def _idle_folders(root: Path, selection: Selection, known: set[str], skipped: str | None) -> set[str]:
+    """Folders that hold only ignored files, but where a new file would count."""
+    idle, pending = set(), list(known)
+    while pending:
+        parent = pending.pop()
+        with os.scandir(root / parent) as entries:
+            names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        for folder in {f"{parent}{name}/" for name in names if is_source_name(name)} - known:
+            if skipped and (skipped.startswith(folder) or folder.startswith(skipped)):
+                continue
+            is_open = folder.isprintable() and os.access(root / folder, os.R_OK | os.X_OK)
+            is_run = is_open and (root / folder / "run.db").exists()
+            if is_open and not is_run and is_selected(root, f"{folder}any", selection):
+                idle.add(folder)
+                pending.append(folder)
+    return idle
+
+
 def _source(path: Path) -> Source | None:
     """None for a file that has just gone."""
     try:
@@ -93,7 +111,7 @@ def _source(path: Path) -> Source | None:
     if getattr(status, "st_flags", 0) & _DATALESS:
         return Source(status.st_size, "", "a cloud placeholder: download it")
     try:
-        return Source(status.st_size, digest_file(path))
+        return Source(status.st_size, source_digest(str(path)))
     except OSError as error:
         return Source(status.st_size, "", f"cannot be opened: {error.strerror}")
 

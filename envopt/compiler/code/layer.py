@@ -6,8 +6,9 @@ from envopt.compiler.catalog.sources import Sources
 from envopt.compiler.guide import GUIDE
 from envopt.compiler.ws.code.index import FILE as INDEX
 from envopt.compiler.ws.code.index import is_data
+from envopt.compiler.ws.freshness import CODE_SUFFIXES
 
-SUFFIXES = (".py", ".go", ".rs", ".java", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
+SUFFIXES = CODE_SUFFIXES
 PROJECT_FILES = frozenset({
     "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "go.work", "package.json", "Cargo.toml", "pom.xml",
     "build.gradle", "build.gradle.kts",

@@ -22,6 +22,9 @@ _TEMPLATED = "templated__"
 _PIECE = re.compile(
     r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1|(;|^\s*GO\s*$)""", re.S | re.M
 )
+_ROUTINES = ("PROCEDURE", "FUNCTION", "TRIGGER")
+"""Their bodies are not followed."""
+_WRITING = re.compile(r"\b(insert|merge|update|delete|table)\b", re.IGNORECASE)
 _WRITES = (exp.Create, exp.Insert, exp.Merge, exp.Update, exp.Delete)
 
 
@@ -40,9 +43,13 @@ def edges_of(text: str, model: str | None) -> tuple[list[Edge], bool]:
         if (tree := _parse(statement)) is None:
             is_whole = is_whole and bool(referred)
             continue
+        if isinstance(tree, exp.Create) and tree.kind in _ROUTINES:
+            is_whole = is_whole and not _WRITING.search(statement)
+            continue
         made, read = _tables(tree)
         edges += [(made or model, name) for name in read] or [(made or model, None)]
-    edges.append((model, None))
+    if not any(made for made, _ in edges):
+        edges.append((model, None))
     fed = {made for made, read in edges if read}
     return [
         (made, read) for made, read in dict.fromkeys(edges) if read or (made and made not in fed)

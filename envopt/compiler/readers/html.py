@@ -13,6 +13,7 @@ from envopt.core.tables import Grid
 
 MAX_SPAN = 100
 _UNSEEN = frozenset(["script", "style", "template", "svg", "noscript"])
+_HIDDEN = re.compile(r"display:\s*none")
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
@@ -50,6 +51,8 @@ def _walk(element: Any, words: list[str], outline: Outline | None) -> None:
     tag = element.tag
     if tag in _UNSEEN or not isinstance(tag, str):
         return
+    if tag == "span" and _HIDDEN.search(element.get("style", "")):
+        return  # A key to sort by, which would run into the value. A hidden block is a tab or a fold.
     if outline and (tag == "pre" or re.fullmatch("h[1-6]", tag) or _is_data_table(element)):
         _flush(words, outline)
         if tag == "table":
@@ -62,7 +65,9 @@ def _walk(element: Any, words: list[str], outline: Outline | None) -> None:
             outline.heading(int(tag[1]), _text(element), f"line {element.sourceline}")
         return
     edge = " " if tag in ("td", "th") else "\n" * (tag in _BLOCKS)
-    words += [edge, "- " * (tag == "li"), _spaced(element.text)]
+    edge = edge or "~~" * (tag in ("del", "s", "strike"))
+    is_raised = tag == "sup" and (element.text or "")[:1].isdigit()
+    words += [edge, "- " * (tag == "li"), "^" * is_raised, _spaced(element.text)]
     for child in element:
         _walk(child, words, outline)
         words.append(_spaced(child.tail))

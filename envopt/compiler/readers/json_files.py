@@ -98,6 +98,8 @@ def _valid_lines(decoder: json.JSONDecoder, text: str) -> tuple[list[Any], list[
 
 def _rows(document: Any) -> list[list[Any]]:
     """A table written as lists of plain cells, with or without {"columns": ..., "data": ...} around it."""
+    if isinstance(document, dict) and set(document) == {"columns", "index", "data"}:
+        document = _with_index(document)
     if isinstance(document, dict) and set(document) in ({"columns", "data"}, {"columns", "rows"}):
         body = document.get("data", document.get("rows"))
         document = [document["columns"], *body] if isinstance(body, list) else None
@@ -106,13 +108,28 @@ def _rows(document: Any) -> list[list[Any]]:
     return [] if any(isinstance(cell, dict | list) for row in document for cell in row) else document
 
 
+def _with_index(frame: dict[str, Any]) -> Any:
+    """pandas writes the labels of its rows apart."""
+    try:
+        rows = [[label, *row] for label, row in zip(frame["index"], frame["data"], strict=True)]
+        return [["index", *frame["columns"]], *rows] if all(type(x) is list for x in frame["data"]) else None
+    except (TypeError, ValueError):
+        return None
+
+
 def _records(document: Any) -> Any:
     """A table written column by column, as records."""
     if not isinstance(document, dict) or len(document) < 2:
         return document
-    columns = list(document.values())
+    columns = [_as_list(column) for column in document.values()]
     if not all(isinstance(column, list) and len(column) == len(columns[0]) > 2 for column in columns):
         return document
     if any(isinstance(cell, dict | list) for column in columns for cell in column):
         return document
     return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _as_list(column: Any) -> Any:
+    """By default, pandas writes a column as an object keyed by 0, 1, 2 and so on."""
+    is_numbered = isinstance(column, dict) and all(key == str(at) for at, key in enumerate(column))
+    return list(column.values()) if is_numbered else column

@@ -1,12 +1,13 @@
 """What the readers refuse, checked before the work is done. docs/formats.md states the same figures."""
 
 import os
+import re
 import stat
 import zipfile
 from pathlib import Path
 
 from envopt.compiler.content import Unreadable
-from envopt.core.tables import OLE_MAGIC
+from envopt.core.tables import OLE_MAGIC, ZIP_MAGIC
 
 MB = 1_000_000
 MAX_FILE_BYTES = 200 * MB
@@ -34,10 +35,12 @@ _CLOUD_SUFFIXES = (
     ".paper",
 )
 _HEAD_BYTES = 4096
+_KEY_BYTES = 1 << 16
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
 def check_file(path: Path) -> bytes:
-    """Refuse a file that is too large or not really here. Returns its first bytes."""
+    """Refuse a file that is too large, secret or not really here. Returns its first bytes."""
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise Unreadable("not a regular file")
@@ -50,7 +53,10 @@ def check_file(path: Path) -> bytes:
     if path.name.startswith("~$"):
         raise Unreadable("an Office lock file")
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
+        start = file.read(_KEY_BYTES)
+    if not start.startswith(ZIP_MAGIC) and _PRIVATE_KEY.search(start.replace(b"\0", b"")):  # UTF-16 too.
+        raise Unreadable("it holds a private key")
+    head = start[:_HEAD_BYTES]
     if head.startswith(b"version https://git-lfs"):
         raise Unreadable("a Git LFS placeholder; run `git lfs pull`")
     if head and not head.strip(b"\0"):

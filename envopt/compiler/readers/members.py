@@ -11,14 +11,10 @@ from envopt.compiler.readers.limits import MAX_EXPANDED_BYTES, MAX_MEMBERS, MAX_
 from envopt.compiler.readers.registry import read_file
 from envopt.compiler.shaping.names import sql_name, unique_names
 from envopt.compiler.shaping.stored import encodable
+from envopt.workspace.paths import is_secret
 
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.git/|\.DS_Store$|Thumbs\.db$)")
-_SECRET_NAME = re.compile(
-    r"(^|/)(\.env(\..*)?|.*\.(env|pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfstate)|id_(rsa|dsa|ecdsa|ed25519)"
-    r"|\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)|(credentials|secrets?)(\.\w+)?|\.(ssh|aws|gnupg)/.*)$",
-    re.IGNORECASE,
-)
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
+_CREDENTIALS = re.compile(r"(^|/)(credentials|secrets?)(\.\w+)?$", re.IGNORECASE)
 
 
 @dataclass
@@ -57,13 +53,12 @@ def read_members(members: dict[str, bytes]) -> Content:
 
 
 def _add(content: Content, member: str, data: bytes) -> None:
-    if _SECRET_NAME.search(member.replace("\\", "/")) or _PRIVATE_KEY.search(data[:65536]):
+    inner_path = member.replace("\\", "/")
+    if is_secret(inner_path) or _CREDENTIALS.search(inner_path):
         content.notes.append(f"{member} is left out: it may hold secrets")
         return
     # Only a cleaned last part of the name reaches the disk, so no member can land elsewhere.
-    name = (
-        re.sub(r"[^\w.~$ -]", "_", PurePosixPath(member.replace("\\", "/")).name)[-60:].lstrip(".") or "file"
-    )
+    name = re.sub(r"[^\w.~$ -]", "_", PurePosixPath(inner_path).name)[-60:].lstrip(".") or "file"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_bytes(data)

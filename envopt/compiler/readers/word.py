@@ -63,7 +63,9 @@ def _text(element: Any) -> str:
     if element.tag in (f"{W}footnoteReference", f"{W}endnoteReference"):
         return f"[{element.get(f'{W}id')}]"
     parts = (_text(child) + "\n" * (child.tag == f"{W}p") for child in element if child.tag not in _LEFT_OUT)
-    return _MARKS.get(element.tag) or "".join(parts)
+    text = _MARKS.get(element.tag) or "".join(parts)
+    is_number = element.tag == f"{W}r" and text[:1].isdigit()
+    return f"^{text}" if is_number and _setting(element, "rPr", "vertAlign") == "superscript" else text
 
 
 def _setting(element: Any, *steps: str, absent: str = "") -> str:

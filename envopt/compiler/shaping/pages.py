@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from envopt.compiler.shaping.values import is_value
 
 MIN_ROWS = 3
 _BULLET = re.compile(r"[\Wo]|\(?\w{1,3}[.)]")
 _PROSE_WORDS = 5
+_LEADING = 1.35
+"""In line heights: lines nearer to each other may be one wrapped cell."""
+_TALLEST_ROW = 5
 
 Span = tuple[float, float]
 
@@ -34,7 +38,7 @@ class PageTable:
 
 def find_tables(phrases: list[Phrase]) -> list[PageTable]:
     """Runs of lines whose phrases fall into the same columns, from the top of the page down."""
-    lines = _lines(phrases)
+    lines = _with_tall_rows(_lines(phrases))
     tables = []
     start = 0
     while start < len(lines):
@@ -66,6 +70,34 @@ def _lines(phrases: list[Phrase]) -> list[list[Phrase]]:
     return [sorted(line, key=lambda phrase: phrase.left) for line in lines]
 
 
+def _with_tall_rows(lines: list[list[Phrase]]) -> list[list[Phrase]]:
+    """A row whose short cells stand at the middle or the foot of a wrapped one becomes one line."""
+    bands: list[list[list[Phrase]]] = []
+    for line in lines:
+        if bands and _drop(bands[-1][-1], line) < _LEADING:
+            bands[-1].append(line)
+        else:
+            bands.append([line])
+    return [line for band in bands for line in ([list(chain(*band))] if _is_tall_row(band) else band)]
+
+
+def _is_tall_row(band: list[list[Phrase]]) -> bool:
+    """At least half of its columns have words on just one line, which is not the first."""
+    if not 1 < len(band) <= _TALLEST_ROW:
+        return False
+    columns = _union([], list(chain(*band)))
+    holders = [
+        [at for at, line in enumerate(band) if any(left <= phrase.left <= right for phrase in line)]
+        for left, right in columns
+    ]
+    alone = max(holders.count([at]) for at in range(1, len(band)))
+    return len(columns) > 1 and 2 * alone >= len(columns) and any(len(lines) > 1 for lines in holders)
+
+
+def _drop(above: list[Phrase], line: list[Phrase]) -> float:
+    return (above[-1].middle - line[0].middle) / line[0].height
+
+
 def _run(lines: list[list[Phrase]], start: int) -> tuple[int, list[Span]]:
     """How far the columns that begin at `start` hold."""
     if len(lines[start]) < 2:
@@ -74,14 +106,22 @@ def _run(lines: list[list[Phrase]], start: int) -> tuple[int, list[Span]]:
     end = start + 1
     for at in range(start + 1, len(lines)):
         line = lines[at]
-        drop = (lines[at - 1][0].middle - line[0].middle) / line[0].height
-        wider = _union(columns, line)
+        drop = _drop(lines[at - 1], line)
+        wider = _under_header(columns, line) if at == start + 1 else _union(columns, line)
         bridged = any(sum(left <= a and b <= right for a, b in columns) > 1 for left, right in wider)
-        if bridged or drop > 3 or (len(line) == 1 and (drop > 1.35 or len(wider) > len(columns))):
+        if bridged or drop > 3 or (len(line) == 1 and (drop > _LEADING or len(wider) > len(columns))):
             break
         if len(line) > 1 or line[0].left > columns[0][1]:
             columns, end = wider, at + 1
     return end, columns
+
+
+def _under_header(header: list[Span], line: list[Phrase]) -> list[Span]:
+    """A centred header need not overlap the short cells under it."""
+    own = _union([], line)
+    paired = [(min(one[0], other[0]), max(one[1], other[1])) for one, other in zip(header, own, strict=False)]
+    are_apart = all(before[1] < after[0] for before, after in pairwise(paired))
+    return paired if len(own) == len(header) > 2 and are_apart else _union(header, line)
 
 
 def _union(columns: list[Span], line: list[Phrase]) -> list[Span]:
@@ -101,7 +141,7 @@ def _rows(lines: list[list[Phrase]], columns: list[Span]) -> list[list[str]]:
         for phrase in line:
             at = next((at for at, (_, right) in enumerate(columns) if phrase.left <= right), len(columns) - 1)
             cells[at] = f"{cells[at]} {phrase.text}".strip()
-        close = before and before[0].middle - line[0].middle < 1.35 * line[0].height
+        close = before and _drop(before, line) < _LEADING
         wrapped = len(line) == 1 or (not cells[0] and rows and rows[-1][0] and len(line) * 2 <= len(columns))
         if close and wrapped and not any(map(is_value, cells)):
             rows[-1] = [f"{above} {cell}".strip() for above, cell in zip(rows[-1], cells, strict=True)]

@@ -8,6 +8,8 @@ from envopt.compiler.shaping.names import unique_names
 from envopt.compiler.shaping.values import PADDING, Reading, Style, read_columns
 
 _DATE_HEADER = re.compile(r"(^|_)(date|datum|day|due|dob)($|_)|[a-z]Date$")
+_CODE_HEADER = re.compile(r"(^|_)(id|code|sku|version|release|section|clause|phone|tel)$|[a-z](Id|Code)$")
+_LOST_IN_A_NUMBER = re.compile(r"^\+|\.\d+0$|^\d+[eE]\d+$")
 
 
 def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: Style) -> tuple[Table, Style]:
@@ -18,6 +20,8 @@ def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: St
     for column, name, texts, reading in zip(
         columns, unique_names(column.name for column in columns), cells, readings, strict=True
     ):
+        if _CODE_HEADER.search(name) and _spoils_codes(reading, texts):
+            reading = Reading("text", {text: text.strip(PADDING) or None for text in texts})
         if reading.type == "integer" and _DATE_HEADER.search(name) and _are_day_numbers(reading):
             reading.notes.append(f"may be spreadsheet day numbers: date({name} + 2415018.5)")
             table.warnings.append(f"{name} {reading.notes[-1]}")
@@ -32,6 +36,12 @@ def typed_table(columns: list[Column], cells: Sequence[Sequence[str]], style: St
     rename_repeats(table.columns)
     table.rows = list(zip(*values, strict=True))
     return table, style
+
+
+def _spoils_codes(reading: Reading, texts: Sequence[str]) -> bool:
+    """Version 1.10 is not 1.1, and neither part 2E3 nor phone +4420 is a quantity."""
+    is_numeric = reading.type in ("integer", "real") or bool(reading.numbers)
+    return is_numeric and any(_LOST_IN_A_NUMBER.search(text.strip(PADDING)) for text in set(texts))
 
 
 def _are_day_numbers(reading: Reading) -> bool:

@@ -209,10 +209,10 @@ class Search:
         item = self.catalog.item(number)
         if not item.name:
             text, left_out = best_pieces(self.catalog, number, self.query, room - 30)
-            rest = (
-                f"best passages; all: `ws read {shlex.quote(item.sources[0])}`" if left_out else "whole text"
-            )
-            return "\n".join([f"{'Document' if left_out else item.sources[0]} ({rest}):", *text])
+            if not left_out and not item.notes:
+                return "\n".join([f"{item.sources[0]} (whole text):", *text])
+            command = f"ws read {shlex.quote(item.sources[0])}"
+            return "\n".join([f"Document (best passages; all: `{command}`):", *text])
         card = Card(self.catalog, number, self.query)
         names = [column.name for column in item.columns]
         for section in self._sections:
@@ -228,7 +228,8 @@ class Search:
         if item.name:
             return Card(self.catalog, number, self.query).summary(60, self._new_source(number), values)
         text, left_out = best_pieces(self.catalog, number, self.query, 70)
-        return f"{item.sources[0]} ({'an extract' if left_out else 'whole text'}): {' '.join(text)}"
+        share = "an extract" if left_out or item.notes else "whole text"
+        return f"{item.sources[0]} ({share}): {' '.join(text)}"
 
     def _context(self, number: int, room: int) -> str:
         """What the README beside a table says that bears on the prompt, unless it has been said."""

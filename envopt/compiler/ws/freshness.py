@@ -22,15 +22,27 @@ NOT_SOURCES = frozenset({
     "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", "envopt.toml", "__pycache__", "node_modules",
 })  # fmt: skip
 """A harness loads its instructions by itself, and `apply` rewrites them."""
+CODE_SUFFIXES = (".py", ".go", ".rs", ".java", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 
 
 def is_source_name(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name not in NOT_SOURCES
+    """iCloud hides the placeholder of a file that is not downloaded."""
+    return (not name.startswith((".", "~$")) or name.endswith(".icloud")) and name not in NOT_SOURCES
 
 
 def name_mark(name: str) -> str:
     """Stands for a name in a folder's listing, so that the catalog holds no ignored file's name."""
     return format(zlib.crc32(os.fsencode(name)), "x")
+
+
+def source_digest(path: str) -> str:
+    """Of a file and its write-ahead log, where a database that is in use keeps its latest rows."""
+    digest = hashlib.sha256()
+    for part in (path, *_logs(path)):
+        with open(part, "rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def changes(catalog: Catalog, used: Iterable[str]) -> dict[str, str]:
@@ -51,38 +63,50 @@ def changes(catalog: Catalog, used: Iterable[str]) -> dict[str, str]:
             same_size.append((max(status.st_mtime, status.st_ctime), path, size, digest))
     hashed, spare = HASHED_BYTES, SPARE_BYTES
     for touched, path, size, digest in sorted(same_size, reverse=True):
-        if path in behind and (size <= hashed or touched >= built):
+        if path in behind and (size <= hashed or touched >= built or _logs(f"{catalog.root}/{path}")):
             hashed -= size
         elif touched >= built and size <= spare:
             spare -= size
         else:
             continue
-        if _digest(f"{catalog.root}/{path}") != digest:
+        if not _has_digest(f"{catalog.root}/{path}", digest):
             found[path] = "edited"
     found.update(dict.fromkeys(_new(catalog), "new"))
     return dict(sorted(found.items(), key=lambda change: (change[0] not in behind, change[0])))
 
 
-def warning(changed: dict[str, str]) -> str:
+def code_changes(catalog: Catalog) -> dict[str, str]:
+    """Those that can add a definition: to a source file, or by a new folder."""
+    return {
+        path: change
+        for path, change in changes(catalog, ()).items()
+        if change != "deleted" and (path.endswith(CODE_SUFFIXES) or _holds_code(f"{catalog.root}/{path}"))
+    }
+
+
+def warning(changed: dict[str, str], is_code: bool) -> str:
     if not changed:
         return ""
     named = [f"{path} ({change})" for path, change in changed.items()]
-    rest = f" and {len(named) - 5} more" if len(named) > 5 else ""
-    return (
-        f"STALE: the catalog does not reflect {', '.join(named[:5])}{rest}. "
-        "Read such files directly, or run `envopt refresh`."
-    )
+    paths = ", ".join(named[:5]) + (f" and {len(named) - 5} more" if len(named) > 5 else "")
+    if is_code:
+        return f"STALE: quoted code is current, but new definitions in {paths} need `envopt refresh`."
+    return f"STALE: the catalog does not reflect {paths}. Read such files directly, or run `envopt refresh`."
 
 
-def _digest(path: str) -> str:
-    digest = hashlib.sha256()
+def _logs(path: str) -> list[str]:
+    return [log for log in (f"{path}-wal", f"{path}.wal") if os.path.isfile(log) and not os.path.islink(log)]
+
+
+def _has_digest(path: str, digest: str) -> bool:
     try:
-        with open(path, "rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+        return source_digest(path) == digest
     except OSError:
-        return ""
-    return digest.hexdigest()
+        return False
+
+
+def _holds_code(folder: str) -> bool:
+    return any(name.endswith(CODE_SUFFIXES) for _, _, names in os.walk(folder) for name in names)
 
 
 def _new(catalog: Catalog) -> list[str]:

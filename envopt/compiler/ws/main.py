@@ -64,15 +64,9 @@ def _answer(root: str, arguments: list[str]) -> int:
         raise Refusal(f"the verbs are:\n{USAGE}")
     catalog = Catalog(root)
     call = verbs.Call(catalog, rest[1:], "--json" in arguments, "--all" in arguments, start, seconds)
-    if rest[0] in CODE_VERBS or (rest[0] in ("find", "brief") and os.path.isfile(f"{root}/.envopt/code.db")):
-        from .code import verbs as code_verbs
-
-        reply = code_verbs.VERBS[rest[0]](call)
-    else:
-        reply = VERBS[rest[0]](call)
-    used = [path for number in reply.items for path in catalog.item(number).sources]
-    changed = {} if reply.live else freshness.changes(catalog, used)
-    warning = freshness.warning(changed)
+    reply = _reply(rest[0], call)
+    changed = _changes(catalog, reply)
+    warning = freshness.warning(changed, is_code=reply.basis == "map")
     if call.as_json:
         print(json.dumps({**reply.data, "stale": changed}, default=repr))
         if warning or reply.failed:
@@ -81,6 +75,26 @@ def _answer(root: str, arguments: list[str]) -> int:
         print(_plain("\n".join(filter(None, (warning, reply.text)))))
     sys.stdout.flush()
     return 2 if reply.failed else 0
+
+
+def _reply(verb: str, call: verbs.Call) -> verbs.Reply:
+    is_repository = os.path.isfile(f"{call.catalog.root}/.envopt/code.db")
+    try:
+        if verb in CODE_VERBS or (verb in ("find", "brief") and is_repository):
+            from .code import verbs as code_verbs
+
+            return code_verbs.VERBS[verb](call)
+        return VERBS[verb](call)
+    except Refusal as error:  # What was asked for may be newer than the catalog.
+        warning = freshness.warning(freshness.changes(call.catalog, ()), is_code=False)
+        raise Refusal(f"{error}\n{warning}".rstrip()) from error
+
+
+def _changes(catalog: Catalog, reply: verbs.Reply) -> dict[str, str]:
+    if reply.basis == "catalog":
+        used = [path for number in reply.items for path in catalog.item(number).sources]
+        return freshness.changes(catalog, used)
+    return freshness.code_changes(catalog) if reply.basis == "map" else {}
 
 
 def _take_number(arguments: list[str], option: str, default: int) -> int:

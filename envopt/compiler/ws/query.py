@@ -9,6 +9,8 @@ from .english import ASKING, GRAMMAR, alike
 from .words import name_words, spellings, stem, words
 
 MOST_TERMS = 60
+KEYWORDS = 3
+"""In a search of no more words than this, none is there by chance."""
 _IDENTIFIER = re.compile(r"\w[\w.+-]*@\w[\w.-]*\w|[^\W_]+(?:[-_./][^\W_]+)+")
 _NAME = re.compile(r"""(?<=[^.?!\s][ (])[A-Z]\w+|(?<!\w)['"‘“][^'"’”\n]{2,40}['"’”](?!\w)""")
 _DATE_OR_RANGE = re.compile(r"\d{1,2}[-./]\d{1,2}([-./]\d{2,4})?|\d{4}-\d{2}(-\d{2})?")
@@ -41,6 +43,8 @@ class Query:
         self.numbers = self._bits(term.text.isdigit() for term in self.terms)
         self.telling = self.identifiers | self._bits(term.is_name or term.is_phrase for term in self.terms)
         """The terms that pick out a value, where an everyday word may match one by chance."""
+        if len(spellings(prompt)) <= KEYWORDS:
+            self.telling = self._bits(True for _ in self.terms)
         self._phrases = [form for form in self._forms if " " in form]
         self.said = set(words(prompt))
         """Every stem of the prompt, the grammar too."""

@@ -49,14 +49,14 @@ def whole_text(catalog: Catalog, numbers: list[int], name: str) -> list[str]:
             ]
         else:
             pieces = catalog.pieces(number)
-            text += lines(pieces, range(len(pieces)))
+            text += [*_note_lines(item), *lines(pieces, range(len(pieces)))]
     return text
 
 
 def matching_text(catalog: Catalog, numbers: list[int], prompt: str) -> list[str]:
     query = Query(prompt)
     hits = [hit for hit in rank(catalog, query) if hit.item in numbers]
-    text = []
+    text: list[str] = []
     for hit in [hit for hit in hits if hit.score >= 0.5 * hits[0].score][:4]:
         item = catalog.item(hit.item)
         if not item.name:
@@ -76,7 +76,9 @@ def matching_text(catalog: Catalog, numbers: list[int], prompt: str) -> list[str
                 f"{len(rows)} of {sum(group.total for group in best)} best matching rows (all: `ws sql`):"
             )
             text += row_lines(item, card.shown(MATCHING_TOKENS // 4), rows)
-    return text or ["Nothing there matches these words. Leave them out to read all of it."]
+    documents = [catalog.item(number) for number in numbers if not catalog.entries[number].name]
+    notes = [line for item in documents for line in _note_lines(item, 2)]
+    return notes + (text or ["Nothing there matches these words. Leave them out to read all of it."])
 
 
 def listing(item: Item) -> str:
@@ -102,6 +104,13 @@ def description(item: Item) -> list[str]:
     for join in item.joins:
         text.append(f"{', '.join(join.columns)} = {join.parent}({', '.join(join.parent_columns)})")
     return text
+
+
+def _note_lines(document: Item, most: int | None = None) -> list[str]:
+    """What was guessed or left out in reading it."""
+    shown = [f"note: {text}" for text in document.notes[:most]]
+    rest = len(document.notes) - len(shown)
+    return shown + [f"({rest} more notes: `ws read` without words has all)"] * bool(rest)
 
 
 def _own_rows(item: Item, name: str) -> str:

@@ -17,6 +17,7 @@ CELL_LENGTH = 500
 _RECURSIVE = 33
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, _RECURSIVE)
 _PRAGMAS = ("table_info", "table_xinfo", "table_list", "data_version")
+_MIXED = re.compile("differs between the merged files|mixed currencies|some are fractions")
 _MATH = {"sqrt": math.sqrt, "pow": math.pow, "power": math.pow, "ceil": math.ceil, "floor": math.floor,
          "ln": math.log, "exp": math.exp}  # fmt: skip
 
@@ -158,7 +159,9 @@ def _cautions(catalog: Catalog, statement: str, tables: list[int]) -> list[str]:
         for column in item.columns:
             computed = rf"(sum|avg|total|min|max)\(\s*(\w+\.)?{column.name}\s*\)|\b{column.name}\s*[<>][^>]"
             is_doubtful = column.name.lower() in said and column.type == "text" and column.note
-            if is_doubtful and re.search(computed, statement, re.IGNORECASE):
+            if column.name.lower() in said and _MIXED.search(column.note):
+                notes.append(f"warning: {column.name}: {column.note}")
+            elif is_doubtful and re.search(computed, statement, re.IGNORECASE):
                 notes.append(f"warning: {column.name} is text: {column.note}")
     unquoted = re.sub(r"'[^']*'", "", statement)
     aliases = {alias.lower() for alias in re.findall(r'(?i)\bas\s+"([^"]+)"', unquoted)}
@@ -192,7 +195,7 @@ def _similar_values(catalog: Catalog, number: int, column: int, text: str) -> li
     item = catalog.item(number)
     match = " OR ".join(f'"{word[:5]}"*' for word in words(text)) or '""'
     sql = (
-        f"SELECT {quote(item.columns[column].name)} FROM {quote(item.name)} WHERE rowid IN (SELECT row"
+        f"SELECT {quote(item.columns[column].name)} FROM {quote(item.name)} WHERE _rowid_ IN (SELECT row"
         " FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ? AND rowid >> 20 & 4095 = ? LIMIT 300)"
     )
     values = catalog.all(sql, match, word_id(number, LABEL), word_id(number, CELL + 1), column)

@@ -1,4 +1,7 @@
-"""The values and rows of one table that a prompt names."""
+"""The values and rows of one table that a prompt names.
+
+A row's number is `_rowid_` here, because a file may have a column called `rowid`.
+"""
 
 from __future__ import annotations
 
@@ -64,7 +67,7 @@ def matching_values(catalog: Catalog, number: int, query: Query) -> list[Match]:
         rivals = [rival for rival in matches if rival.column == match.column]
         outdone = any(not match.held & ~rival.held and match.worth < 0.7 * rival.worth for rival in rivals)
         if len(rivals) < 8 and len(matches) < 40 and not outdone:
-            sql = f"SELECT {quote(item.columns[match.column].name)} FROM {quote(item.name)} WHERE rowid = ?"
+            sql = f"SELECT {quote(item.columns[match.column].name)} FROM {quote(item.name)} WHERE _rowid_ = ?"
             matches.append(match._replace(value=catalog.all(sql, match.row)[0][0]))
     return matches
 
@@ -76,7 +79,7 @@ def matching_rows(catalog: Catalog, number: int, query: Query, matches: list[Mat
         return []
     table = quote(item.name)
     if item.rows > SCANNED_ROWS:
-        rows = catalog.all(f"SELECT * FROM {table} WHERE rowid = ?", matches[0].row)
+        rows = catalog.all(f"SELECT * FROM {table} WHERE _rowid_ = ?", matches[0].row)
         is_unique = item.columns[matches[0].column].distinct == item.rows
         return [Rows(matches[:1], matches[0].worth, 1, rows)] if is_unique else []
     cases, values = [], []
@@ -87,7 +90,7 @@ def matching_rows(catalog: Catalog, number: int, query: Query, matches: list[Mat
         values += [match.value for _, match in own]
     bits = " + ".join(cases)
     by_bits: dict[int, list[int]] = {}
-    for found, rowid in catalog.db.execute(f"SELECT {bits}, rowid FROM {table}", values):
+    for found, rowid in catalog.db.execute(f"SELECT {bits}, _rowid_ FROM {table}", values):
         if found:
             by_bits.setdefault(found, []).append(rowid)
     groups = []
@@ -98,7 +101,7 @@ def matching_rows(catalog: Catalog, number: int, query: Query, matches: list[Mat
     for worth, total, rowids, own_matches in sorted(groups, key=lambda group: (-group[0], group[1]))[:most]:
         first = ",".join(map(str, rowids[:most]))
         best.append(
-            Rows(own_matches, worth, total, catalog.all(f"SELECT * FROM {table} WHERE rowid IN ({first})"))
+            Rows(own_matches, worth, total, catalog.all(f"SELECT * FROM {table} WHERE _rowid_ IN ({first})"))
         )
     return best
 

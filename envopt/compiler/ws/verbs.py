@@ -38,8 +38,8 @@ class Reply(NamedTuple):
     items: Sequence[int] = ()
     """What it was made from."""
     failed: bool = False
-    live: bool = False
-    """It was made from the files as they are now, so it cannot be stale."""
+    basis: str = "catalog"
+    """`map` if it quotes current code by the symbol map, and `files` if it cannot be stale at all."""
 
 
 def find(call: Call) -> Reply:

@@ -35,6 +35,14 @@ def test_members_are_read_and_those_that_are_not_are_named(read):
     ]
 
 
+def test_what_is_secret_in_a_folder_is_secret_in_an_archive(read):
+    names = (".envrc", ".kube/config", "a\\.docker\\config.json", "client_secret_1.json", "credentials")
+    key = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush".encode("utf-16")
+    content = read("t.zip", zipped({**dict.fromkeys(names, '"hush"'), "old.txt": key, "c.md": "Hi"}))
+    assert (content.tables, [passage.text for passage in content.passages]) == ([], ["Hi"])
+    assert len(content.notes) == 6
+
+
 def test_tar_and_gzip(read):
     def save(path):
         with tarfile.open(path, "w:gz") as archive:

@@ -124,3 +124,26 @@ def test_source_code_is_text_whose_passages_know_their_line(read):
 def test_a_text_file_is_a_table_only_if_it_is_one(read):
     assert read("t.txt", "a\tb\nx\t1\ny\t2\n".encode("utf-16")).tables[0].rows == [("x", 1), ("y", 2)]
     assert not read("t.txt", "Well, yes.\nNo, never.\nOh, fine.\n").tables
+
+
+def test_marks_beside_a_number_do_not_become_its_digits(read):
+    cells = ["12<sup>3</sup>", '<span style="display: none">0004</span>40', "<del>10</del>8"]
+    page = "<table><tr><th>Plot<th>Area" + "".join(f"<tr><td>P<td>{cell}" for cell in cells)
+    assert [row[1] for row in read("t.html", page).tables[0].rows] == ["12^3", "40", "~~10~~8"]
+    document = docx.Document()
+    document.add_paragraph("Paid 12").add_run("3").font.superscript = True
+    assert read("t.docx", document.save).passages[0].text == "Paid 12^3"
+
+
+def test_pdf_rows_with_wrapped_cells_under_a_centred_header(read):
+    def save(path):
+        figure = Figure(figsize=(8, 11))
+        rows = [("Item", "Qty", "Cost"), ("Hay", "1", "5"), ("Pellets\nin sacks", "2", "6")]
+        for top, row in enumerate([*rows, ("Fish,\nfrozen\nwhole", "3", "7"), ("Oats", "4", "8")]):
+            for left, text in zip((0.1 if top else 0.15, 0.5, 0.7), row, strict=True):
+                figure.text(left, 0.9 - (0, 0.03, 0.07, 0.13, 0.18)[top], text, va="center")
+        figure.savefig(path)
+
+    assert [table.rows for table in read("t.pdf", save).tables] == [
+        [("Hay", 1, 5), ("Pellets in sacks", 2, 6), ("Fish, frozen whole", 3, 7), ("Oats", 4, 8)]
+    ]

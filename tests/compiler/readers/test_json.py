@@ -37,6 +37,7 @@ def test_grandchildren_join_through_positions_where_there_is_no_id(read, records
         ("t.json", '// note\n[{"a": "x", "b": 1,}, {"a": "y", "b": 2}, /* c */ {"a": "z", "b": 3},]'),
         ("t.jsonl", '{"a": "x", "b": 1}\n\n{"a": "y", "b": 2}\n{"a": "z", "b": 3}\n'),
         ("t.json", '{"a": ["x", "y", "z"], "b": [1, 2, 3]}'),
+        ("t.json", '{"a": {"0": "x", "1": "y", "2": "z"}, "b": {"0": 1, "1": 2, "2": 3}}'),
         ("t.json", '{"columns": ["a", "b"], "data": [["x", 1], ["y", 2], ["z", 3]]}'),
     ],
 )
@@ -97,3 +98,8 @@ def test_openapi_is_a_cheatsheet(read, records, name, dump):
     assert found == {"id": ("path", 1, None), "tame": ("body", 1, "yes, no"), "mother": ("body", 0, None)}
     assert records(tables["responses"])[0]["type"] == "Pet"
     assert "id*" in content.passages[1].text
+
+
+def test_a_split_frame_keeps_the_labels_of_its_rows(read):
+    frame = {"columns": ["a", "b"], "index": ["p", "q"], "data": [["x", 1], ["y", 2]]}
+    assert read("t.json", json.dumps(frame)).tables[0].rows == [("p", "x", 1), ("q", "y", 2)]

@@ -186,3 +186,13 @@ def test_a_crosstab_cell_comes_with_all_its_headers(read, records):
 def test_names_need_no_quotes(read):
     [table] = read("t.csv", "Order,2024 %,name,Name,,Größe (m²)\na,1,b,c,d,2\n").tables
     assert names(table) == ["order_", "_2024_pct", "name", "name_2", "column_5", "große_m2"]
+
+
+def test_codes_that_look_like_numbers_stay_as_written(read):
+    text = (
+        "name,version,part code,phone,id,price\na,1.1,2E3,+15550100,1.0,1.10\nb,1.10,17,+33123456,2.0,2.5\n"
+    )
+    assert read("t.csv", text).tables[0].rows == [
+        ("a", "1.1", "2E3", "+15550100", 1, 1.1),
+        ("b", "1.10", "17", "+33123456", 2, 2.5),
+    ]

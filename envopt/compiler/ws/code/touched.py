@@ -13,6 +13,8 @@ _RUNNABLE = re.compile(
     r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|(^|/)(Test[^/]*|[^/]*Tests?)\.java$|\.rs$"
     r"|(\.(test|spec)|(^|/)(tests?|__tests__)/.*)\.[cm]?[jt]sx?$"
 )
+_UNNAMED = ("default", "exports")
+"""JavaScript's, for what is imported by its file's name."""
 _SKIPPED = ("node_modules", "__pycache__", "target", "build", "dist", "venv")
 
 
@@ -31,8 +33,7 @@ def touched_tests(index: Index, changed: list[str]) -> list[str]:
     """Rust keeps tests beside the code, so a changed file of Rust counts as one."""
     tests = set(changed)
     for name in _reaching_names(index, changed):
-        sql = "SELECT path FROM files WHERE rowid IN (SELECT rowid FROM file_uses(?))"
-        tests.update(path for (path,) in index.all(sql, f'"{name}"'))
+        tests.update(_files_using(index, name))
     everything = all_tests(index)
     for path in changed:
         folder, stem = posixpath.dirname(path), _stem(path)
@@ -69,12 +70,13 @@ def _reaching_names(index: Index, changed: list[str]) -> set[str]:
             symbols = [one for hit in hits for one in hit]
         else:
             pending.append(_stem(path))
-        pending += [one.owner or one.name for one in symbols]
+        pending += [_stem(path) if one.name in _UNNAMED else one.owner or one.name for one in symbols]
     names: set[str] = set()
     while pending:
         name = pending.pop()
         if name not in names and re.fullmatch(r"\w+", name):
             names.add(name)
+            pending += _aliases(index, name)
             users = index.symbols("rowid IN (SELECT rowid FROM uses(?))", f'"{name}"').values()
             pending += [
                 one.owner or one.name
@@ -82,6 +84,22 @@ def _reaching_names(index: Index, changed: list[str]) -> set[str]:
                 if one.path.endswith(".rs") or not is_runnable(one.path)
             ]
     return names
+
+
+def _files_using(index: Index, name: str) -> list[str]:
+    sql = "SELECT path FROM files WHERE rowid IN (SELECT rowid FROM file_uses(?))"
+    return [path for (path,) in index.all(sql, f'"{name}"')]
+
+
+def _aliases(index: Index, name: str) -> set[str]:
+    """The other names that imports give to a definition or a module."""
+    renaming = re.compile(
+        rf"^(?:\s*|.*\b(?:import|export|use)\b.*\b){name} as (\w+)"
+        rf"|(\w+)(?: = require\(| from )['\"][^'\"]*/{name}(?:\.\w+)?['\"]"
+    )
+    paths = (path for path in _files_using(index, name) if not is_test(path))
+    lines = (line for path in paths for line in index.lines(path) if name in line)
+    return {"".join(found) for line in lines for found in renaming.findall(line)}
 
 
 def _stem(path: str) -> str:

@@ -30,7 +30,7 @@ def brief(call: Call) -> Reply:
     """Where the prompt is about the repository's data, code gets only the room that is left."""
     report = " ".join(call.arguments) or sys.stdin.read()
     call, room = call._replace(arguments=[report]), settings(call.catalog)["brief_tokens"]
-    other = verbs.brief(call) if _is_about_data(call, report) else Reply("", {}, live=True)
+    other = verbs.brief(call) if _is_about_data(call, report) else Reply("", {}, basis="map")
     room = min(int(room * SHARE_OF_BRIEF), room - tokens(other.text)) - tokens(OPENING) - 2
     if not (code := located(call, report, room).text):
         return verbs.brief(call)
@@ -50,7 +50,7 @@ def find(call: Call) -> Reply:
     is_best = bool(rest) and rest[0] is other.data["results"][0]
     text = f"{code.text}\n{rest[0]['text']}" if is_best else code.text
     data = {"results": (results[:3] + rest[:3] + results[3:])[:10]}
-    return other._replace(text=text.rstrip(), data=data, live=not is_best)
+    return other._replace(text=text.rstrip(), data=data, basis="catalog" if is_best else "map")
 
 
 def _is_about_data(call: Call, report: str) -> bool:
@@ -81,7 +81,7 @@ def located(call: Call, report: str, room: int) -> Reply:
         for path, score in list(rank_files(findings).items())[:10]
     ]
     text = describe(index, findings, report, room, settings(call.catalog)["runners_up"])
-    return Reply(text, {"results": results}, live=True)
+    return Reply(text, {"results": results}, basis="map")
 
 
 def symbols(call: Call) -> Reply:
@@ -89,12 +89,12 @@ def symbols(call: Call) -> Reply:
 
     index, lines = Index(call.catalog.root), []
     found: list[Symbol] = []
-    known = index.paths()
+    known, is_named = index.paths(), True
     for name in call.arguments or ["."]:
         spelled = os.path.normpath(name)
         paths = [path for path in known if spelled == "." or f"/{spelled}/" in f"/{path}/"]
         owner, _, own = name.replace("::", ".").rpartition(".")
-        named = list(index.symbols("name = ? AND ? IN ('', owner)", own, owner).values())
+        named = list(index.symbols("name = ? AND name != '' AND ? IN ('', owner)", own, owner).values())
         if not named and not paths and own:
             named = list(index.symbols("name = ?", own).values())
         named = [index.now(one) for one in [one for one in named if not is_test(one.path)] or named]
@@ -106,6 +106,7 @@ def symbols(call: Call) -> Reply:
         if not named and not paths:
             lines.append(f"The map has no symbol or file {name}; if it is new, read the file.")
         found += named
+        is_named = is_named and bool(named)
     listed = [
         {
             "name": one.name,
@@ -116,7 +117,8 @@ def symbols(call: Call) -> Reply:
         }
         for one in found
     ]
-    return Reply(page(lines, call), {"symbols": listed}, failed=not found, live=True)
+    basis = "files" if is_named else "map"
+    return Reply(page(lines, call), {"symbols": listed}, failed=not found, basis=basis)
 
 
 def test(call: Call) -> Reply:
@@ -146,7 +148,7 @@ def test(call: Call) -> Reply:
         why = f"No test reaches {', '.join(changed[:5])}" if changed else "No source file has changed"
         lines.append(f"{why}, so nothing was run; --all runs every test.")
     data = {"changed": changed, "tests": tests, "passed": passed if tests else None}
-    return Reply("\n".join(lines), data, failed=not passed, live=True)
+    return Reply("\n".join(lines), data, failed=not passed, basis="files")
 
 
 def _test_command(root: str) -> str:
