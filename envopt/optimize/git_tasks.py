@@ -39,7 +39,7 @@ MOST_SOURCE_FILES = 10
 """A commit that changes more is a rewrite, not a fix."""
 TRIES_A_TASK = 4
 
-_TRAILER = re.compile(r"^([A-Z][a-z]+(-[A-Za-z]+)+: .*|\(cherry picked from .*)$", re.MULTILINE)
+_TRAILER = re.compile(r"(?<=\n)([A-Z][a-z]+(-[A-Za-z]+)+: .*|\(cherry picked from .*)")
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+::[^\s\[]+)", re.MULTILINE)
 
 

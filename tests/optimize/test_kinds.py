@@ -92,7 +92,7 @@ def test_past_fixes_become_confirmed_tasks(tmp_path, monkeypatch):
         api.import_fixes(repository, out)
     needy = f"{TEST}\n\ndef test_needs_more():\n    import absent\n"
     fix = {"shop/prices.py": PRICES, "tests/test_prices.py": needy}
-    commit(repository, "A discount must lower the price\n\nSigned-off-by: test", fix)
+    commit(repository, "Wrong-sign: a discount must lower the price\n\nSigned-off-by: test", fix)
     tidy = {
         "shop/labels.py": "label = str.title\n",
         "tests/test_words.py": SHOP["tests/test_words.py"] + "\n",
@@ -103,7 +103,7 @@ def test_past_fixes_become_confirmed_tasks(tmp_path, monkeypatch):
 
     assert written["ref"] == head and "pass without the fix" in written["left_out"][0]
     (task,) = map(json.loads, out.read_text().splitlines())
-    assert task["prompt"].endswith("A discount must lower the price") and task["evidence"] == [
+    assert task["prompt"].endswith("a discount must lower the price") and task["evidence"] == [
         "shop/prices.py"
     ]
     for name, command, passed in (("idle", "cat NEWS tests/*; git log", False), ("fixing", FIX, True)):
