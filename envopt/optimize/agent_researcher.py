@@ -24,7 +24,7 @@ from envopt.report.figures import money
 from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_stage
 from envopt.sandbox.base import Mount
-from envopt.store.records import Rollout
+from envopt.store.records import Rollout, Step
 
 BATCH = "/batch"
 TRY = """#!/bin/bash
@@ -36,6 +36,9 @@ IFS=$'\\n'; exec python3 "$ENVOPT_CLIENT" try "agent=$agent" "tasks=$*"
 class AgentResearcher:
     def __init__(self, bench: Bench, agent: Agent, options: OptimizeOptions) -> None:
         self.bench, self.agent, self.options = bench, agent, options
+
+    def obstacle(self, layer: str | None, history: Sequence[Step]) -> None:
+        return None
 
     async def propose(self, assignment: Assignment) -> Candidate:
         with self.bench.runtime.run.scratch() as folder:

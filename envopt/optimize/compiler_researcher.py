@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 from envopt.compiler.build import BUILD_COMMAND, compile_layer
 from envopt.compiler.services.build import add_services
@@ -10,6 +12,7 @@ from envopt.core.display import counted
 from envopt.optimize.bench import Bench
 from envopt.optimize.researcher import Assignment, Candidate
 from envopt.rollout.services import open_stage
+from envopt.store.records import Step
 from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import call_text
 from envopt.workspace.layer import read_config, revise_layer, store_layer, write_config
@@ -41,11 +44,12 @@ class CompilerResearcher:
     def __init__(self, bench: Bench) -> None:
         self.bench, self.run = bench, bench.runtime.run
 
+    def obstacle(self, layer: str | None, history: Sequence[Step]) -> str | None:
+        was_rejected = any(step.researcher == "compiler" and step.decision != "kept" for step in history)
+        return "there is no compiled layer to tune" if was_rejected and not self._compiled(layer) else None
+
     async def propose(self, assignment: Assignment) -> Candidate:
-        folder = materialize(self.run.blobs, assignment.layer) if assignment.layer else None
-        if folder is None or BUILD_COMMAND not in read_config(folder).build:
-            if any(step.researcher == "compiler" and step.decision != "kept" for step in assignment.history):
-                return Candidate(layer=assignment.layer, problem="there is no compiled layer to tune")
+        if not (folder := self._compiled(assignment.layer)):
             return await compile_snapshot(self.bench)
         trajectories = [found for rollout in assignment.rollouts if (found := self.bench.trajectory(rollout))]
         tried = {step.layer for step in assignment.history} | {assignment.layer}
@@ -57,6 +61,11 @@ class CompilerResearcher:
             if layer not in tried:
                 return Candidate(layer=layer, notes=why)
         return Candidate(layer=assignment.layer, problem="no setting is left to try")
+
+    def _compiled(self, layer: str | None) -> Path | None:
+        """The layer's folder, if it is the compiler's."""
+        folder = materialize(self.run.blobs, layer) if layer else None
+        return folder if folder and BUILD_COMMAND in read_config(folder).build else None
 
 
 def _proposals(settings: Settings, trajectories: list[Trajectory]) -> list[tuple[Settings, str]]:

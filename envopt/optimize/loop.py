@@ -69,6 +69,8 @@ class Loop:
         return "steps"
 
     async def _step(self, number: int) -> Step:
+        if reason := self.researcher.obstacle(self.kept.layer, self.steps[1:]):
+            return Step(step=number, decision="discarded", reason=reason, researcher=self.options.researcher)
         assignment = await self._assign(number)
         candidates = await together(
             self._propose(assignment, index)

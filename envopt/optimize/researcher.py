@@ -31,4 +31,7 @@ class Candidate(Value):
 
 
 class Researcher(Protocol):
+    def obstacle(self, layer: str | None, history: Sequence[Step]) -> str | None:
+        """Why no batch could help it, so that none is paid for."""
+
     async def propose(self, assignment: Assignment) -> Candidate: ...

@@ -75,6 +75,13 @@ def test_a_cheaper_edit_that_loses_answers_is_rolled_back_byte_for_byte(optimize
     assert "+Look a part up with: `true`" in subprocess.check_output(history, text=True)
 
 
+def test_no_batch_is_paid_for_when_the_compiler_has_nothing_to_tune(optimize):
+    result = optimize(researcher="compiler", compile=True, steps=2)
+    assert result.steps[1].reason == "there is no compiled layer to tune"
+    with Run.open(Path(result.run)) as run:
+        assert not list(run.rollouts("train"))
+
+
 def test_patience_allows_another_try(optimize):
     assert decisions(optimize(LOSSY, HELPFUL, patience=1)) == ["rolled_back", "kept"]
 
