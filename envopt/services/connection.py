@@ -169,7 +169,7 @@ class Connection:
             await stdin.drain()
 
 
-def _whole_characters(line: bytes) -> bytes:
+def _whole_characters(line: bytearray) -> bytes:
     """JSON without half of a surrogate pair, which JavaScript leaves where it cuts a text short."""
     return json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False).encode(errors="replace")
 
