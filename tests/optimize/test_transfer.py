@@ -1,8 +1,11 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
 from envopt import api
+from envopt.agents.agent import Agent
+from envopt.agents.harness import harness_of
 from envopt.core.errors import BadInput
 from tests import commands
 from tests.depot import AGENT, HELPFUL, script
@@ -60,3 +63,11 @@ def test_fail_under_saving(optimize, server, depot, tmp_path, least, exit_code):
         "evaluate", depot[0], "--tasks", depot[1], "--layer", layer, "--fail-under-saving", least, *paid
     )
     assert done.returncode == exit_code and ("which is under 99.0%" in done.stderr) == bool(exit_code)
+
+
+def test_a_tool_surface_has_arms_of_its_own(optimize, tmp_path, monkeypatch):
+    monkeypatch.setattr(harness_of(Agent.parse(AGENT)), "surfaces", ("default", "shell"))
+    result = api.transfer(optimize(HELPFUL).run, [AGENT], surface=["shell"], budget=5, out=tmp_path / "t")
+    assert [row.variant for row in result.rows] == ["full", "shell-only"]
+    rows = Path(api.report(result.run).files["csv"]).read_text()
+    assert rows.count(",test,") == rows.count(",shell-only,") == 8
