@@ -45,7 +45,7 @@ def figures(file: Path) -> list[str]:
     from envopt.tasks.task import Task
     from envopt.trajectory.atif import from_atif
     from envopt.trajectory.reference import CACHED, NEW
-    from envopt.trajectory.tokens import token_counter
+    from envopt.trajectory.tokens import ENCODING, encoding_folder, token_counter
 
     lines = [json.loads(line) for line in lzma.decompress(file.read_bytes()).splitlines()]
     arms = [
@@ -60,10 +60,11 @@ def figures(file: Path) -> list[str]:
         return line["rollout"]["passed"] if verdict is None else verdict
 
     def with_guide_cached(line):
-        guide = token_counter().count(from_atif(line["trajectory"]).guide)
+        """Counted as the runs were."""
+        guide = token_counter(ENCODING).count(from_atif(line["trajectory"]).guide)
         return line["rollout"]["cost"] - (NEW - CACHED) * guide
 
-    warm = [sum(map(with_guide_cached, arm)) for arm in arms]
+    warm = [sum(map(with_guide_cached, arm)) for arm in arms] if encoding_folder() else None
     test = compare(*([Rollout(**line["rollout"]) for line in arm] for arm in arms))
     return [
         file.name.removesuffix(".jsonl.xz"),
@@ -71,7 +72,7 @@ def figures(file: Path) -> list[str]:
         f"{test.baseline.cost:,.0f} > {test.optimized.cost:,.0f}",
         percent(test.saving),
         percent_range(test.interval),
-        percent(1 - warm[1] / warm[0]),
+        percent(1 - warm[1] / warm[0]) if warm else f"needs {ENCODING}",
         both(lambda arm: f"{fmean(len(line['trajectory']['steps']) - 2 for line in arm):.1f}"),
         both(lambda arm: str(sum(line["rollout"]["passed"] for line in arm))),
         both(lambda arm: str(sum(map(passes_now, arm)))),

@@ -17,4 +17,7 @@ def load_plugin(group: str, name: str, built_in: Mapping[str, str]) -> Any:
     known = built_in if name in built_in else plugin_names(group, built_in)
     if name not in known:
         raise BadInput(f"{name!r} is not among the {group}: {', '.join(sorted(known))}")
-    return resolve_name(known[name])
+    try:
+        return resolve_name(known[name])
+    except (ImportError, AttributeError, ValueError) as error:
+        raise BadInput(f"{name!r} names {known[name]}, which cannot be loaded: {error}") from error

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from envopt.gateway.calls import Call
 from envopt.gateway.meter import MALFORMED
 from envopt.trajectory.wire.protocols import WIRES
 
-_EVENT_END = re.compile(rb"\r?\n\r?\n")
+_EVENT_END = re.compile(rb"\r?\n\r?\n|\r\r")
 
 
 class StreamReader:
@@ -39,7 +40,8 @@ class StreamReader:
         return event if self._read(event) else b""
 
     def _read(self, event: bytes) -> bool:
-        data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:"))
+        lines = event.removeprefix(BOM_UTF8).splitlines()
+        data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))
         if data.strip() == b"[DONE]":
             self.ended = True
         elif data:

@@ -106,7 +106,7 @@ def _application(run: Run, token: str) -> web.Application:
             if not isinstance(fields := await request.json(), dict):
                 raise BadInput("send a JSON object")
             act(run, fields)
-        except (BadInput, ValueError) as error:
+        except (BadInput, ValueError, RecursionError) as error:
             return web.Response(status=400, text=str(error))
         return web.Response(text="Sent.")
 

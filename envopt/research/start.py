@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ async def _work(run: Run, options: ResearchOptions, team: Team, progress: Listen
         runtime.obeying.append(lab.obey)
         runtime.resources.callback(asyncio.create_task(lab.keep_time()).cancel)
         runtime.resources.push_async_callback(lab.scoreboard.close)
-        lab.note(f"To follow and steer this run: envopt watch {run.path}")
+        lab.note(f"To follow and steer this run: envopt watch {shlex.quote(str(run.path))}")
         await lab.scoreboard.rank_again()
         await lab.scoreboard.finish()
         stop_reason = await run_rounds(lab)

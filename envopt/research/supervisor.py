@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import time
 
 from envopt.agents.session import Plan, Reply, Session, open_session
@@ -165,7 +166,8 @@ class Supervisor:
         question, waited = asked[0], 0.0
         lab.update(self._id, state="asking")
         options = f" ({' / '.join(question.options)})" if question.options else ""
-        lab.note(f"Question: {question.text}{options}\nAnswer it in `envopt watch {lab.run.path}`")
+        watch = shlex.join(["envopt", "watch", str(lab.run.path)])
+        lab.note(f"Question: {question.text}{options}\nAnswer it in `{watch}`")
         while question.answer is None and waited < lab.options.answer_time and await self._goes_on():
             await asyncio.sleep(TICK_SECONDS)
             waited += TICK_SECONDS * lab.runtime.unpaused.is_set()
