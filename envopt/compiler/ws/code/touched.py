@@ -13,6 +13,8 @@ _RUNNABLE = re.compile(
     r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|(^|/)(Test[^/]*|[^/]*Tests?)\.java$|\.rs$"
     r"|(\.(test|spec)|(^|/)(tests?|__tests__)/.*)\.[cm]?[jt]sx?$"
 )
+_IMPORT = re.compile(r"\b(import|export|use) |^\s*\w+ as \w+,?$")
+_WHOLE_MODULE = re.compile(r"""\b(\w+)(?: = require\(| from )['"][^'"]*/(\w+)(?:\.\w+)?['"]""")
 _UNNAMED = ("default", "exports")
 """JavaScript's, for what is imported by its file's name."""
 _SKIPPED = ("node_modules", "__pycache__", "target", "build", "dist", "venv")
@@ -33,7 +35,8 @@ def touched_tests(index: Index, changed: list[str]) -> list[str]:
     """Rust keeps tests beside the code, so a changed file of Rust counts as one."""
     tests = set(changed)
     for name in _reaching_names(index, changed):
-        tests.update(_files_using(index, name))
+        sql = "SELECT path FROM files WHERE rowid IN (SELECT rowid FROM file_uses(?))"
+        tests.update(path for (path,) in index.all(sql, f'"{name}"'))
     everything = all_tests(index)
     for path in changed:
         folder, stem = posixpath.dirname(path), _stem(path)
@@ -72,11 +75,12 @@ def _reaching_names(index: Index, changed: list[str]) -> set[str]:
             pending.append(_stem(path))
         pending += [_stem(path) if one.name in _UNNAMED else one.owner or one.name for one in symbols]
     names: set[str] = set()
+    aliases = _aliases(index) if pending else {}
     while pending:
         name = pending.pop()
         if name not in names and re.fullmatch(r"\w+", name):
             names.add(name)
-            pending += _aliases(index, name)
+            pending += aliases.get(name, ())
             users = index.symbols("rowid IN (SELECT rowid FROM uses(?))", f'"{name}"').values()
             pending += [
                 one.owner or one.name
@@ -86,20 +90,15 @@ def _reaching_names(index: Index, changed: list[str]) -> set[str]:
     return names
 
 
-def _files_using(index: Index, name: str) -> list[str]:
-    sql = "SELECT path FROM files WHERE rowid IN (SELECT rowid FROM file_uses(?))"
-    return [path for (path,) in index.all(sql, f'"{name}"')]
-
-
-def _aliases(index: Index, name: str) -> set[str]:
-    """The other names that imports give to a definition or a module."""
-    renaming = re.compile(
-        rf"^(?:\s*|.*\b(?:import|export|use)\b.*\b){name} as (\w+)"
-        rf"|(\w+)(?: = require\(| from )['\"][^'\"]*/{name}(?:\.\w+)?['\"]"
-    )
-    paths = (path for path in _files_using(index, name) if not is_test(path))
-    lines = (line for path in paths for line in index.lines(path) if name in line)
-    return {"".join(found) for line in lines for found in renaming.findall(line)}
+def _aliases(index: Index) -> dict[str, set[str]]:
+    """The other names that imports give to each definition or module."""
+    aliases: dict[str, set[str]] = {}
+    for line in (line for path in index.paths() if not is_test(path) for line in index.lines(path)):
+        pairs = re.findall(r"(\w+) as (\w+)", line) if " as " in line and _IMPORT.search(line) else []
+        pairs += [(module, alias) for alias, module in _WHOLE_MODULE.findall(line)] if "./" in line else []
+        for name, alias in pairs:
+            aliases.setdefault(name, set()).add(alias)
+    return aliases
 
 
 def _stem(path: str) -> str:
