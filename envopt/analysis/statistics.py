@@ -79,7 +79,11 @@ class Comparison(Value):
     cheaper: bool = False
     """The interval is above zero, and few enough pairs were dropped."""
     proven: bool = False
-    """`cheaper`, and measured on an agent: the probe's figures never prove a saving."""
+    """`cheaper`, with no clear loss of answers, and on an agent: the probe's figures never prove a saving."""
+
+    @property
+    def loses_answers(self) -> bool:
+        return self.pass_interval is not None and self.pass_interval[1] < 0
 
 
 class _Score(NamedTuple):
@@ -113,7 +117,7 @@ def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence
     change, pass_interval = _pass_change(pairs, confidence)
     cheaper = interval is not None and interval[0] > _ROUNDING and dropped_share <= MAX_DROPPED
     groups = _by_group(pairs)
-    return Comparison(
+    found = Comparison(
         baseline=_arm([pair.baseline for pair in pairs]),
         optimized=_arm([pair.optimized for pair in pairs]),
         cost_unit=next(iter(units), None),
@@ -130,8 +134,9 @@ def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence
         dropped_share=dropped_share,
         unpaired=len({r.task for r in before} ^ {r.task for r in after}),
         cheaper=cheaper,
-        proven=cheaper and not any(rollout.agent.partition(":")[0] == "probe" for rollout in after),
     )
+    by_probe = any(rollout.agent.partition(":")[0] == "probe" for rollout in after)
+    return found.model_copy(update={"proven": cheaper and not found.loses_answers and not by_probe})
 
 
 def summarize(rollouts: Iterable[Rollout]) -> Arm:

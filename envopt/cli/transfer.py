@@ -46,7 +46,7 @@ def command(as_json: bool, **options: Any) -> None:
 
 def summary(result: "TransferResult") -> str:
     from envopt.report.figures import money, percent, percent_range
-    from envopt.report.verdict import cost_name, describe_comparison, describe_spend, loses_answers
+    from envopt.report.verdict import cost_name, describe_comparison, describe_spend
 
     rows = [
         [
@@ -58,7 +58,7 @@ def summary(result: "TransferResult") -> str:
             percent(row.test.saving),
             percent_range(row.test.interval),
             f"{percent(row.test.baseline.pass_rate)} → {percent(row.test.optimized.pass_rate)}",
-            "loses answers" if loses_answers(row.test) else "yes" if row.test.proven else "no",
+            "loses answers" if row.test.loses_answers else "yes" if row.test.proven else "no",
             cost_name(row.agent, row.test.cost_unit) if row.estimated else "metered",
         ]
         for row in result.rows

@@ -15,7 +15,6 @@ from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
 from envopt.optimize.wear import count_test_use
 from envopt.report.results import EvaluateResult, Outcome
-from envopt.report.verdict import loses_answers
 from envopt.rollout.options import RolloutOptions
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
@@ -102,6 +101,6 @@ def _shortfall(comparison: Comparison | None, least: float | None) -> str | None
         return "too many rollouts did not finish to measure a saving"
     if comparison.saving < least:
         return f"the layer saves {comparison.saving:.1%}, which is under {least:.1%}"
-    if loses_answers(comparison):
+    if comparison.loses_answers:
         return "the layer lowers the pass rate, so its saving does not count"
     return None

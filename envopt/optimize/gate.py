@@ -68,7 +68,9 @@ class Gate:
         cost = cost_change(pairs)
         against_bare = pass_change(paired_repeats(bare, candidate))
         passes = min(pass_change(pairs), against_bare, key=lambda change: change.size)
-        figures = f"cost {math.expm1(cost.size):+.0%}, passes {passes.size * 100:+.1f} points"
+        figures = f"cost {math.expm1(cost.size):+.0%}"
+        if any(rollout.passed is not None for rollout in candidate):
+            figures += f", passes {passes.size * 100:+.1f} points"
         if self.rule == "paper":
             outcome, why = self._literally(cost, passes)
         elif _is_noiseless(pairs):

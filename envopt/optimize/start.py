@@ -20,7 +20,6 @@ from envopt.optimize.loop import Loop, Reviewer
 from envopt.optimize.options import UNVERIFIED_STEPS, OptimizeOptions
 from envopt.optimize.wear import count_test_use
 from envopt.report.results import OptimizeResult, StopReason
-from envopt.report.verdict import loses_answers
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import Splits, batches, split_tasks
 from envopt.tasks.task import Task
@@ -124,7 +123,7 @@ def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Compari
     run, bench, spent = loop.run, loop.bench, spending(loop.runtime)
     patch = export(run.blobs, loop.kept.layer, bench.snapshot, run.path)
     saved = (test.baseline.cost or 0) - (test.optimized.cost or 0)
-    pays_back = test.proven and not bench.estimated and not loses_answers(test)
+    pays_back = test.proven and not bench.estimated
     return OptimizeResult(
         **spent,
         brief=loop.options.brief,

@@ -167,7 +167,7 @@ def _headline(test: Comparison, target: str) -> str:
     if target == "probe":
         return f"Estimated search cost fell by {test.saving:.0%}. A real agent has not been measured."
     cost = "estimated cost" if test.cost_unit == "reference" else "cost"
-    worse = verdict.loses_answers(test)
+    worse = test.loses_answers
     return f"The layer cuts {cost} by {test.saving:.0%} a task{', but fewer tasks pass' if worse else ''}."
 
 

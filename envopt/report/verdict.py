@@ -49,17 +49,13 @@ def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> 
     return [*lines, _claim(test, agent)]
 
 
-def loses_answers(test: Comparison) -> bool:
-    return test.pass_interval is not None and test.pass_interval[1] < 0
-
-
 def _claim(test: Comparison, agent: str) -> str:
     if test.dropped_share > MAX_DROPPED:
         return f"No saving is claimed: outages or the budget dropped {test.dropped_share:.0%} of the pairs."
     if not test.cheaper:
         dearer = test.interval is not None and test.interval[1] < 0
         return f"No saving is proven: {'the layer costs more' if dearer else 'the interval includes zero'}."
-    if loses_answers(test):
+    if test.loses_answers:
         return "The layer is cheaper, but it loses answers: do not count that as a saving."
     if agent == "probe":
         return "This is the model-free probe's estimate. It proves no saving for a real agent."
@@ -129,7 +125,8 @@ def next_commands(result: OptimizeResult) -> list[tuple[str, str]]:
             commands.append(
                 (f"envopt transfer {run} --to shell:PROVIDER/MODEL --budget 5", "measure a real agent")
             )
-        commands.append((f"envopt apply {run} {workspace}", "use the layer"))
+        hook = " --hook" if result.brief else ""
+        commands.append((f"envopt apply {run} {workspace}{hook}", "use the layer as it was measured"))
     if result.patch:
         commands.append(
             (f"patch -p1 -d {workspace} < {shlex.quote(result.patch)}", "trim your instructions, as measured")

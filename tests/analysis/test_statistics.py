@@ -45,6 +45,11 @@ def test_the_probe_proves_nothing():
     assert found.cheaper and not found.proven
 
 
+def test_a_layer_that_loses_answers_proves_nothing():
+    found = compare(arm(COSTS), arm(HALVED, passed=False))
+    assert found.cheaper and found.loses_answers and not found.proven
+
+
 def test_identical_arms_show_no_gain_and_cannot_rule_out_a_loss():
     found = compare(arm(COSTS), arm(COSTS))
     assert (found.saving, found.interval, found.p_value, found.cheaper) == (0, (0, 0), 1, False)
