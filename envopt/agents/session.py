@@ -21,7 +21,7 @@ from envopt.core.text import decode
 from envopt.core.values import Cost, Json, Status, Value
 from envopt.gateway import client
 from envopt.gateway.ticket import Access, Handler, Route, Ticket
-from envopt.sandbox.backends import open_sandbox
+from envopt.sandbox.backends import Opener, open_sandbox
 from envopt.sandbox.base import Mount, Sandbox, Tree
 from envopt.trajectory.atif import to_atif
 from envopt.trajectory.model import Trajectory
@@ -48,6 +48,7 @@ class Plan:
     """The MCP servers to give the harness: each one's name, and its path among `handlers`."""
     sandbox: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of the sandbox's description, such as `devices` or `workdir`."""
+    opener: Opener = open_sandbox
 
 
 class Reply(Value):
@@ -156,7 +157,7 @@ async def open_session(runtime: Runtime, plan: Plan) -> AsyncIterator[Session]:
     )
     description = harness.equip(description, plan.agent, runtime.settings)
     async with AsyncExitStack() as stack:
-        sandbox = await stack.enter_async_context(open_sandbox(description))
+        sandbox = await stack.enter_async_context(plan.opener(description))
         ticket = runtime.gateway.admit(plan.account, _access(runtime, plan), plan.routes, plan.handlers)
         await stack.enter_async_context(ticket)
         session = Session(runtime, plan, sandbox, ticket)

@@ -13,6 +13,7 @@ from envopt.core.concurrency import together
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.options import LOCAL
 from envopt.rollout.single import run_rollout
+from envopt.sandbox.spares import Spares
 from envopt.store.records import Rollout
 from envopt.store.run import Run
 
@@ -41,9 +42,11 @@ class Recorded(Sequence[Rollout]):
 
 
 class Rollouts:
-    def __init__(self, runtime: Runtime, executor: Executor) -> None:
+    def __init__(self, runtime: Runtime, executor: Executor | None = None) -> None:
+        """With no executor, they run on this machine."""
         self.runtime = runtime
-        self._execute = executor
+        self._spares = Spares()
+        self._execute = executor or partial(run_rollout, runtime, opener=self._spares.open)
         self._slots = asyncio.Semaphore(runtime.settings.jobs)
         self._given_up: set[str] = set()
         """Failed every attempt. They are tried again by `resume`, not by each later look at their arm."""
@@ -57,7 +60,10 @@ class Rollouts:
                 ids.append(description.id)
                 await self._one(description, account)
 
-        await together(work() for _ in range(self.runtime.settings.jobs))
+        try:
+            await together(work() for _ in range(self.runtime.settings.jobs))
+        finally:
+            await self._spares.clear()
         return Recorded(self.runtime.run, ids)
 
     async def _one(self, description: RolloutDescription, account: Account) -> None:
@@ -83,7 +89,7 @@ class Rollouts:
 async def open_rollouts(runtime: Runtime, cluster: str = LOCAL) -> AsyncIterator[Rollouts]:
     """`cluster` is the address of a Dask scheduler, or LOCAL."""
     if cluster == LOCAL:
-        yield Rollouts(runtime, partial(run_rollout, runtime))
+        yield Rollouts(runtime)
         return
     from envopt.rollout.cluster import open_cluster
 

@@ -21,15 +21,18 @@ from envopt.rollout.place import Place
 from envopt.rollout.prepare import prepare
 from envopt.rollout.services import Stage, open_stage
 from envopt.rollout.verify import Work, verify
+from envopt.sandbox.backends import Opener, open_sandbox
 from envopt.sandbox.base import Sandbox, Tree
 from envopt.store.records import Rollout
 from envopt.tasks.evidence import judge_evidence
 from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_harness_file, is_under
 
 
-async def run_rollout(runtime: Runtime, description: RolloutDescription, stage: Account) -> Rollout:
+async def run_rollout(
+    runtime: Runtime, description: RolloutDescription, stage: Account, opener: Opener = open_sandbox
+) -> Rollout:
     """An outage is a rollout with the status `error`. Nothing is recorded here but the trajectory's blob."""
-    started, attempt = time.monotonic(), Attempt(runtime, description, stage)
+    started, attempt = time.monotonic(), Attempt(runtime, description, stage, opener)
     try:
         with runtime.run.scratch() as scratch:
             await attempt.run(scratch)
@@ -61,8 +64,11 @@ def as_rollout(description: RolloutDescription, **found: Any) -> Rollout:
 
 
 class Attempt:
-    def __init__(self, runtime: Runtime, description: RolloutDescription, stage: Account) -> None:
+    def __init__(
+        self, runtime: Runtime, description: RolloutDescription, stage: Account, opener: Opener
+    ) -> None:
         self.runtime, self.description, self.task = runtime, description, description.task
+        self.opener = opener
         # An earlier attempt's spend stays in the ledger, but must not count toward this one's cap.
         name = f"{description.id[:12]}-{secrets.token_hex(2)}"
         self.account = stage.child(name, description.max_cost)
@@ -103,6 +109,7 @@ class Attempt:
             limits=description.limits,
             trees=trees,
             guide=layer.guide_for(brief=description.brief),
+            opener=self.opener,
         )
         async with stage.session(plan, layer) as session:
             if not stage.services:

@@ -3,8 +3,8 @@
 import asyncio
 import functools
 import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
 from envopt.core.errors import BadInput, Outage
 from envopt.sandbox.base import Description, Sandbox, SandboxSettings
@@ -17,7 +17,9 @@ from envopt.sandbox.link import Connect, open_link
 from envopt.sandbox.proxy import Proxy, parse_rule, proxy_env
 from envopt.sandbox.tools import users_tools
 
-OPENERS = {"bubblewrap": open_bubblewrap, "docker": open_docker, "copy": open_copy}
+Opener = Callable[[Description], AbstractAsyncContextManager[Sandbox]]
+
+OPENERS: dict[str, Opener] = {"bubblewrap": open_bubblewrap, "docker": open_docker, "copy": open_copy}
 
 
 @functools.lru_cache(maxsize=32)

@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(
     | id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*
     | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|ssh|aws|azure|gnupg|kube) | kubeconfig
     | \.?(credentials|secrets?|oauth_creds)\.(json|ya?ml|toml|ini)
+    | .*accesskeys\.csv | new_user_credentials\.csv
     | (client[_-]secret|service[_-]account[_-]key).*\.json | service[_-]account\.json""",
     re.VERBOSE | re.DOTALL,
 )

@@ -1,0 +1,67 @@
+import asyncio
+import os
+
+import pytest
+
+from envopt.core.errors import Outage
+from envopt.core.scratch import own_folder
+from envopt.sandbox.base import Description, SandboxSettings, Tree
+from envopt.sandbox.spares import Spares
+
+pytestmark = pytest.mark.isolation
+
+
+def over(path):
+    return Description(SandboxSettings(backend="bubblewrap"), (Tree(path),))
+
+
+def sandboxes_over(path):
+    """Those that are running, known by their bwrap's arguments."""
+    found = set()
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                words = file.read().split(b"\0")
+        except OSError:
+            continue
+        if bytes(path) in words:
+            found |= {word for word in words if word.startswith(bytes(own_folder())) and b"/upper" in word}
+    return found
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+async def test_each_opening_is_fresh_and_shows_its_own_trees(folder, run):
+    spares, arms = Spares(), {name: folder(name, {"note": name}) for name in ("bare", "layer")}
+    for name in [*arms] * 4:
+        async with spares.open(over(arms[name])) as sandbox:
+            assert await run(sandbox, "cat note; ls /tmp; echo changed >note; touch /tmp/left") == name
+    await spares.clear()
+
+
+async def test_one_is_ready_after_the_second_opening_and_gone_after_clear(folder):
+    spares, tree = Spares(), folder("tree", {"note": "a"})
+    async with spares.open(over(tree)):
+        pass
+    assert not sandboxes_over(tree)
+    async with spares.open(over(tree)):
+        await until(lambda: len(sandboxes_over(tree)) == 2)
+    ready = sandboxes_over(tree)
+    async with spares.open(over(tree)):
+        assert len(ready) == 1 and ready <= sandboxes_over(tree)
+    assert not ready & sandboxes_over(tree)
+    await spares.clear()
+    assert not sandboxes_over(tree)
+
+
+async def test_a_spare_that_cannot_start_is_an_outage_of_whoever_takes_it(tmp_path):
+    spares = Spares()
+    for _ in range(3):
+        with pytest.raises(Outage, match="did not start"):
+            async with spares.open(over(tmp_path / "missing")):
+                pass
+    await spares.clear()
