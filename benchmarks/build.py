@@ -62,6 +62,10 @@ def peer_python() -> Path:
     return python
 
 
+def median_ms(*arguments: str | Path) -> float:
+    return 1000 * statistics.median(measure(sys.executable, *arguments).seconds for _ in range(9))
+
+
 def time_daily_use(workspace: Path) -> None:
     edited = min(workspace.rglob("*.csv"), key=lambda path: (abs(path.stat().st_size - 50_000), path))
     with edited.open("a") as file:
@@ -73,10 +77,12 @@ def time_daily_use(workspace: Path) -> None:
         "read": str(edited.relative_to(workspace)),
         "tables": "--json",
     }
+    ws = workspace / ".envopt/ws"
     for verb, argument in calls.items():
-        runs = [measure(sys.executable, workspace / ".envopt/ws", verb, argument) for _ in range(9)]
-        wall, cpu = (statistics.median(run[at] for run in runs) * 1000 for at in (0, 1))
-        click.echo(f"ws {verb}: {wall:.0f} ms ({cpu:.0f} ms of CPU), median of 9")
+        click.echo(f"ws {verb}: {median_ms(ws, verb, argument):.0f} ms, median of 9")
+    shutil.rmtree(workspace / ".envopt/wslib/__pycache__")
+    click.echo(f"ws find with no bytecode, as in a sandbox: {median_ms(ws, 'find', calls['find']):.0f} ms")
+    click.echo(f"Python alone: {median_ms('-c', 'pass'):.0f} ms")
 
 
 @click.command(help=__doc__)
@@ -95,7 +101,7 @@ def main(data: Path, name: str, peer: bool, times: int) -> None:
         shutil.copytree(original, workspace)
         once = measure(*ENVOPT, "build", workspace, "--out", layer)
         click.echo(f"build: {once}")
-        (layer / ".envopt").rename(workspace / ".envopt")
+        measure(*ENVOPT, "apply", layer, workspace)
         time_daily_use(workspace)
         if peer:
             theirs = measure(peer_python(), "-W", "ignore", "-c", CONVERT, original, quiet=False)

@@ -88,6 +88,8 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
     """Rebuild what changed in a workspace that has a layer applied. With `check`, only say what has."""
     root = require_folder(workspace)
     if not (root / CONFIG).is_file():
+        if above := next((folder for folder in root.parents if (folder / CONFIG).is_file()), None):
+            raise BadInput(f"{workspace} has no layer, but {above} has: refresh that folder")
         raise BadInput(f"{workspace} has no layer: run `envopt build`, then `envopt apply LAYER {workspace}`")
     commands = read_config(root).build
     if BUILD_COMMAND not in commands:

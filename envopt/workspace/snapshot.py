@@ -1,12 +1,11 @@
 """A snapshot: the bare workspace at one moment, by content. Taking one never writes to the workspace."""
 
-import gc
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
+from envopt.core.collection import without_collection
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_file
 from envopt.store.blobs import Blobs
@@ -38,7 +37,7 @@ def take_snapshot(
     What cannot be read is left out with a warning.
     """
     root, selection = require_folder(workspace), selection or Selection()
-    with _without_collection():
+    with without_collection():
         entries = _store_files(root, blobs, selection)
         if selection.include and not entries:
             patterns = ", ".join(selection.include)
@@ -83,18 +82,6 @@ def _other_entry(root: Path, path: str, found: os.DirEntry[str]) -> Entry | None
     else:
         report_left_out(path, "it links outside the workspace")
     return None
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """The cycle collector would go over a large tree's records again and again, and find nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _remove_applied_layer(root: Path, blobs: Blobs, entries: Manifest, selection: Selection) -> None:

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -58,16 +58,15 @@ class _Tally:
     counts: Counter[Cell] = field(default_factory=Counter)
     first_rows: dict[Cell, int] = field(default_factory=dict)
 
-    def add(self, column: content.Column, values: list[Cell], offset: int) -> None:
-        counts = Counter(values)
-        self.counts.update(counts)
-        if counts.keys() - {None}:
+    def add(self, column: content.Column, values: Sequence[Cell], offset: int) -> None:
+        self.counts.update(values)
+        if any(value is not None for value in values):
             self.variants.append(column)
         if column.type != "real":
             firsts = dict(zip(reversed(values), range(offset + len(values), offset, -1), strict=True))
-            self.first_rows.update(
-                {value: row for value, row in firsts.items() if value not in self.first_rows}
-            )
+            for value in firsts.keys() & self.first_rows.keys():
+                del firsts[value]
+            self.first_rows.update(firsts)
 
 
 def profile_table(parts: list[Part]) -> Profile:
@@ -76,8 +75,8 @@ def profile_table(parts: list[Part]) -> Profile:
     for part in parts:
         table = spooled_table(part.spool, part.number)
         tallies = tallies or [_Tally() for _ in table.columns]
-        for at, tally in enumerate(tallies):
-            tally.add(table.columns[at], [row[at] for row in table.rows], rows)
+        for tally, column, values in zip(tallies, table.columns, zip(*table.rows, strict=True), strict=False):
+            tally.add(column, values, rows)
         rows += len(table.rows)
         table.rows = []
         tables.append(table)
@@ -170,11 +169,11 @@ def _entries(at: int, column: Column, tally: _Tally) -> Iterator[tuple[int, str,
     if column.type != "text" and not is_identifier:
         return
     is_category = column.type == "text" and column.distinct <= min(CATEGORIES, tally.counts.total() / 2)
+    first = word_id(0, LABEL if is_category else CELL, at)
     for number, (value, _) in enumerate(tally.counts.most_common(INDEXED_VALUES)):
         text = str(value)
         if value in tally.first_rows and (len(text) > 2 or isinstance(value, str)) and (stems := words(text)):
-            where = LABEL if is_category else CELL
-            yield word_id(0, where, at, number), " ".join(stems), tally.first_rows[value]
+            yield first + number, " ".join(stems), tally.first_rows[value]
 
 
 def _key(column: Column, tally: _Tally, rows: int) -> Key | None:

@@ -28,6 +28,7 @@ from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
 from envopt.compiler.catalog.workers import JOB_SECONDS, Workers
 from envopt.compiler.ws.records import Item, item_from_json
+from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
 from envopt.core.files import digest, digest_json
 from envopt.core.values import Value
@@ -156,11 +157,12 @@ class _Update:
             if outline[:2] != self.outlines[path][:2]:
                 raise EnvoptError(f"{path} changed while it was being read: run this again")
 
+    @without_collection()
     def _add_tables(self, tables: dict[str, tuple[str, list[Member]]]) -> None:
         jobs = [
             [Part(path, self.spools[path], number) for path, number in group] for _, group in tables.values()
         ]
-        profiles = self.workers.map(profile_table, jobs, ahead=8)
+        profiles = self.workers.map(profile_table, jobs, ahead=16)
         for (signature, (name, _)), parts, profile in zip(tables.items(), jobs, profiles, strict=True):
             if profile is None:
                 raise EnvoptError(

@@ -15,6 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
+from envopt.core.collection import without_collection
 from envopt.core.scratch import discard, new_scratch
 
 Job = TypeVar("Job")
@@ -98,7 +99,8 @@ def _serve() -> None:
         while True:
             function, job = pickle.load(sys.stdin.buffer)
             try:
-                result = function(job)
+                with without_collection():
+                    result = function(job)
             except Exception as error:
                 result = error
             pickle.dump(result, results)

@@ -5,13 +5,13 @@ the entry point group `envopt.readers`, under the suffix that it reads, without 
 """
 
 import functools
-import gc
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 
 from envopt.compiler.content import Content, Unreadable
 from envopt.compiler.readers.limits import check_file, check_zip
+from envopt.core.collection import without_collection
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
 from envopt.core.plugins import plugin_names
@@ -42,11 +42,10 @@ BUILT_IN = {
 }
 
 
+@without_collection()
 def read_file(path: str | Path) -> Content:
     """Raises only `Unreadable`, whatever is wrong with the file, so that one file never stops a build."""
     path = Path(path)
-    collecting = gc.isenabled()
-    gc.disable()  # Millions of new rows hold no cycles, and looking for some takes a third of the time.
     try:
         head = check_file(path)
         if not head:
@@ -70,9 +69,6 @@ def read_file(path: str | Path) -> Content:
         # Parsers raise whatever they like on a damaged file.
         detail = shorten(str(error).replace(str(path), path.name), 120)
         raise Unreadable(f"damaged or unsupported ({type(error).__name__}: {detail})") from error
-    finally:
-        if collecting:
-            gc.enable()
 
 
 @functools.cache

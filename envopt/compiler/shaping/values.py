@@ -83,6 +83,7 @@ def is_value(cell: str) -> bool:
     return bool(number_in(cell) is not None or parse_date(cell) or parse_date(cell, day_first=True))
 
 
+@lru_cache(maxsize=16384)
 def is_label(cell: str) -> bool:
     cell = cell.strip(PADDING)
     return bool(cell) and cell.lower() not in MISSING and not is_value(cell)
@@ -117,7 +118,9 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
     trimmed = {cell: cell.strip(PADDING) for cell in dict.fromkeys(cells)}
     if _ODD_SPACE.search("".join(trimmed)):
         trimmed = {cell: text.translate(_PLAIN_SPACES) for cell, text in trimmed.items()}
-    tidied = any(text and cell != text for cell, text in trimmed.items())
+    tidied = [*trimmed] != [*trimmed.values()] and any(
+        text and cell != text for cell, text in trimmed.items()
+    )
     if not unicodedata.is_normalized("NFC", "\0".join(trimmed)):
         # macOS saves ü as u and an accent, which no typed query would equal.
         trimmed = {cell: unicodedata.normalize("NFC", text) for cell, text in trimmed.items()}

@@ -49,7 +49,7 @@ def spellings(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    return [stem(word) for word in spellings(text)]
+    return list(map(stem, spellings(text)))
 
 
 def name_words(name: str) -> list[str]:
