@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -52,6 +53,12 @@ def clean_environment(tmp_path_factory):
             "DOCKER_HOST", os.environ.get("ENVOPT_TEST_DOCKER_HOST", f"unix://{home}/no-engine.sock")
         )
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A background job ignores Ctrl-C, and would pass that on to the commands under test."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

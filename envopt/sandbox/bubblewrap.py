@@ -83,8 +83,10 @@ class BubblewrapSandbox(Sandbox):
                 str(limits.cgroup_entrance(self._cgroup)),
                 *command,
             ]
+        # Not a pipe: bwrap would die of writing to it once envopt has gone, and leave its child waiting.
+        info = self._scratch / "info"
+        report = os.open(info, os.O_WRONLY | os.O_CREAT, 0o600)
         said, says = os.pipe()
-        report = os.dup(says)
         try:
             # Started from the event loop's thread: --die-with-parent watches the thread, not the process.
             self._bwrap = subprocess.Popen(
@@ -102,11 +104,11 @@ class BubblewrapSandbox(Sandbox):
             self._far_end.close()
             messages = await self._pipes.reader(said)
         try:
-            text = (await messages.readuntil(b"ready\n")).decode(errors="replace")
+            await messages.readuntil(b"ready\n")
         except asyncio.IncompleteReadError as error:
-            reason = error.partial.decode(errors="replace").rpartition("}\n")[2].strip()
+            reason = error.partial.decode(errors="replace").strip()
             raise Outage(f"The sandbox did not start: {reason}") from None
-        self._first_pid = json.loads(text[text.index("{") : text.rindex("}") + 1])["child-pid"]
+        self._first_pid = json.loads(info.read_bytes())["child-pid"]
         assert self._first_pid
         self._mounts = os.open(f"/proc/{self._first_pid}/ns/mnt", os.O_RDONLY)
         self._watching = asyncio.create_task(
@@ -183,7 +185,10 @@ class BubblewrapSandbox(Sandbox):
             self._watching.cancel()
         if self._bwrap and self._bwrap.poll() is None:
             with suppress(ProcessLookupError):
-                os.kill(self._first_pid or self._bwrap.pid, signal.SIGKILL)
+                if self._first_pid:
+                    os.kill(self._first_pid, signal.SIGKILL)
+                else:  # The whole group, since a child that is still starting waits for bwrap for ever.
+                    os.killpg(self._bwrap.pid, signal.SIGKILL)
         self._requests.close()
         self._far_end.close()
         self._pipes.close()

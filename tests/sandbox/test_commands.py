@@ -3,7 +3,6 @@
 import asyncio
 import os
 import random
-import signal
 import subprocess
 import sys
 
@@ -35,7 +34,6 @@ def stubborn(nap):
 
 
 async def test_streams_and_exit_codes(any_sandbox, run):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on ignoring it.
     async with any_sandbox() as sandbox:
         result = await sandbox.exec("cat; echo é >&2; exit 3", timeout=60, stdin=b"in\xff")
         assert result == Result(3, "in\ufffd", "é\n")

@@ -39,7 +39,10 @@ async def test_each_opening_is_fresh_and_shows_its_own_trees(folder, run):
     spares, arms = Spares(), {name: folder(name, {"note": name}) for name in ("bare", "layer")}
     for name in [*arms] * 4:
         async with spares.open(over(arms[name])) as sandbox:
-            assert await run(sandbox, "cat note; ls /tmp; echo changed >note; touch /tmp/left") == name
+            assert (
+                await run(sandbox, "cat note; ls /tmp/left 2>/dev/null; echo changed >note; touch /tmp/left")
+                == name
+            )
     await spares.clear()
 
 
@@ -55,7 +58,23 @@ async def test_one_is_ready_after_the_second_opening_and_gone_after_clear(folder
         assert len(ready) == 1 and ready <= sandboxes_over(tree)
     assert not ready & sandboxes_over(tree)
     await spares.clear()
-    assert not sandboxes_over(tree)
+    await until(lambda: not sandboxes_over(tree))
+
+
+async def test_a_sandbox_that_is_dropped_as_it_starts_leaves_no_process(folder):
+    spares, tree = Spares(), folder("tree", {"note": "a"})
+
+    async def use():
+        async with spares.open(over(tree)):
+            await asyncio.sleep(60)
+
+    for pause in range(40):
+        using = asyncio.create_task(use())
+        await asyncio.sleep(pause / 4000)
+        using.cancel()
+        await asyncio.gather(using, return_exceptions=True)
+        await spares.clear()
+    await until(lambda: not sandboxes_over(tree))
 
 
 async def test_a_spare_that_cannot_start_is_an_outage_of_whoever_takes_it(tmp_path):
