@@ -83,24 +83,43 @@ class BubblewrapSandbox(Sandbox):
                 str(limits.cgroup_entrance(self._cgroup)),
                 *command,
             ]
-        # Not a pipe: bwrap would die of writing to it once envopt has gone, and leave its child waiting.
-        info = self._scratch / "info"
-        report = os.open(info, os.O_WRONLY | os.O_CREAT, 0o600)
+        info, report = os.pipe()
+        try:
+            await self._launch(command, info, report)
+            self._first_pid = json.loads(os.read(info, 4096))["child-pid"]
+        finally:
+            os.close(info)
+            os.close(report)
+        assert self._first_pid
+        self._mounts = os.open(f"/proc/{self._first_pid}/ns/mnt", os.O_RDONLY)
+        self._watching = asyncio.create_task(
+            limits.enforce_limits(self._first_pid, self.description.settings)
+        )
+
+    async def _launch(self, command: list[str], info: int, report: int) -> None:
+        """bwrap gets both ends of its report: a broken pipe would end it, and leave its child waiting."""
         said, says = os.pipe()
         try:
             # Started from the event loop's thread: --die-with-parent watches the thread, not the process.
             self._bwrap = subprocess.Popen(
-                [*command, "--info-fd", str(report), "bash", "--norc", "-c", FIRST_PROCESS],
+                [
+                    *command,
+                    "--info-fd",
+                    str(report),
+                    "bash",
+                    "--norc",
+                    "-c",
+                    f"exec {info}<&-{FIRST_PROCESS}",
+                ],
                 stdin=self._far_end.fileno(),
                 stdout=says,
                 stderr=says,
-                pass_fds=[report],
+                pass_fds=[info, report],
                 env={"PATH": SYSTEM_PATH},
                 start_new_session=True,
             )
         finally:
             os.close(says)
-            os.close(report)
             self._far_end.close()
             messages = await self._pipes.reader(said)
         try:
@@ -108,12 +127,6 @@ class BubblewrapSandbox(Sandbox):
         except asyncio.IncompleteReadError as error:
             reason = error.partial.decode(errors="replace").strip()
             raise Outage(f"The sandbox did not start: {reason}") from None
-        self._first_pid = json.loads(info.read_bytes())["child-pid"]
-        assert self._first_pid
-        self._mounts = os.open(f"/proc/{self._first_pid}/ns/mnt", os.O_RDONLY)
-        self._watching = asyncio.create_task(
-            limits.enforce_limits(self._first_pid, self.description.settings)
-        )
 
     async def spawn(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
         # A command can be killed as it starts, when others have brought the sandbox to a limit.
@@ -183,12 +196,11 @@ class BubblewrapSandbox(Sandbox):
         self._stopped = True
         if self._watching:
             self._watching.cancel()
-        if self._bwrap and self._bwrap.poll() is None:
-            with suppress(ProcessLookupError):
-                if self._first_pid:
-                    os.kill(self._first_pid, signal.SIGKILL)
-                else:  # The whole group, since a child that is still starting waits for bwrap for ever.
-                    os.killpg(self._bwrap.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            if self._bwrap and not self._first_pid:
+                os.killpg(self._bwrap.pid, signal.SIGKILL)  # A child that is still starting outlives bwrap.
+            elif self._bwrap and self._first_pid and self._bwrap.poll() is None:
+                os.kill(self._first_pid, signal.SIGKILL)
         self._requests.close()
         self._far_end.close()
         self._pipes.close()

@@ -85,6 +85,7 @@ def test_a_person_answers_messages_pauses_funds_and_stops_from_the_page(server, 
     assert envopt("resume", out).returncode == 0
     assert api.watch(out).budget == 75
 
+    page.goto("about:blank")  # The live page would go on asking.
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto((out / "report.html").as_uri())
