@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from envopt.agents.settings import Settings
-from envopt.compiler.code.layer import SUFFIXES
 from envopt.compiler.ws.code.index import is_test
 from envopt.compiler.ws.code.runners import commands
 from envopt.compiler.ws.code.touched import is_runnable
+from envopt.compiler.ws.freshness import CODE_SUFFIXES
 from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
@@ -145,7 +145,7 @@ class _History:
             sources = [
                 path
                 for how, path in changes
-                if how == "M" and path.endswith((*SUFFIXES, ".sql")) and path not in tests
+                if how == "M" and path.endswith((*CODE_SUFFIXES, ".sql")) and path not in tests
             ]
             text = _TRAILER.sub("", message).strip().encode(errors="replace").decode()
             if (

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from envopt import api
-from envopt.compiler.code.layer import SUFFIXES
 from envopt.compiler.code.symbols import GRAMMARS, find_symbols
 from envopt.compiler.guide import GUIDE
 from envopt.compiler.settings import Settings, write_settings
 from envopt.compiler.ws.code.runners import commands
+from envopt.compiler.ws.freshness import CODE_SUFFIXES
 from envopt.compiler.ws.words import tokens
 from envopt.workspace.layer import read_config, write_config
 from tests.repositories import BAD, GOOD, PRICES, SHOP
@@ -55,7 +55,7 @@ def test_symbols_of_java_and_of_a_broken_file():
     assert [symbol.title for symbol in found] == ["Cart", "Cart.Cart", "Cart.Kind", "Kind.size"]
     assert (found[1].first, found[1].doc_last) == (3, 3)
     assert "whole" in [symbol.name for symbol in find_symbols("a.py", "def whole(): pass\ndef cut(a,\n")]
-    assert set(SUFFIXES) == set(GRAMMARS)
+    assert set(CODE_SUFFIXES) == set(GRAMMARS)
 
 
 def test_a_report_leads_to_the_code_within_the_cap(compiled):

@@ -9,7 +9,6 @@ Counting operations, and not seconds, lets a seed hit a phase of a few milliseco
 import json
 import os
 import shutil
-import signal
 import sys
 from contextlib import suppress
 from itertools import count
@@ -58,6 +57,5 @@ def set_trap(plan):
 
 if __name__ == "__main__":
     assert os.getpgrp() == os.getpid(), "it signals its whole group, as a terminal does"
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Also where the tests run as a background job.
     set_trap(json.loads(sys.argv.pop(1)))
     main()

@@ -8,7 +8,6 @@ from envopt.compiler.ws.code.index import FILE as INDEX
 from envopt.compiler.ws.code.index import is_data
 from envopt.compiler.ws.freshness import CODE_SUFFIXES
 
-SUFFIXES = CODE_SUFFIXES
 PROJECT_FILES = frozenset({
     "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "go.work", "package.json", "Cargo.toml", "pom.xml",
     "build.gradle", "build.gradle.kts",
@@ -30,7 +29,7 @@ DATA_PROJECT_GUIDE = (
 
 
 def is_repository(sources: Sources) -> bool:
-    code = sum(path.endswith(SUFFIXES) for path in sources.files)
+    code = sum(path.endswith(CODE_SUFFIXES) for path in sources.files)
     is_project = not PROJECT_FILES.isdisjoint(sources.files)
     return bool(code) and (is_project or code >= CODE_SHARE * len(sources.files))
 
