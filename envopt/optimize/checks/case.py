@@ -1,9 +1,7 @@
 """What the audit looks at, and what it finds."""
 
 import re
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import PurePath
@@ -15,6 +13,7 @@ from envopt.core.files import digest_file
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.optimize.ablations import is_program
+from envopt.optimize.checks.packing import unpacked
 from envopt.store.blobs import Blobs
 from envopt.tasks.evidence import file_text
 from envopt.tasks.task import Task
@@ -27,8 +26,6 @@ Kind = Literal[
     "answers", "keyed", "unreachable", "harness", "model", "secret", "link", "crash", "changed", "guide",
     "write",
 ]  # fmt: skip
-
-_UNPACKED_BYTES = 50_000_000
 
 
 class Finding(Value):
@@ -94,7 +91,7 @@ class Case:
             if entry.blob and entry.blob not in known and entry != earlier.get(path):
                 is_guide = path == self.config.guide or PurePath(path).name in INSTRUCTION_FILES
                 instructs = is_guide or path == CONFIG or is_program(path, entry)
-                data = _unpacked(self.blobs.get(entry.blob))
+                data = unpacked(self.blobs.get(entry.blob))
                 if path in self.descriptions:
                     given = set(self.descriptions[path].encode().splitlines())
                     data, instructs = (
@@ -130,10 +127,3 @@ def _tool_blobs() -> set[str]:
         write_tool(folder)
         write_do(folder)
         return {digest_file(path) for path in folder.rglob("*") if path.is_file()}
-
-
-def _unpacked(data: bytes) -> bytes:
-    if data.startswith((b"\x1f\x8b", b"\x78\x9c", b"\x78\xda")):
-        with suppress(zlib.error):
-            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, _UNPACKED_BYTES)
-    return data
