@@ -51,6 +51,9 @@ _DENIAL = re.compile(
 _BOUND = re.compile(
     r"\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to) $|[<>≤≥] ?$|^(?:over|under) $", re.I
 )
+_OPEN_END = re.compile(r"\+(?! ?[\d(])| or (?:more|less|fewer)\b(?! than)", re.I)
+_ASKS_BOUND = re.compile(r"\bwhat(?:'s| is| was)(?: [\w'-]+){0,4} (?:threshold|limit|minimum)\b", re.I)
+_VERSUS = re.compile(r" (?:vs\.?|versus) ", re.I)
 _SETTING = re.compile(
     r"\b(?:out of|of the|of (?:all|its|their|our)|from|across|among|over|in|on|for|with|at|per|by"
     r"|since|after(?: \w+ing)?|before|than|top|last|first|row|line|page)(?: (?:the|all|its|their|a))? $"
@@ -130,7 +133,7 @@ class _Statement:
         self.mentions = [m for m in sought.find(self.text) if not self._follows(_DENIAL, m)]
         fresh = [mention for mention in self.mentions if not self._is_quoted(mention)]
         self.doubts = [m for m in fresh if self._follows(_DOUBT, m) and not (m.weak and sought.is_text)]
-        self.candidates = self._narrow([m for m in fresh if not self._follows(_BOUND, m)])
+        self.candidates = self._narrow([m for m in fresh if not self._is_bound(m)])
         self.concludes = bool(_CONCLUSION.search(self.text))
 
     @property
@@ -163,13 +166,27 @@ class _Statement:
             lambda m: not m.weak or self._is_listed(m, mentions),
             self._is_bold,
             lambda m: not self._is_echo(m) or self._is_listed(m, mentions),
-            lambda m: not _SUBORDINATE.search(self.text, mentions[0].end, m.start),
+            lambda m: not self._is_subordinate(mentions[0], m),
             lambda m: not self._follows(_SETTING, m) or self._is_listed(m, mentions),
             lambda m: ":" not in self.text[mentions[0].end : m.start] or not self._is_breakdown(mentions),
         ]
         for test in tests:
             mentions = [mention for mention in mentions if test(mention)] or mentions
         return mentions
+
+    def _is_bound(self, mention: Mention) -> bool:
+        """Where the prompt asks for a threshold, a bound is the answer."""
+        if _ASKS_BOUND.search(self.sought.prompt):
+            return False
+        is_open = not self.sought.is_text and _OPEN_END.match(self.text, mention.end)
+        return bool(is_open) or self._follows(_BOUND, mention)
+
+    def _is_subordinate(self, first: Mention, mention: Mention) -> bool:
+        """The 18 of "17 vs 18 last year" is. With no word to say what it is, it is a second candidate."""
+        between, after = self.text[first.end : mention.start], self.text[mention.end :]
+        if _VERSUS.fullmatch(between) and not re.search(r"\w", after):
+            return False
+        return bool(_SUBORDINATE.search(self.text, first.end, mention.start))
 
     def _is_breakdown(self, mentions: list[Mention]) -> bool:
         """As in "12 orders: 5 in May and 7 in June"."""

@@ -27,7 +27,7 @@ RIGHT = {
         "<answer>3</answer>", "3 (see report-2024.xlsx, row 17)", "There are 3 depots in 2 regions.",
         "3 depots had 40 or more.", "- North: 2\n- South: 1\n\nTotal: 3", '{"answer": 3}', "3 — Leeds had 41",
         "According to Q3_2023.csv there are 3.", "Order A-17 has 3 items.",
-        "3 depots, when Leeds had 55.",
+        "3 depots, when Leeds had 55.", "3 vs 4 a year earlier", "Aged 65+: 3", "2+1 = 3",
         "3: Leeds or either of the two in York.", "3 late orders:\n- SO-1 (2 days)\n- SO-2 (4 days)",
         "After removing 2 duplicates, 3 depots were left.",
     ],
@@ -94,7 +94,7 @@ WRONG = {
         "**3** or **4**", "**3** or 4", "more than 3", "A3", "I cannot tell.", "three or four", "3 or 12",
         "It is 4. There are 3 files.", "3; 4", "3:45", "3 4 5", "3,4,5", "Either 4 or 3", "4 or **3**",
         "3 if refunds count, otherwise 4", "Answer: 3\nAnswer: 4\nAnswer: 5", "Over 3",
-        "Option A: 3\nOption B: 4",
+        "Option A: 3\nOption B: 4", "3+", "3+ depots", "3 or more", "3 vs 4", "It is 3 vs. 4.",
     ],
     12: ["Of the 12 depots, 3 did.", "Of the 12 depots open then, I cannot say."],
     35.5: ["35.6", "355", "Charlotte 35.5%, Utah 30.1%", "0.355"],
@@ -162,6 +162,12 @@ def test_order_counts_when_the_prompt_asks_for_it():
 def test_a_date_answers_which_year():
     right, hedged = ["On 4 March 1998.", "In 1998, by 3 people."], ["1998 or 1999", "1998-99", "1997-1998"]
     assert [reply for reply in right + hedged if passes(1998, reply, "Founded in which year?")] == right
+
+
+def test_a_bound_answers_only_a_question_about_one():
+    for reply in ("$50 or more", "$50+", "At least $50."):
+        assert passes(50, reply, "What is the minimum order for free shipping?")
+        assert not passes(50, reply, "What did the order cost?")
 
 
 def test_no_answer_gives_no_verdict():
