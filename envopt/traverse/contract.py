@@ -80,6 +80,8 @@ class Environment(ABC):
     """Scores run from 0 to this. Intervals rest on the range."""
     reset_action: ClassVar[Json | None] = None
     """The action that `controlled-reset` takes away from the agent."""
+    start_seconds: ClassVar[float] = 1800
+    """A `start` that takes longer ends the episode as an error."""
     seconds: float | None = None
     """The environment's own time limit, thinking included. It is read after `start`."""
     agent_sandbox: Sandbox | None = None

@@ -1,10 +1,11 @@
 """Setting one game up and grading it. A bug in an environment is an outage of that game alone."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 
 from envopt.core.errors import EnvoptError, Outage
-from envopt.traverse.contract import Environment, Files, Score, Setting
+from envopt.traverse.contract import Environment, Files, Opening, Score, Setting
 from envopt.traverse.referee import Referee, Rules
 
 
@@ -15,7 +16,7 @@ async def open_game(
     with own_faults():
         environment = kind(setting)
         stack.push_async_callback(_stop, environment)
-        opening = await environment.start()
+        opening = await _start(environment)
         return Referee(environment, opening, rules), opening.files
 
 
@@ -26,6 +27,16 @@ async def final_score(environment: Environment) -> Score:
         if not isinstance(score, Score):
             raise TypeError(f"score() must return a Score, not {score!r}")
         return score
+
+
+async def _start(environment: Environment) -> Opening:
+    try:
+        async with asyncio.timeout(environment.start_seconds) as limit:
+            return await environment.start()
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise Outage(f"the environment did not start in {environment.start_seconds:g} seconds") from None
 
 
 async def _stop(environment: Environment) -> None:

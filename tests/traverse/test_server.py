@@ -9,9 +9,11 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 
+from envopt.core.errors import Outage
 from envopt.traverse import client
 from envopt.traverse.contract import Setting
 from envopt.traverse.environments.counter import Counter, CounterOptions
+from envopt.traverse.game import open_game
 from envopt.traverse.referee import Referee, Rules
 from envopt.traverse.serve import listen
 
@@ -213,3 +215,21 @@ async def test_the_client_retries_a_lost_reply_without_acting_twice(serve, run_c
             f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}", "move", '{"id": "INC"}'
         )
     assert (len(lost), done.returncode, call.referee.step) == (1, 0, 1)
+
+
+async def test_an_environment_that_never_starts_is_an_outage_and_is_stopped(tmp_path):
+    stopped = []
+
+    class Stuck(Counter):
+        start_seconds = 0.05
+
+        async def start(self):
+            await asyncio.Event().wait()
+
+        async def stop(self):
+            stopped.append(True)
+
+    with pytest.raises(Outage, match=r"did not start in 0\.05 seconds"):
+        async with AsyncExitStack() as stack:
+            await open_game(Stuck, Setting(CounterOptions(), "", 0, tmp_path), Rules(), stack)
+    assert stopped
