@@ -70,6 +70,7 @@ class Session:
     async def send(self, prompt: str, *, brief: str = "", timeout: float | None = None) -> Reply:
         """Let the agent work until it answers or is stopped. Repeatable, also after being cancelled.
 
+        `timeout` goes by the wall clock. The plan's own limit leaves out waits for a provider that is down.
         Raises EnvoptError for a fault that every retry would meet too, such as a wrong key.
         """
         if not self.task:
@@ -78,7 +79,7 @@ class Session:
         await self.runtime.unpaused.wait()
         await self.harness.wait_until_ready(message)
         started = time.monotonic()
-        reply = await self._work(message, self.plan.limits.seconds if timeout is None else timeout)
+        reply = await self._work(message, timeout)
         seconds = time.monotonic() - started
         await self.ticket.settled()
         failure = self.ticket.failure
@@ -124,11 +125,17 @@ class Session:
             return Cost(amount=self.ticket.spent_usd, unit="usd")
         return Cost(amount=reference_cost(self.trajectory(), self.runtime.counter), unit="reference")
 
-    async def _work(self, message: str, seconds: float) -> Reply:
+    async def _work(self, message: str, timeout: float | None) -> Reply:
+        def clock() -> float:
+            return time.monotonic() - (self.ticket.waited_seconds if timeout is None else 0)
+
+        seconds = self.plan.limits.seconds if timeout is None else timeout
+        deadline = clock() + seconds
         work = asyncio.create_task(self.harness.send(message))
         stopped = asyncio.create_task(self.ticket.stopped.wait())
         try:
-            await asyncio.wait([work, stopped], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            while not (work.done() or stopped.done()) and (left := deadline - clock()) > 0:
+                await asyncio.wait([work, stopped], timeout=left, return_when=asyncio.FIRST_COMPLETED)
         finally:
             work.cancel()
             stopped.cancel()

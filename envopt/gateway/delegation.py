@@ -29,6 +29,7 @@ class TicketState(Value):
     usage: Usage
     turns: int
     cut_replies: int
+    waited_seconds: float
     failure: Failure | None
     stopped: bool
 

@@ -77,7 +77,7 @@ class Meter:
             bill = WIRES[self.call.protocol].read_bill(reply)
         except MALFORMED:
             bill = None
-        if bill is None or bill.usage == Usage():  # No call is empty: zeros are a placeholder.
+        if bill is None or self._is_placeholder(bill.usage, reply):
             self.abandon(reservation)
             return False
         cost = self._cost(bill, reply)
@@ -92,18 +92,27 @@ class Meter:
         return True
 
     def record(self, reply: Json, usage: Usage | None, cost: float | None) -> None:
-        wire = WIRES[self.call.protocol]
         try:
-            prompt = wire.read_request(self.call.body)
+            prompt = WIRES[self.call.protocol].read_request(self.call.body)
         except MALFORMED:
             prompt = Prompt()
-        try:
-            turn = wire.read_reply(reply)
-        except MALFORMED:
-            turn = Turn(source="agent")
+        turn = self._turn(reply)
         turn.model, turn.usage, turn.cost_usd = self.call.model, usage, cost
         turn.timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
         self.ticket.recorder.add(prompt, turn, _reply_id(reply))
+
+    def _turn(self, reply: Json) -> Turn:
+        try:
+            return WIRES[self.call.protocol].read_reply(reply)
+        except MALFORMED:
+            return Turn(source="agent")
+
+    def _is_placeholder(self, usage: Usage, reply: Json) -> bool:
+        """No call is empty, and a reply that says something has output tokens."""
+        if usage.output:
+            return False
+        turn = self._turn(reply)
+        return usage == Usage() or bool(turn.message or turn.tool_calls)
 
     def _cost(self, bill: Bill, reply: Json) -> float:
         model = reply["model"] if reply.get("model") in self.call.models() else self.call.model

@@ -69,6 +69,7 @@ class Relay:
                 if delay is None:
                     self._ticket.stop(failure)
                 else:
+                    self._ticket.waited_seconds += delay
                     await asyncio.sleep(delay)
         return self._refusal()
 

@@ -145,6 +145,7 @@ class RemoteTicket(Ticket):
         self.account.spent_usd += state.spent_usd - self.spent_usd
         self.spent_usd, self.unsettled_usd, self.usage = state.spent_usd, state.unsettled_usd, state.usage
         self.turns, self.cut_replies = state.turns, state.cut_replies
+        self.waited_seconds = state.waited_seconds
         self.note(state.failure)
         if state.stopped:
             self.stopped.set()

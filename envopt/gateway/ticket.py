@@ -73,6 +73,8 @@ class Ticket:
         self.usage = Usage()
         self.turns = 0
         self.cut_replies = 0
+        self.waited_seconds = 0.0
+        """The pauses between attempts at its calls, which are the provider's time and not the agent's."""
         self.failure: Failure | None = None
         """Why it was stopped; or else why its last call failed, until a later one succeeds."""
         self.stopped = asyncio.Event()

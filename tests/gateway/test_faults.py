@@ -139,8 +139,9 @@ async def test_an_own_cap_that_a_broken_call_filled_is_an_outage(desk, server):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("protocol", PROVIDERS)
-async def test_a_usage_of_zeros_is_unknown_and_not_free(desk, server, protocol, stream):
-    server.script, ticket = lambda _: Reply("Done", usage=Usage()), desk.admit(protocol)
+@pytest.mark.parametrize("usage", [Usage(), Usage(input=50)], ids=["zeros", "no output"])
+async def test_a_usage_that_cannot_be_true_is_unknown_and_not_free(desk, server, protocol, stream, usage):
+    server.script, ticket = lambda _: Reply("Done", usage=usage), desk.admit(protocol)
     with suppress(aiohttp.ClientPayloadError):  # Gemini's stream has no other mark of its end.
         await desk.post(ticket, *request(protocol, stream=stream))
     assert ticket.failure.status == "error" and desk.ledger.unsettled_usd > 0
