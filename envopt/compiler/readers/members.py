@@ -15,6 +15,7 @@ from envopt.workspace.paths import is_secret
 
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.git/|\.DS_Store$|Thumbs\.db$)")
 _CREDENTIALS = re.compile(r"(^|/)(credentials|secrets?)(\.\w+)?$", re.IGNORECASE)
+"""Wider than `is_secret`, which must let a repository's secrets.py into a snapshot."""
 
 
 @dataclass
