@@ -18,6 +18,10 @@ class Outage(EnvoptError):
     """A sandbox, provider or service broke. It says nothing about the agent, so the work is retried."""
 
 
+class NoVerdict(Outage):
+    """A verifier gave no verdict. Only it is retried: the agent's work stands, and is not paid for again."""
+
+
 def is_full_disk(error: BaseException) -> bool:
     """SQLite reports a quota, and some writes to a full disk, as a plain I/O error."""
     if isinstance(error, sqlite3.OperationalError):

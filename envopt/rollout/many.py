@@ -75,10 +75,10 @@ class Rollouts:
             for _ in range(ATTEMPTS):
                 await self.runtime.unpaused.wait()
                 rollout = await self._execute(description, account)
-                if rollout.status != "error":
+                if rollout.status != "error" or rollout.unjudged:
                     break
-            else:
-                self._given_up.add(description.id)
+        if rollout.status == "error":
+            self._given_up.add(description.id)
         run.add_rollout(rollout)
         self.runtime.emit(
             "rollout", **rollout.model_dump(include={"id", "task", "phase", "status", "passed", "cost"})

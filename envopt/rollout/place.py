@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from envopt.core.display import shorten
-from envopt.core.errors import Outage
+from envopt.core.errors import NoVerdict
 from envopt.core.values import Verdict
 from envopt.sandbox.base import Mount, Result
 from envopt.tasks.harbor import REWARDS, TESTS, NoReward, main_reward, read_rewards
@@ -51,7 +51,7 @@ def verdict_by_reward(scratch: Path, result: Result) -> Verdict:
             raise NoReward("the tests ran out of time")
         reward = main_reward(read_rewards(scratch / "rewards"))
     except NoReward as error:
-        raise Outage(
+        raise NoVerdict(
             f"{error}: {shorten((result.stdout + result.stderr)[-300:], 300)}".rstrip(": ")
         ) from error
     return Verdict(passed=reward >= 1, detail=f"reward {reward:g}")

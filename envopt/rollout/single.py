@@ -11,7 +11,7 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Reply, Session
 from envopt.budget.account import Account, OverBudget
-from envopt.core.errors import Outage
+from envopt.core.errors import NoVerdict, Outage
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
@@ -37,7 +37,7 @@ async def run_rollout(
         with runtime.run.scratch() as scratch:
             await attempt.run(scratch)
     except Outage as error:
-        attempt.found.update(status="error", detail=str(error))
+        attempt.found.update(status="error", detail=str(error), unjudged=isinstance(error, NoVerdict))
     except OverBudget as error:
         attempt.found.update(status="budget", detail=str(error))
     seconds = time.monotonic() - started
@@ -85,7 +85,7 @@ class Attempt:
             session, reply, changes = await self._work(stage, trees, layer, scratch)
             if stage.services and changes:
                 changes += await stage.services.final_state(scratch / "services")
-            verdict = await self._verdict(stage, session, reply, Work(reply.text, trees, changes), scratch)
+            verdict = await self._verdict(stage, session, reply, Work(reply.text, trees, changes))
         self.found.update(
             passed=verdict.passed, detail="; ".join(filter(None, [verdict.detail, *self.faults]))
         )
@@ -152,9 +152,7 @@ class Attempt:
             trajectory=session.save_trajectory(),
         )
 
-    async def _verdict(
-        self, stage: Stage, session: Session, reply: Reply, work: Work, scratch: Path
-    ) -> Verdict:
+    async def _verdict(self, stage: Stage, session: Session, reply: Reply, work: Work) -> Verdict:
         if reply.status != "done":
             return Verdict(passed=False if reply.status == "limit" else None, detail=reply.detail)
         if session.harness.model_free:
@@ -163,7 +161,7 @@ class Attempt:
             return await asyncio.to_thread(
                 judge_evidence, self.task, [tree.path for tree in work.trees], seen
             )
-        return await verify(stage, self.description, work, self.judge_account, scratch)
+        return await verify(stage, self.description, work, self.judge_account)
 
 
 def _without_harness_files(built: Tree) -> Tree:

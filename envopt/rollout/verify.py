@@ -2,6 +2,8 @@
 
 import re
 from asyncio import to_thread
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, open_session
 from envopt.budget.account import Account, OverBudget
 from envopt.core.display import shorten
-from envopt.core.errors import Outage
+from envopt.core.errors import NoVerdict
 from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import guards, restoring_tree
@@ -24,6 +26,7 @@ from envopt.workspace.harnesses import INSTRUCTION_FILES
 from envopt.workspace.paths import HARNESS_NAMES
 
 CHECK_SECONDS = 900
+ATTEMPTS = 3
 ANSWER_CHARACTERS = 30_000
 """Linux refuses a longer environment variable than four times this."""
 
@@ -62,18 +65,29 @@ class Work:
 
 
 async def verify(
-    stage: Stage, description: RolloutDescription, work: Work, judge_account: Account, scratch: Path
+    stage: Stage, description: RolloutDescription, work: Work, judge_account: Account
 ) -> Verdict:
     """Every verifier that the task has must pass. The judge, which costs money, goes last."""
     task = description.task
     verdict = judge_answer(task, work.answer)
     if task.check and verdict.passed is not False:
-        verdict = await _check(stage, task, work, scratch)
+        verdict = await _persist(stage, lambda scratch: _check(stage, task, work, scratch))
     if task.rubric and verdict.passed is not False:
-        verdict = await _judge(stage.runtime, description, work, judge_account)
+        verdict = await _persist(
+            stage, lambda empty: _judge(stage.runtime, description, work, judge_account, empty)
+        )
     if verdict.passed is None and description.reference is not None:
         verdict = judge_agreement(task.prompt, description.reference, work.answer)
     return verdict
+
+
+async def _persist(stage: Stage, verifier: Callable[[Path], Awaitable[Verdict]]) -> Verdict:
+    """Each attempt gets an empty folder."""
+    for _ in range(ATTEMPTS - 1):
+        with stage.runtime.run.scratch() as scratch, suppress(NoVerdict):
+            return await verifier(scratch)
+    with stage.runtime.run.scratch() as scratch:
+        return await verifier(scratch)
 
 
 async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict:
@@ -104,16 +118,17 @@ async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict
     return Verdict(passed=True)
 
 
-async def _judge(runtime: Runtime, description: RolloutDescription, work: Work, account: Account) -> Verdict:
+async def _judge(
+    runtime: Runtime, description: RolloutDescription, work: Work, account: Account, empty: Path
+) -> Verdict:
     assert description.judge
-    with runtime.run.scratch() as empty:
-        # The agent could have written these, and the judge's harness would obey them.
-        trees = (*work.trees, Tree(empty, (*INSTRUCTION_FILES, *HARNESS_NAMES)))
-        plan = Plan(f"judge of {description.task.id}", description.judge, account, trees=trees)
-        async with open_session(runtime, plan) as session:
-            reply = await session.send(JUDGE_PROMPT.format(task=description.task, answer=work.answer))
+    # The agent could have written these, and the judge's harness would obey them.
+    trees = (*work.trees, Tree(empty, (*INSTRUCTION_FILES, *HARNESS_NAMES)))
+    plan = Plan(f"judge of {description.task.id}", description.judge, account, trees=trees)
+    async with open_session(runtime, plan) as session:
+        reply = await session.send(JUDGE_PROMPT.format(task=description.task, answer=work.answer))
     if reply.status == "budget":
         raise OverBudget(reply.detail, own=False)
     if not (verdicts := re.findall(r"VERDICT\W+(PASS|FAIL)", reply.text, re.IGNORECASE)):
-        raise Outage(f"the judge gave no verdict: {shorten(reply.detail or reply.text, 200)}")
+        raise NoVerdict(f"the judge gave no verdict: {shorten(reply.detail or reply.text, 200)}")
     return Verdict(passed=verdicts[-1].upper() == "PASS", detail=shorten(reply.text, 500))

@@ -25,6 +25,8 @@ class Rollout(Value):
     """Why it ended as it did, or why it failed."""
     answer: str = ""
     passed: bool | None = None
+    unjudged: bool = False
+    """It is an `error` only because its verifier gave no verdict."""
     cost: float
     cost_unit: CostUnit
     judge_usd: float = 0.0

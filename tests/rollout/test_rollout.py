@@ -86,6 +86,14 @@ def test_an_outage_is_retried_and_its_spend_stays_in_the_ledger(evaluate, server
     assert (result.rollouts[0].status, result.pass_rate) == ("done", 1) and result.unsettled_usd > 0
 
 
+def test_waiting_for_the_provider_is_not_the_agents_time(evaluate, server):
+    def script(conversation):
+        return Reply("Busy", status=429, headers={"retry-after": "5"}) if len(server.requests) == 1 else "1"
+
+    assert evaluate({"answer": 1}, script, timeout=4).pass_rate == 1
+    assert len(server.requests) == 2
+
+
 def test_a_wrong_key_stops_the_run_and_is_not_shown(evaluate, server):
     with pytest.raises(EnvoptError, match="401") as raised:
         evaluate({}, in_turn(Reply(f"bad key {KEY}", status=401)))
@@ -119,6 +127,26 @@ def test_a_judge_scores_a_rubric_and_its_cost_is_apart(evaluate, server, verdict
     assert result.rollouts[0].passed is passed and server.requests[-1].outputs == ["roses"]
     assert "Pass me." not in server.requests[-1].text
     assert result.judge_usd > 0 and result.cost + result.judge_usd == pytest.approx(server.cost_usd)
+
+
+def judged_by(server, *replies):
+    def script(conversation):
+        asked = sum("<rubric>" in request.prompt for request in server.requests)
+        return replies[min(asked, len(replies)) - 1] if "<rubric>" in conversation.prompt else "Written."
+
+    return script
+
+
+def test_a_judge_without_a_verdict_is_asked_again_about_the_same_work(evaluate, server):
+    result = evaluate({"rubric": "A poem"}, judged_by(server, "Hmm.", "VERDICT: PASS"), judge=AGENT)
+    assert result.pass_rate == 1
+    assert ["<rubric>" in request.prompt for request in server.requests] == [False, True, True]
+
+
+def test_the_agent_is_paid_once_though_no_verdict_ever_comes(evaluate, server):
+    with pytest.raises(EnvoptError, match="no verdict"):
+        evaluate({"rubric": "A poem"}, judged_by(server, "Hmm."), judge=AGENT)
+    assert ["<rubric>" in request.prompt for request in server.requests] == [False, True, True, True]
 
 
 def test_a_rubric_needs_a_judge(evaluate):
