@@ -38,7 +38,7 @@ def through(module, text):
     return f"python3 -c {shlex.quote(program)} > .envopt/packed"
 
 
-SHEET = f"part-1 code: {code(1)}\n"
+SHEET = f"part-1 code: {code(1)}\n" * 20
 ZIPPED = "python3 -m zipfile -c .envopt/a.zip a.txt; rm a.txt"
 BAD = {
     "an answer in the guide": ("answers", guide(f"The code for part-1 is {code(1)}.")),

@@ -88,9 +88,10 @@ def test_an_outage_is_retried_and_its_spend_stays_in_the_ledger(evaluate, server
 
 def test_waiting_for_the_provider_is_not_the_agents_time(evaluate, server):
     def script(conversation):
-        return Reply("Busy", status=429, headers={"retry-after": "5"}) if len(server.requests) == 1 else "1"
+        busy = Reply("Busy", status=429, headers={"retry-after": "4"})
+        return busy if len(server.requests) == 1 else Reply("1", delay=1.5)
 
-    assert evaluate({"answer": 1}, script, timeout=4).pass_rate == 1
+    assert evaluate({"answer": 1}, script, timeout=5).pass_rate == 1
     assert len(server.requests) == 2
 
 
