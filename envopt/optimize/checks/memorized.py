@@ -49,9 +49,8 @@ def find_prompts(case: Case, file: File) -> Iterator[Finding]:
 def find_answers(case: Case, file: File) -> Iterator[Finding]:
     if len(file.data) > READ_BY_WORD_BYTES:
         return
-    places = _places(file)
-    worded = {place: f" {plain_words(place)} " for place in places}
-    holding = [(task, place) for task in case.tasks for place in _holding_answer(task, worded)]
+    places = {place: f" {plain_words(place)} " for place in _places(file)}
+    holding = [(task, place) for task in case.tasks for place in _holding_answer(task, places)]
     if not file.instructs and len({place for _, place in holding}) < SELECTIVE * len(places):
         return
     if any(file.instructs or not _is_copied(case, task, place) for task, place in holding):
