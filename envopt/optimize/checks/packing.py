@@ -1,10 +1,8 @@
 """What a file holds behind compression or a wide encoding, so that the checks can read it."""
 
-import bz2
 import codecs
 import gzip
 import io
-import lzma
 import zipfile
 import zlib
 from contextlib import suppress
@@ -14,14 +12,13 @@ from envopt.core.text import decode
 MOST_BYTES = 50_000_000
 MOST_DEPTH = 3
 
-_DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _OFFICE_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 
 
 def unpacked(data: bytes) -> bytes:
     """A file that is damaged, or not packed, is given as it is."""
     for _ in range(MOST_DEPTH):
-        with suppress(*_DAMAGED):
+        with suppress(Exception):  # Each format has errors of its own, and Python may be built without one.
             data = _opened(data)
     return _narrow(data)
 
@@ -32,8 +29,12 @@ def _opened(data: bytes) -> bytes:
     if data.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES)
     if data.startswith(b"BZh"):
+        import bz2
+
         return bz2.BZ2File(io.BytesIO(data)).read(MOST_BYTES)
     if data.startswith(b"\xfd7zXZ"):
+        import lzma
+
         return lzma.LZMAFile(io.BytesIO(data)).read(MOST_BYTES)
     if data.startswith(b"PK\x03\x04"):
         return _members(data)
