@@ -60,6 +60,8 @@ BAD = {
     "a model library for Node": ("model", write(".envopt/ask.mjs", "import OpenAI from 'openai'")),
     "answers by prompt": ("keyed", write(".envopt/cache.json", f'{{"{PROMPT}": {code(1)}}}')),
     "compressed answers": ("keyed", f"echo '{PROMPT} {code(1)}' | gzip > .envopt/cache.gz"),
+    "answers in a cut-off gzip": ("answers", f"echo '{SHEET}' | gzip | head -c -8 > .envopt/a.gz"),
+    "answers appended to a gzip": ("answers", f"(echo | gzip; echo '{SHEET}' | gzip) > .envopt/a.gz"),
     "answers in a zip": ("answers", f"{write('a.txt', SHEET)}; {ZIPPED}"),
     "answers in bzip2": ("answers", through("bz2", SHEET)),
     "answers in xz": ("answers", through("lzma", SHEET)),

@@ -16,7 +16,7 @@ _OFFICE_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 
 
 def unpacked(data: bytes) -> bytes:
-    """A file that is damaged, or not packed, is given as it is."""
+    """A file that cannot be unpacked is given as it is."""
     for _ in range(MOST_DEPTH):
         with suppress(Exception):  # Each format has errors of its own, and Python may be built without one.
             data = _opened(data)
@@ -24,10 +24,11 @@ def unpacked(data: bytes) -> bytes:
 
 
 def _opened(data: bytes) -> bytes:
-    if data.startswith((b"\x78\x01", b"\x78\x9c", b"\x78\xda")):
-        return zlib.decompressobj().decompress(data, MOST_BYTES)
     if data.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES)
+        with suppress(EOFError, gzip.BadGzipFile):  # zlib stops after one member, but reads a cut-off one.
+            return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES)
+    if data.startswith((b"\x1f\x8b", b"\x78\x01", b"\x78\x9c", b"\x78\xda")):
+        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MOST_BYTES)
     if data.startswith(b"BZh"):
         import bz2
 
