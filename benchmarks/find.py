@@ -30,7 +30,7 @@ def ws(workspace: Path, *arguments: str) -> str:
 
 
 def measure(workspace: Path, tasks: list[dict]) -> str:
-    from envopt.compiler.ws.words import tokens
+    from envopt.compiler.programs.ws.words import tokens
 
     places, briefs = [], []
     for task in tasks:

@@ -102,7 +102,7 @@ def baselines(workspace: Path, report: str) -> dict[str, list[str]]:
 
 
 def measure(workspace: Path, task: dict, bug: dict) -> Counter:
-    from envopt.compiler.ws.words import tokens
+    from envopt.compiler.programs.ws.words import tokens
     from envopt.workspace.git import apply_patch
 
     with tempfile.TemporaryDirectory() as scratch:

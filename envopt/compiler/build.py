@@ -10,10 +10,10 @@ from envopt.compiler.catalog.sources import Changes, Sources, scan
 from envopt.compiler.catalog.update import Coverage, pending_changes, update_catalog
 from envopt.compiler.code.layer import guide_for, update_code
 from envopt.compiler.guide import WITHOUT_BRIEF
+from envopt.compiler.programs.ws.catalog import FILE as CATALOG
+from envopt.compiler.programs.ws.code.index import FILE as CODE_INDEX
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.compiler.tool import TOOL, tool_fits, write_tool
-from envopt.compiler.ws.catalog import FILE as CATALOG
-from envopt.compiler.ws.code.index import FILE as CODE_INDEX
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import write_atomically

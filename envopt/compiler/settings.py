@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from envopt.compiler.ws.verbs import DEFAULTS
+from envopt.compiler.programs.ws.verbs import DEFAULTS
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Value
 from envopt.workspace.layer import CONFIG, read_config, write_config

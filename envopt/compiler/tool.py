@@ -8,7 +8,7 @@ TOOL = ".envopt/ws"
 LIBRARY = ".envopt/wslib"
 
 _HERE = Path(__file__).parent
-_FORMAT_FILES = ("ws/words.py", "ws/records.py", "catalog/schema.py", "code/index.py")
+_FORMAT_FILES = ("programs/ws/words.py", "programs/ws/records.py", "catalog/schema.py", "code/index.py")
 _LAUNCHER = '''\
 #!/usr/bin/env python3
 """Search and query this workspace: see `ws --help`. Reads catalog format {format}."""
@@ -25,8 +25,8 @@ sys.exit(main(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), sys.
 
 def write_tool(layer: Path) -> None:
     remove_tree(layer / LIBRARY)
-    for module in sorted((_HERE / "ws").rglob("*.py")):
-        write_atomically(layer / LIBRARY / module.relative_to(_HERE / "ws"), module.read_bytes())
+    for module in sorted((_HERE / "programs/ws").rglob("*.py")):
+        write_atomically(layer / LIBRARY / module.relative_to(_HERE / "programs/ws"), module.read_bytes())
     write_atomically(layer / TOOL, _LAUNCHER.format(format=_format()), 0o755)
 
 

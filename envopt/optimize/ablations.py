@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from envopt.compiler.services.do.main import NOTES
+from envopt.compiler.programs.do.main import NOTES
 from envopt.services.wrappers import CHEATSHEET, DESCRIPTIONS
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import CONFIG, stored_config

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from envopt.agents.settings import Settings
-from envopt.compiler.ws.code.index import is_test
-from envopt.compiler.ws.code.runners import commands
-from envopt.compiler.ws.code.touched import is_runnable
-from envopt.compiler.ws.freshness import CODE_SUFFIXES
+from envopt.compiler.programs.ws.code.index import is_test
+from envopt.compiler.programs.ws.code.runners import commands
+from envopt.compiler.programs.ws.code.touched import is_runnable
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput

@@ -12,8 +12,8 @@ from envopt.agents.runtime import check_agent, open_runtime, run_folder
 from envopt.agents.session import Plan
 from envopt.agents.settings import Limits, Settings
 from envopt.compiler.build import build
+from envopt.compiler.programs.ws.catalog import FILE as CATALOG
 from envopt.compiler.questions import make_questions
-from envopt.compiler.ws.catalog import FILE as CATALOG
 from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError

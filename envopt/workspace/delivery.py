@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from importlib.resources import files
 
 from envopt.core.text import decode
 from envopt.workspace.harnesses import HARNESSES, HOOK_SCRIPT, with_hook
@@ -25,7 +25,7 @@ def add_hooks(plan: Plan, harnesses: Sequence[str], shared: bool) -> dict[str, s
             except ValueError as error:
                 plan.notes.append(f"{name} got no hook, since {path} is not plain JSON settings: {error}.")
     if hooked:
-        plan.write(HOOK_SCRIPT, Path(__file__).with_name("hook.py").read_bytes(), "file")
+        plan.write(HOOK_SCRIPT, (files("envopt") / "compiler/programs/hook.py").read_bytes(), "file")
     return hooked
 
 

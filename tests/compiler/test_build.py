@@ -13,7 +13,7 @@ import pytest
 from envopt.compiler.build import BUILD_COMMAND, build, refresh
 from envopt.compiler.catalog.workers import Workers
 from envopt.compiler.guide import GUIDE
-from envopt.compiler.ws.words import tokens
+from envopt.compiler.programs.ws.words import tokens
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.workspace.layer import read_config, write_config
 

@@ -7,10 +7,10 @@ import pytest
 from envopt import api
 from envopt.compiler.code.symbols import GRAMMARS, find_symbols
 from envopt.compiler.guide import GUIDE
+from envopt.compiler.programs.ws.code.runners import commands
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
+from envopt.compiler.programs.ws.words import tokens
 from envopt.compiler.settings import Settings, write_settings
-from envopt.compiler.ws.code.runners import commands
-from envopt.compiler.ws.freshness import CODE_SUFFIXES
-from envopt.compiler.ws.words import tokens
 from envopt.workspace.layer import read_config, write_config
 from tests.repositories import BAD, GOOD, PRICES, SHOP
 

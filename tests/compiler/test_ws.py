@@ -1,7 +1,7 @@
 import pytest
 
+from envopt.compiler.programs.ws.words import tokens
 from envopt.compiler.settings import Settings, write_settings
-from envopt.compiler.ws.words import tokens
 
 
 def test_dated_copies_are_one_table_with_a_source(shop):

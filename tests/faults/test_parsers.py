@@ -23,7 +23,7 @@ from envopt.budget.ledger import Ledger
 from envopt.budget.prices import Prices
 from envopt.cli.config import load_defaults
 from envopt.cli.main import cli
-from envopt.compiler.ws import main as ws
+from envopt.compiler.programs.ws import main as ws
 from envopt.core.errors import BadInput
 from envopt.core.examples import examples_folder
 from envopt.core.values import Usage

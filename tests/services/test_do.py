@@ -6,13 +6,13 @@ from datetime import date
 
 import pytest
 
+from envopt.compiler.programs.do import main
+from envopt.compiler.programs.do.brief import Prefetch
+from envopt.compiler.programs.do.calls import Mistake, read_calls
+from envopt.compiler.programs.do.compact import compact, value_of
+from envopt.compiler.programs.do.periods import periods
+from envopt.compiler.programs.do.tools import read_tools
 from envopt.compiler.services.cheatsheet import cheatsheet, described
-from envopt.compiler.services.do import main
-from envopt.compiler.services.do.brief import Prefetch
-from envopt.compiler.services.do.calls import Mistake, read_calls
-from envopt.compiler.services.do.compact import compact, value_of
-from envopt.compiler.services.do.periods import periods
-from envopt.compiler.services.do.tools import read_tools
 from envopt.services.protocol import text_result
 
 TEXT = {"type": "string"}

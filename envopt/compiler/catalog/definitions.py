@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from envopt.compiler.catalog.glossary import Entry, key_of
 from envopt.compiler.catalog.outline import Outline, is_readme
-from envopt.compiler.ws.records import Column, Item
+from envopt.compiler.programs.ws.records import Column, Item
 
 MOST_NEIGHBOURS = 12
 """In a folder with more documents, only those named like a README or a codebook are consulted."""

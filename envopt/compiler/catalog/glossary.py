@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from envopt.compiler.catalog.pieces import without_links
 from envopt.compiler.content import Content, Table
-from envopt.compiler.ws.words import clip
+from envopt.compiler.programs.ws.words import clip
 
 MOST_LINES = 5000
 _ENTRY = re.compile(

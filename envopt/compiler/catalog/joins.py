@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from envopt.compiler.catalog.glossary import key_of
 from envopt.compiler.catalog.profile import Key
-from envopt.compiler.ws.records import Column, Item, Join
+from envopt.compiler.programs.ws.records import Column, Item, Join
 
 CONTAINED = 0.85
 

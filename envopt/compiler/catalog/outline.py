@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from envopt.compiler.catalog import glossary, pieces
 from envopt.compiler.content import Table, Unreadable
-from envopt.compiler.ws.records import Piece
+from envopt.compiler.programs.ws.records import Piece
 
 MOST_COLUMNS = 1999
 """SQLite's limit, less the column that names a merged table's source."""

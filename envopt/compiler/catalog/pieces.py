@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from envopt.compiler.content import Passage
-from envopt.compiler.ws.records import Piece
+from envopt.compiler.programs.ws.records import Piece
 
 LENGTH = 450
 _ITEM = re.compile(r"\s*([-*•]|\d+[.)])\s|.*\|")

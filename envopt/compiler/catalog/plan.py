@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from envopt.compiler.catalog.outline import Outline, Shape
-from envopt.compiler.ws.words import spellings
+from envopt.compiler.programs.ws.words import spellings
 
 SERIES = 5
 """So many files in one folder with the same columns are a series, whatever their names."""

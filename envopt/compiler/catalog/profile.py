@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from envopt.compiler import content
 from envopt.compiler.catalog.outline import spooled_table
-from envopt.compiler.ws.records import CELL, LABEL, Cell, Column, Item, Join, word_id
-from envopt.compiler.ws.words import clip, words
+from envopt.compiler.programs.ws.records import CELL, LABEL, Cell, Column, Item, Join, word_id
+from envopt.compiler.programs.ws.words import clip, words
 
 INDEXED_VALUES = 100_000
 """Of one column. Later ones are still there for SQL."""

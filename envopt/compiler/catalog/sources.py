@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from envopt.compiler.ws.freshness import is_source_name, name_mark, source_digest
+from envopt.compiler.programs.ws.freshness import is_source_name, name_mark, source_digest
 from envopt.core.values import Value
 from envopt.workspace.selection import Selection, is_selected, report_left_out, walk
 

@@ -27,7 +27,7 @@ from envopt.compiler.catalog.profile import Key, Part, profile_table
 from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
 from envopt.compiler.catalog.workers import JOB_SECONDS, Workers
-from envopt.compiler.ws.records import Item, item_from_json
+from envopt.compiler.programs.ws.records import Item, item_from_json
 from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
 from envopt.core.files import digest, digest_json
@@ -239,7 +239,7 @@ def _compiler() -> str:
     package = Path(__file__).parents[2]
     patterns = ("compiler/catalog/*.py", "compiler/readers/*.py", "compiler/shaping/*.py")
     files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
-    files += [package / f"compiler/ws/{name}.py" for name in ("words", "records")]
+    files += [package / f"compiler/programs/ws/{name}.py" for name in ("words", "records")]
     files.append(package / "compiler/code/lineage.py")
     files += [package / f"core/{name}.py" for name in ("text", "tables", "numbers", "workbooks")]
     return digest(b"".join(path.read_bytes() for path in files))

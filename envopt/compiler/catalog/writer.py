@@ -8,9 +8,19 @@ from pathlib import PurePosixPath
 
 from envopt.compiler.catalog.outline import is_readme, spooled_table
 from envopt.compiler.catalog.profile import Key, Part, Profile
-from envopt.compiler.ws.catalog import quote
-from envopt.compiler.ws.records import ABOUT, DEFINITION, HEADER, NAME, TEXT, TITLE, Item, Piece, word_id
-from envopt.compiler.ws.words import name_words, words
+from envopt.compiler.programs.ws.catalog import quote
+from envopt.compiler.programs.ws.records import (
+    ABOUT,
+    DEFINITION,
+    HEADER,
+    NAME,
+    TEXT,
+    TITLE,
+    Item,
+    Piece,
+    word_id,
+)
+from envopt.compiler.programs.ws.words import name_words, words
 
 
 def add_table(

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from envopt.compiler.catalog.sources import Sources
 from envopt.compiler.code.symbols import GRAMMARS, find_symbols
-from envopt.compiler.ws.code.index import IDENTIFIER, Symbol, is_test, source_text
-from envopt.compiler.ws.words import name_words
+from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, source_text
+from envopt.compiler.programs.ws.words import name_words
 from envopt.core.files import digest, digest_json
 
 LARGEST_BYTES = 1 << 20
@@ -41,7 +41,7 @@ def update_index(sources: Sources, index: Path) -> None:
         if PurePosixPath(path).suffix in GRAMMARS and source.digest and source.size <= LARGEST_BYTES
     }
     here = Path(__file__)
-    own = (here, here.with_name("symbols.py"), here.parents[1] / "ws/words.py")
+    own = (here, here.with_name("symbols.py"), here.parents[1] / "programs/ws/words.py")
     signature = digest_json([files, [digest(module.read_bytes()) for module in own]])
     if _signature(index) == signature:
         return

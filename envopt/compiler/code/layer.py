@@ -4,9 +4,9 @@ from pathlib import Path, PurePosixPath
 
 from envopt.compiler.catalog.sources import Sources
 from envopt.compiler.guide import GUIDE
-from envopt.compiler.ws.code.index import FILE as INDEX
-from envopt.compiler.ws.code.index import is_data
-from envopt.compiler.ws.freshness import CODE_SUFFIXES
+from envopt.compiler.programs.ws.code.index import FILE as INDEX
+from envopt.compiler.programs.ws.code.index import is_data
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 
 PROJECT_FILES = frozenset({
     "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "go.work", "package.json", "Cargo.toml", "pom.xml",

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from envopt.compiler.guide import GUIDE as CATALOG_GUIDE
 from envopt.compiler.guide import WITHOUT_BRIEF
+from envopt.compiler.programs.do.main import DEFAULTS, NOTES
+from envopt.compiler.programs.do.tools import read_tools
 from envopt.compiler.services.cheatsheet import cheatsheet, described
-from envopt.compiler.services.do.main import DEFAULTS, NOTES
-from envopt.compiler.services.do.tools import read_tools
 from envopt.compiler.tool import TOOL as WS
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, Outage
@@ -118,6 +118,6 @@ def _stored_descriptions(layer: Path) -> Json:
 
 def write_do(layer: Path) -> None:
     remove_tree(layer / LIBRARY)
-    for module in [*sorted(Path(__file__).with_name("do").glob("*.py")), Path(tool.__file__)]:
+    for module in [*sorted((Path(__file__).parents[1] / "programs/do").glob("*.py")), Path(tool.__file__)]:
         write_atomically(layer / LIBRARY / module.name, module.read_bytes())
     write_atomically(layer / TOOL, _LAUNCHER, 0o755)

@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from envopt.compiler.services.do.mentions import stem
-from envopt.compiler.services.do.tools import Tool
+from envopt.compiler.programs.do.mentions import stem
+from envopt.compiler.programs.do.tools import Tool
 from envopt.core.values import Json
 
 LONGEST_CHARACTERS = 6000

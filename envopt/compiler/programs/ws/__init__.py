@@ -1,0 +1,1 @@
+"""The `ws` tool: search, query and read a catalog."""
