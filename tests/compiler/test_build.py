@@ -11,10 +11,10 @@ from contextlib import closing
 import pytest
 
 from envopt.compiler.build import BUILD_COMMAND, build, refresh
-from envopt.compiler.catalog.workers import Workers
 from envopt.compiler.guide import GUIDE
 from envopt.compiler.programs.ws.words import tokens
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.workers import Workers
 from envopt.workspace.layer import read_config, write_config
 
 

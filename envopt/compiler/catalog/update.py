@@ -26,12 +26,12 @@ from envopt.compiler.catalog.plan import Member, plan_tables
 from envopt.compiler.catalog.profile import Key, Part, profile_table
 from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
-from envopt.compiler.catalog.workers import JOB_SECONDS, Workers
 from envopt.compiler.programs.ws.records import Item, item_from_json
 from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
 from envopt.core.files import digest, digest_json
 from envopt.core.values import Value
+from envopt.core.workers import JOB_SECONDS, Workers
 
 _CRASHED = f"its reader crashed, ran out of memory or took over {JOB_SECONDS} s"
 
