@@ -6,9 +6,9 @@ import re
 from typing import Any, Sequence
 
 from .catalog import Catalog, literal
-from .query import Query
 from .records import Cell, Column, Item
-from .values import Rows, matching_rows, matching_values
+from .search.query import Query
+from .search.values import Rows, matching_rows, matching_values
 from .words import clip, tokens
 
 WIDE = 28

@@ -7,12 +7,9 @@ import shlex
 from typing import NamedTuple
 
 from .cards import Card, fitting
-from .catalog import Catalog
-from .english import MONTHS
-from .passages import best_pieces
-from .query import Query
-from .ranking import Hit, best_of, neighbourhood, rank
-from .values import matching_rows, matching_values
+from .excerpts import best_pieces
+from .search.ranking import Hit, best_of, neighbourhood
+from .search.results import Search
 from .words import clip, name_words, tokens
 
 CLOSE = 0.8
@@ -40,34 +37,14 @@ class Section(NamedTuple):
     text: str
 
 
-class Search:
-    def __init__(self, catalog: Catalog, prompt: str) -> None:
-        self.catalog = catalog
-        self.prompt = prompt
-        self.query = Query(prompt)
-        self.hits = rank(catalog, self.query)
+class Layout:
+    """Decides how much of the room each hit gets, and writes it."""
+
+    def __init__(self, search: Search) -> None:
+        self.catalog, self.query, self.hits = search.catalog, search.query, search.hits
+        self.source = search.source
         self._sections: list[Section] = []
-        self._sources: dict[int, str] = {}
         self._room = 0
-
-    def source(self, number: int) -> str:
-        """Of merged copies, the one whose path the prompt matches best, or else that has its best row."""
-        if number not in self._sources:
-            paths = self.catalog.item(number).sources
-            months = {str(number) for number, month in enumerate(MONTHS, 1) if month in self.query.said}
-            worths = [
-                self.query.worth(self.query.held_by_name(path)) + (not months.isdisjoint(name_words(path)))
-                for path in paths
-            ]
-            best = [path for path, worth in zip(paths, worths) if worth == max(worths)]
-            holder = self._holder(number) if len(best) > 1 else None
-            self._sources[number] = holder if holder and holder in best else best[0]
-        return self._sources[number]
-
-    def _holder(self, number: int) -> str | None:
-        matches = [match for match in matching_values(self.catalog, number, self.query) if match.is_named]
-        groups = matching_rows(self.catalog, number, self.query, matches[:4], 1)
-        return groups[0].rows[0][-1] if groups else None
 
     def sections(self, limits: Limits) -> list[Section]:
         """Together at most `limits.tokens` long."""
@@ -126,7 +103,7 @@ class Search:
         return others
 
     def _main_hits(self, most: int) -> list[Hit]:
-        """A document says nothing that stands in for a table, so each kind is weighed among its own."""
+        """Tables and documents are chosen separately."""
         entries = self.catalog.entries
         tables = [hit for hit in self.hits[:40] if entries[hit.item].name]
         documents = [hit for hit in self.hits[:40] if entries[hit.item].kind == "document"]

@@ -6,12 +6,12 @@ import os
 
 from .cards import Card, row_lines, short
 from .catalog import Catalog, Refusal, quote
-from .passages import best_pieces, lines
-from .query import Query
-from .ranking import rank
+from .excerpts import best_pieces, lines
 from .records import Item
+from .search.query import Query
+from .search.ranking import rank
+from .search.values import matching_rows
 from .sql import nearest, render, run
-from .values import matching_rows
 
 MATCHING_TOKENS = 1200
 MATCHING_ROWS = 20

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from .catalog import Catalog, literal
-from .query import Query
-from .values import matching_values
+from .search.query import Query
+from .search.values import matching_values
 from .words import words
 
 MOST_NAMES = 8

@@ -8,11 +8,11 @@ import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 from .catalog import Catalog, Refusal
-from .english import ASKING
+from .search.english import ASKING
 from .words import name_words, tokens
 
 if TYPE_CHECKING:
-    from .find import Search
+    from .search.results import Search
 
 DEFAULTS = {"brief_tokens": 1500, "find_tokens": 900, "hits": 3, "runners_up": 5, "rows": 50}
 """What `settings` in layer.json can change."""
@@ -43,14 +43,17 @@ class Reply(NamedTuple):
 
 
 def find(call: Call) -> Reply:
-    from .find import Limits, Search
+    from .find import Layout, Limits
+    from .search.results import Search
 
     if not call.arguments:
         raise Refusal("say what to look for: ws find WORDS")
     chosen = settings(call.catalog)
     search = Search(call.catalog, " ".join(call.arguments))
     more = 4 if call.whole else 1
-    sections = search.sections(Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up"))))
+    sections = Layout(search).sections(
+        Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up")))
+    )
     text = [section.text for section in sections] or [_no_match(call.catalog)]
     text += _lineage(call.catalog, search, chosen["find_tokens"]) + _unreadable(call.catalog, search)
     if len(search.hits) > len(sections) and not call.whole:
@@ -71,14 +74,15 @@ def find(call: Call) -> Reply:
 
 
 def brief(call: Call) -> Reply:
-    from .find import Limits, Search
+    from .find import Layout, Limits
+    from .search.results import Search
 
     chosen = settings(call.catalog)
     search = Search(call.catalog, " ".join(call.arguments) or sys.stdin.read())
     closing = _scope(call.catalog, search) + _unreadable(call.catalog, search)
     closing = _lineage(call.catalog, search, chosen["brief_tokens"]) + closing
     room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *closing]))
-    sections = search.sections(Limits(room, chosen["hits"], chosen["runners_up"]))
+    sections = Layout(search).sections(Limits(room, chosen["hits"], chosen["runners_up"]))
     text = "\n".join([OPENING, *(section.text for section in sections), *closing]) if sections else ""
     return Reply(text, {"brief": text}, [section.item for section in sections])
 

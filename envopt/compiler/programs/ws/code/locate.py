@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from ..english import GRAMMAR
+from ..search.english import GRAMMAR
 from ..words import name_words, spellings, stem, words
 from .index import IDENTIFIER, Index, Symbol, is_test
 

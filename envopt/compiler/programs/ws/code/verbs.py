@@ -54,7 +54,7 @@ def find(call: Call) -> Reply:
 
 
 def _is_about_data(call: Call, report: str) -> bool:
-    from ..find import Search
+    from ..search.results import Search
 
     kinds = {
         number: is_data(entry.source) or entry.source.endswith(".sql")

@@ -6,9 +6,9 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from .catalog import Catalog, Entry
+from ..catalog import Catalog, Entry
+from ..records import ABOUT, CELL, DEFINITION, HEADER, LABEL, NAME, TEXT, TITLE
 from .query import Query, Term
-from .records import ABOUT, CELL, DEFINITION, HEADER, LABEL, NAME, TEXT, TITLE
 
 FIELDS = {
     NAME: (3.0, 60), TITLE: (2.2, 40), ABOUT: (1.9, 120), HEADER: (2.0, 40),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
+from ..words import name_words, spellings, stem, words
 from .english import ASKING, GRAMMAR, alike
-from .words import name_words, spellings, stem, words
 
 MOST_TERMS = 60
 KEYWORDS = 3

@@ -5,33 +5,18 @@ from __future__ import annotations
 import math
 from typing import Sequence
 
-from .catalog import Catalog
+from ..catalog import Catalog
+from ..records import TEXT, Piece, word_id
+from ..words import tokens
 from .query import Query
-from .records import TEXT, Piece, word_id
-from .words import tokens
 
 WHOLE_PIECES = 300
 """In a longer document, only the pieces that the index finds are scored."""
 
 
-def best_pieces(catalog: Catalog, number: int, query: Query, room: int) -> tuple[list[str], int]:
-    """Lines that fit in `room` tokens, in the document's order, and how many pieces they leave out."""
-    pieces = catalog.pieces(number)
-    if (
-        len(pieces) <= WHOLE_PIECES
-        and tokens("\n".join(whole := lines(pieces, range(len(pieces))))) <= room // 2
-    ):
-        return whole, 0
-    scores = _with_context(pieces, _scores(catalog, number, query, pieces))
-    chosen: list[int] = []
-    for at in sorted(scores, key=lambda at: -scores[at]):
-        if scores[at] < 0.25 * max(scores.values()):
-            break
-        cost = tokens(pieces[at].text) + 4
-        if cost <= room:
-            chosen.append(at)
-            room -= cost
-    return lines(pieces, sorted(chosen)), len(pieces) - len(chosen)
+def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
+    """How well each piece of one document, by its position, answers the query. Most get no score."""
+    return _with_context(pieces, _scores(catalog, number, query, pieces))
 
 
 def _scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
@@ -70,19 +55,6 @@ def _with_context(pieces: Sequence[Piece], scores: dict[int, float]) -> dict[int
 
 def _is_heading(piece: Piece) -> bool:
     return piece.heading.endswith(piece.text.lstrip("# "))
-
-
-def lines(pieces: Sequence[Piece], chosen: Sequence[int]) -> list[str]:
-    """Each piece, under its heading or its place wherever that changes."""
-    shown, label = [], ""
-    for at in chosen:
-        piece = pieces[at]
-        own = piece.heading.rpartition(" > ")[2] or (
-            "" if piece.location.startswith("line") else piece.location
-        )
-        shown.append(f"[{own}] {piece.text}" if own and own != label else piece.text)
-        label = own
-    return shown
 
 
 def _candidates(catalog: Catalog, number: int, query: Query, count: int) -> list[int]:

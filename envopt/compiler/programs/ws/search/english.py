@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .words import stem, words
+from ..words import stem, words
 
 _GRAMMAR = """a about above across after again against all also am among an and any anyone are around as at
 be because been before being below between both but by can could d did do does doing done down during each

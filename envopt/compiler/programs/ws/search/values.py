@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .catalog import Catalog, quote
+from ..catalog import Catalog, quote
+from ..records import CELL, LABEL, Cell, word_id
 from .english import GRAMMAR
 from .query import Query
-from .records import CELL, LABEL, Cell, word_id
 
 MOST_TERMS = 24
 SCANNED_ROWS = 60_000

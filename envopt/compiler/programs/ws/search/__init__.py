@@ -1,0 +1,1 @@
+"""What a prompt is about: which tables, documents, passages and values. Nothing here prints."""
