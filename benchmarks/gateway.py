@@ -55,19 +55,19 @@ async def serve_gateway(pipe):
     from envopt.budget.ledger import Ledger
     from envopt.budget.prices import Prices
     from envopt.gateway.gateway import Gateway
-    from envopt.gateway.ticket import Access
+    from envopt.gateway.grant import Access
     from envopt.store.run import Run
 
-    tickets = {}
+    grants = {}
 
     async def admit(body):
         access = Access(provider=body["provider"], models=(body["model"],))
-        ticket = gateway.admit(account.child(f"stage/{time.monotonic_ns()}", 1000), access)
-        tickets[ticket.token] = ticket
-        return {"token": ticket.token}
+        grant = gateway.admit(account.child(f"stage/{time.monotonic_ns()}", 1000), access)
+        grants[grant.token] = grant
+        return {"token": grant.token}
 
     async def close(body):
-        await tickets.pop(body["token"]).close()
+        await grants.pop(body["token"]).close()
         return {}
 
     async def measure(_):

@@ -37,11 +37,11 @@ async def serve(pipe):
         referee = Referee(counter, await counter.start(), Rules())
         async with listen(referee) as url, Gateway(Prices(())) as gateway:
             handlers = dict.fromkeys(Routes.PREFIXES, Routes(referee).handle)
-            ticket = gateway.admit(Account(Ledger(run)), handlers=handlers)
+            grant = gateway.admit(Account(Ledger(run)), handlers=handlers)
             urls = {
                 "bare aiohttp": f"http://127.0.0.1:{bare.addresses[0][1]}",
                 "--serve": url,
-                "behind the gateway": f"{gateway.url}/t/{ticket.token}",
+                "behind the gateway": f"{gateway.url}/t/{grant.token}",
             }
             pipe.send((urls, referee.token))
             await asyncio.to_thread(pipe.recv)

@@ -20,7 +20,7 @@ from envopt.core.scratch import own_folder
 from envopt.core.text import decode
 from envopt.core.values import Cost, Json, Status, Value
 from envopt.gateway import client
-from envopt.gateway.ticket import Access, Handler, Route, Ticket
+from envopt.gateway.grant import Access, Handler, Route, SessionGrant
 from envopt.sandbox.backends import Opener, open_sandbox
 from envopt.sandbox.base import Mount, Sandbox, Tree
 from envopt.trajectory.atif import to_atif
@@ -60,12 +60,17 @@ class Reply(Value):
 
 
 class Session:
-    def __init__(self, runtime: Runtime, plan: Plan, sandbox: Sandbox, ticket: Ticket) -> None:
-        self.runtime, self.plan, self.sandbox, self.ticket = runtime, plan, sandbox, ticket
+    def __init__(self, runtime: Runtime, plan: Plan, sandbox: Sandbox, grant: SessionGrant) -> None:
+        self.runtime, self.plan, self.sandbox, self.grant = runtime, plan, sandbox, grant
         self.task = self.brief = ""
-        self.env = {"ENVOPT_TOKEN": ticket.token, "ENVOPT_CLIENT": sandbox.path(CLIENT)}
+        self.env = {"ENVOPT_TOKEN": grant.token, "ENVOPT_CLIENT": sandbox.path(CLIENT)}
         """For the agent's commands. A layer's start-up code does not get the token."""
         self.harness = harness_of(plan.agent)(self)
+
+    @property
+    def ticket(self) -> SessionGrant:
+        """The name of `grant` in version 0.1.0, which other people's harnesses may use."""
+        return self.grant
 
     async def send(self, prompt: str, *, brief: str = "", timeout: float | None = None) -> Reply:
         """Let the agent work until it answers or is stopped. Repeatable, also after being cancelled.
@@ -81,11 +86,11 @@ class Session:
         started = time.monotonic()
         reply = await self._work(message, timeout)
         seconds = time.monotonic() - started
-        await self.ticket.settled()
-        failure = self.ticket.failure
-        if failure and failure.lasting:
+        await self.grant.settled()
+        failure = self.grant.failure
+        if failure and failure.permanent:
             raise EnvoptError(f"{self.plan.agent}: {failure.detail}")
-        if failure and (reply.status != "done" or self.ticket.stopped.is_set()):
+        if failure and (reply.status != "done" or self.grant.stopped.is_set()):
             reply = Reply(status=failure.status, detail=failure.detail)
         for folder in (own_folder(), self.runtime.run.path):
             # Its commands could not write, so what it did says nothing about the agent.
@@ -110,7 +115,7 @@ class Session:
 
     def trajectory(self) -> Trajectory:
         agent = self.plan.agent
-        found = self.harness.transcript() or self.ticket.trajectory(agent.harness, agent.version or "unknown")
+        found = self.harness.transcript() or self.grant.trajectory(agent.harness, agent.version or "unknown")
         return found.model_copy(
             update={"task": self.task, "guide": self.plan.guide.strip(), "brief": self.brief}
         )
@@ -122,17 +127,17 @@ class Session:
 
     def cost(self) -> Cost:
         if self.harness.metered:
-            return Cost(amount=self.ticket.spent_usd, unit="usd")
+            return Cost(amount=self.grant.spent_usd, unit="usd")
         return Cost(amount=reference_cost(self.trajectory(), self.runtime.counter), unit="reference")
 
     async def _work(self, message: str, timeout: float | None) -> Reply:
         def clock() -> float:
-            return time.monotonic() - (self.ticket.waited_seconds if timeout is None else 0)
+            return time.monotonic() - (self.grant.waited_seconds if timeout is None else 0)
 
         seconds = self.plan.limits.seconds if timeout is None else timeout
         deadline = clock() + seconds
         work = asyncio.create_task(self.harness.send(message))
-        stopped = asyncio.create_task(self.ticket.stopped.wait())
+        stopped = asyncio.create_task(self.grant.stopped.wait())
         try:
             while not (work.done() or stopped.done()) and (left := deadline - clock()) > 0:
                 await asyncio.wait([work, stopped], timeout=left, return_when=asyncio.FIRST_COMPLETED)
@@ -165,9 +170,9 @@ async def open_session(runtime: Runtime, plan: Plan) -> AsyncIterator[Session]:
     description = harness.equip(description, plan.agent, runtime.settings)
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(plan.opener(description))
-        ticket = runtime.gateway.admit(plan.account, _access(runtime, plan), plan.routes, plan.handlers)
-        await stack.enter_async_context(ticket)
-        session = Session(runtime, plan, sandbox, ticket)
+        grant = runtime.gateway.admit(plan.account, _access(runtime, plan), plan.routes, plan.handlers)
+        await stack.enter_async_context(grant)
+        session = Session(runtime, plan, sandbox, grant)
         stack.push_async_callback(session.harness.close)
         yield session
 

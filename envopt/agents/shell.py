@@ -39,7 +39,7 @@ class Shell(CommandLoop):
         """The model's messages as they came, by position in `turns`: providers check signed reasoning."""
         self._http = aiohttp.ClientSession(
             connector=aiohttp.UnixConnector(str(session.runtime.gateway.socket)),
-            headers={"Authorization": f"Bearer {session.ticket.token}"},
+            headers={"Authorization": f"Bearer {session.grant.token}"},
             timeout=aiohttp.ClientTimeout(total=None),
         )
 

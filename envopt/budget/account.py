@@ -67,7 +67,7 @@ class Account:
     @property
     def left_usd(self) -> float:
         """What it can still spend under every cap, before calls in flight. Infinite without a cap."""
-        return min(account._room_for(self) for account in self._lineage())
+        return min(account._left_for(self) for account in self._self_and_ancestors())
 
     def set_aside(self, usd: float) -> None:
         """Keep enough from all other accounts for this one to spend `usd` in all. Zero gives it back."""
@@ -84,21 +84,21 @@ class Account:
             self._waiting.append(change)
             await change
         reservation = Reservation(self, usd, self.ledger.reserve(self.path, model, usd))
-        for account in self._lineage():
+        for account in self._self_and_ancestors():
             account._in_flight.add(reservation)
         return reservation
 
-    def _lineage(self) -> tuple["Account", ...]:
+    def _self_and_ancestors(self) -> tuple["Account", ...]:
         return (self, *self._ancestors)
 
     def _fits(self, usd: float) -> bool:
         fits = True
-        for account in self._lineage():
-            room = account._room_for(self)
+        for account in self._self_and_ancestors():
+            room = account._left_for(self)
             if usd > room:
                 own = account is self and bool(self._ancestors)
                 name = "its own cap" if own else f"the {account.path or 'run'} budget"
-                kept = " beside what is set aside" if account._kept_from(self) else ""
+                kept = " beside what is set aside" if account._set_aside_for_others(self) else ""
                 raise OverBudget(
                     f"the next call could cost ${usd:.4f}, and ${room:.4f} is left of {name} "
                     f"(${account._cap:g}){kept}",
@@ -108,20 +108,20 @@ class Account:
                 fits = fits and usd + sum(held.usd for held in account._in_flight) <= room
         return fits
 
-    def _room_for(self, asker: "Account") -> float:
+    def _left_for(self, spender: "Account") -> float:
         if self._cap is None:
             return math.inf
-        return max(0.0, self._cap - self.spent_usd - self.unsettled_usd - self._kept_from(asker))
+        return max(0.0, self._cap - self.spent_usd - self.unsettled_usd - self._set_aside_for_others(spender))
 
-    def _kept_from(self, asker: "Account") -> float:
+    def _set_aside_for_others(self, spender: "Account") -> float:
         return sum(
             max(0.0, usd - owner.spent_usd - owner.unsettled_usd)
             for owner, usd in self._set_aside.items()
-            if owner not in asker._lineage()
+            if owner not in spender._self_and_ancestors()
         )
 
     def _end(self, reservation: "Reservation", *, spent: float = 0.0, unsettled: float = 0.0) -> None:
-        for account in self._lineage():
+        for account in self._self_and_ancestors():
             account._in_flight.remove(reservation)
             account.spent_usd += spent
             account.unsettled_usd += unsettled

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
 PRICE_SYNTAX = "MODEL=IN,OUT[,CACHE_READ[,CACHE_WRITE]]"
-_SELLERS = {"gemini": "google", "bedrock": "aws"}
+_TABLE_NAMES = {"gemini": "google", "bedrock": "aws"}
 _PROVIDERS = ("openai", "anthropic", "gemini", "azure", "bedrock")
 
 # What providers that charge for cache writes ask, as a multiple of the input price.
@@ -131,13 +131,13 @@ def _look_up(name: str, provider: str | None) -> "ModelInfo | None":
     if provider and "://" in provider:
         attempts += [(known_as, None, provider) for known_as in (name, *(f"{p}/{name}" for p in _PROVIDERS))]
     elif provider:
-        attempts.append((name, _SELLERS.get(provider, provider), None))
+        attempts.append((name, _TABLE_NAMES.get(provider, provider), None))
     if "anthropic." in name:
         attempts.append((name, "aws", None))
     attempts.append((name.removeprefix("models/"), None, None))
-    for known_as, seller, address in attempts:
+    for known_as, provider_id, address in attempts:
         with suppress(LookupError):
-            return get_snapshot().find_provider_model(known_as, None, seller, address)[1]
+            return get_snapshot().find_provider_model(known_as, None, provider_id, address)[1]
     return None
 
 

@@ -108,10 +108,10 @@ class Call:
         names = [str(tool["type"]) for tool in tools if not _runs_at_caller(tool)]
         return names + [name for name in _PROVIDER_FIELDS if self.body.get(name) not in (None, [])]
 
-    def limit_output(self, limit: int, *, official: bool) -> int:
+    def limit_output(self, limit: int, *, is_openai: bool) -> int:
         """Hold each reply to `limit` tokens. Returns the most output tokens that the call can bill."""
         if self.protocol == "chat":
-            return self._limit_chat(limit, official)
+            return self._limit_chat(limit, is_openai)
         if self.protocol == "messages":
             return _limit_messages(self.body, limit)
         if self.protocol == "gemini":
@@ -120,7 +120,7 @@ class Call:
             raise BadInput("a background response cannot be metered")
         return _lower(self.body, "max_output_tokens", limit)
 
-    def _limit_chat(self, limit: int, official: bool) -> int:
+    def _limit_chat(self, limit: int, is_openai: bool) -> int:
         body = self.body
         if body.get("stream") and not dig(body, "stream_options", "include_usage"):
             body["stream_options"] = _object(body, "stream_options") | {"include_usage": True}
@@ -128,8 +128,8 @@ class Call:
         names = [name for name in ("max_tokens", "max_completion_tokens") if body.get(name) is not None]
         if not names:
             # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
-            is_openai = official or _NEEDS_COMPLETION_TOKENS.match(self.model)
-            names = ["max_completion_tokens" if is_openai else "max_tokens"]
+            new_name = is_openai or _NEEDS_COMPLETION_TOKENS.match(self.model)
+            names = ["max_completion_tokens" if new_name else "max_tokens"]
         if "n_predict" in body:  # llama.cpp's own name wins over the others there.
             names.append("n_predict")
         each = max(_lower(body, name, limit) for name in names)

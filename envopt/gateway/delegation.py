@@ -10,20 +10,20 @@ from envopt.budget.account import Account
 from envopt.core.errors import BadInput
 from envopt.core.values import Json, Usage, Value
 from envopt.gateway.gateway import Gateway
-from envopt.gateway.ticket import Access, Failure, Handler, Ticket
+from envopt.gateway.grant import Access, Failure, Handler, SessionGrant
 
-LIFELINE = "/lifeline"
+HEARTBEAT = "/heartbeat"
 HEARTBEAT_SECONDS = 10
 
 
-class Admission(Value):
+class GrantRequest(Value):
     account: str
     """Its path under the delegated account."""
     cap: float | None
     access: Access
 
 
-class TicketState(Value):
+class GrantState(Value):
     spent_usd: float
     unsettled_usd: float
     usage: Usage
@@ -34,9 +34,9 @@ class TicketState(Value):
     stopped: bool
 
     @classmethod
-    def of(cls, ticket: Ticket) -> "TicketState":
-        same = {name: getattr(ticket, name) for name in cls.model_fields.keys() - {"stopped"}}
-        return cls(**same, stopped=ticket.stopped.is_set())
+    def of(cls, grant: SessionGrant) -> "GrantState":
+        same = {name: getattr(grant, name) for name in cls.model_fields.keys() - {"stopped"}}
+        return cls(**same, stopped=grant.stopped.is_set())
 
 
 @asynccontextmanager
@@ -47,37 +47,37 @@ async def delegate(
 
     On leaving, the token is revoked and those sessions' calls are settled, whatever became of its holder.
     """
-    tickets: dict[str, Ticket] = {}
+    grants: dict[str, SessionGrant] = {}
 
     async def admit(body: Json) -> Json:
-        asked = Admission(**body)
+        asked = GrantRequest(**body)
         if not all((asked.access.provider, model) in models for model in asked.access.models):
             raise BadInput("these models are not allowed here")
-        ticket = gateway.admit(account.child(asked.account, asked.cap), asked.access)
-        tickets[ticket.token] = await sessions.enter_async_context(ticket)
-        return {"token": ticket.token, "official": ticket.official}
+        grant = gateway.admit(account.child(asked.account, asked.cap), asked.access)
+        grants[grant.token] = await sessions.enter_async_context(grant)
+        return {"token": grant.token, "is_openai": grant.is_openai}
 
     async def state(body: Json) -> Json:
-        return TicketState.of(tickets[body["token"]]).model_dump()
+        return GrantState.of(grants[body["token"]]).model_dump()
 
     async def settle(body: Json) -> Json:
-        ticket = tickets[body["token"]]
-        await ticket.settled(body["within"])
-        return {"state": await state(body), "trajectory": ticket.trajectory().model_dump()}
+        grant = grants[body["token"]]
+        await grant.settled(body["within"])
+        return {"state": await state(body), "trajectory": grant.trajectory().model_dump()}
 
     async def close(body: Json) -> Json:
-        await tickets[body["token"]].close(body["within"])
+        await grants[body["token"]].close(body["within"])
         return await state(body)
 
     routes = {"admit": admit, "state": state, "settle": settle, "close": close}
     async with (
         AsyncExitStack() as sessions,
-        gateway.admit(account, routes=routes, handlers={LIFELINE: _lifeline, **handlers}) as own,
+        gateway.admit(account, routes=routes, handlers={HEARTBEAT: _heartbeat, **handlers}) as own,
     ):
         yield own.token
 
 
-async def _lifeline(request: web.Request) -> web.StreamResponse:
+async def _heartbeat(request: web.Request) -> web.StreamResponse:
     """A reply that lasts as long as the token, so that its holder learns when to stop working."""
     response = web.StreamResponse()
     with suppress(ConnectionError):

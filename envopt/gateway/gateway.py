@@ -21,12 +21,12 @@ from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.scratch import own_folder
 from envopt.core.values import Json
 from envopt.gateway.calls import Endpoint, find_endpoint
-from envopt.gateway.link import Link
-from envopt.gateway.meter import Tariff
-from envopt.gateway.models import TOKEN_HEADERS, call_model, read_call
+from envopt.gateway.grant import Access, Failure, Handler, Route, SessionGrant, drain_seconds
+from envopt.gateway.meter import PriceList
+from envopt.gateway.model_routes import TOKEN_HEADERS, call_model, read_call
 from envopt.gateway.network import find_network
+from envopt.gateway.provider import Provider
 from envopt.gateway.refusals import error_reply, refusal
-from envopt.gateway.ticket import Access, Failure, Handler, Route, Ticket, drain_seconds
 from envopt.gateway.upstreams import find_upstream
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
@@ -42,8 +42,8 @@ class Gateway:
 
     def __init__(self, prices: Prices) -> None:
         self.prices = prices
-        self._tickets: dict[str, Ticket] = {}
-        self._links: dict[str, Link] = {}
+        self._grants: dict[str, SessionGrant] = {}
+        self._providers: dict[str, Provider] = {}
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as resources:
@@ -71,7 +71,7 @@ class Gateway:
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         async with self._resources:
-            await asyncio.gather(*(ticket.close(drain_seconds(kind)) for ticket in self._tickets.values()))
+            await asyncio.gather(*(grant.close(drain_seconds(kind)) for grant in self._grants.values()))
 
     async def listen(self, host: str, tls: ssl.SSLContext | None) -> str:
         """Also listen on a free port of this address, for other machines. Returns the URL."""
@@ -86,73 +86,73 @@ class Gateway:
         access: Access | None = None,
         routes: Mapping[str, Route] | None = None,
         handlers: Mapping[str, Handler] | None = None,
-    ) -> Ticket:
+    ) -> SessionGrant:
         """Let one session in. Without `access` it can call no model.
 
         `routes` are by name. `handlers` are by path, and also get the paths below theirs.
         Raises BadInput if the provider has no key or a model has no price.
         """
         if access:
-            link = self._link(access.provider)
+            provider = self._provider(access.provider)
             for model in access.models:
-                self.prices.require(model, link.upstream.seller)
-        ticket = Ticket(account, access, routes or {}, handlers or {}, self._tickets)
-        ticket.official = access is not None and link.upstream.official
-        return ticket
+                self.prices.require(model, provider.upstream.price_source)
+        grant = SessionGrant(account, access, routes or {}, handlers or {}, self._grants)
+        grant.is_openai = access is not None and provider.upstream.is_openai
+        return grant
 
-    def _link(self, provider: str) -> Link:
-        if provider not in self._links:
-            upstream = find_upstream(provider)
-            tariff = Tariff(self.prices, upstream.seller)
-            self._links[provider] = Link(upstream, find_network(upstream.base), tariff, self._http)
-        return self._links[provider]
+    def _provider(self, name: str) -> Provider:
+        if name not in self._providers:
+            upstream = find_upstream(name)
+            price_list = PriceList(self.prices, upstream.price_source)
+            self._providers[name] = Provider(upstream, find_network(upstream.base), price_list, self._http)
+        return self._providers[name]
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
-        ticket, request = self._identify(request)
-        if ticket is None:
+        grant, request = self._identify(request)
+        if grant is None:
             return error_reply(401, "envopt: no session has this token", "authentication_error")
         try:
-            return await self._dispatch(request, ticket)
+            return await self._dispatch(request, grant)
         except Exception as error:
             if not is_full_disk(error):
                 raise
             # Work that cannot be recorded must not go on, or be taken for the agent's failure.
-            ticket.stop(Failure(status="error", detail=f"cannot record its work: {error}", lasting=True))
+            grant.stop(Failure(status="error", detail=f"cannot record its work: {error}", permanent=True))
             return refusal(request, str(error), final=True)
 
-    async def _dispatch(self, request: web.Request, ticket: Ticket) -> web.StreamResponse:
+    async def _dispatch(self, request: web.Request, grant: SessionGrant) -> web.StreamResponse:
         path = request.path
-        for prefix in sorted(ticket.handlers, key=len, reverse=True):
+        for prefix in sorted(grant.handlers, key=len, reverse=True):
             if f"{path}/".startswith(f"{prefix.rstrip('/')}/"):
-                return await ticket.track(_handle(ticket.handlers[prefix], request))
+                return await grant.track(_handle(grant.handlers[prefix], request))
         if request.method == "POST" and (endpoint := find_endpoint(path)):
-            return await ticket.track(self._call_model(request, ticket, endpoint))
-        if request.method == "POST" and (route := ticket.routes.get(path.removeprefix("/routes/"))):
-            return await ticket.track(_call_route(route, request))
-        if request.method == "GET" and path == "/v1/models" and ticket.access:
-            models = [{"id": model, "object": "model"} for model in ticket.access.models]
+            return await grant.track(self._call_model(request, grant, endpoint))
+        if request.method == "POST" and (route := grant.routes.get(path.removeprefix("/routes/"))):
+            return await grant.track(_call_route(route, request))
+        if request.method == "GET" and path == "/v1/models" and grant.access:
+            models = [{"id": model, "object": "model"} for model in grant.access.models]
             return web.json_response({"object": "list", "data": models})
-        known = f"; its routes are {', '.join(ticket.routes)}" if ticket.routes else ""
+        known = f"; its routes are {', '.join(grant.routes)}" if grant.routes else ""
         return error_reply(404, f"this session has no {request.method} {path}{known}", "not_found_error")
 
-    def _identify(self, request: web.Request) -> tuple[Ticket | None, web.Request]:
-        """The caller's ticket, and the request without a `/t/TOKEN` before its path."""
+    def _identify(self, request: web.Request) -> tuple[SessionGrant | None, web.Request]:
+        """The caller's grant, and the request without a `/t/TOKEN` before its path."""
         if match := re.fullmatch(r"/t/([^/?]+)(/.*)", request.raw_path):
-            return self._tickets.get(match[1]), request.clone(rel_url=match[2])
+            return self._grants.get(match[1]), request.clone(rel_url=match[2])
         offered = [request.headers.get(name, "").rpartition(" ")[2] for name in TOKEN_HEADERS]
-        tokens = [token for token in (*offered, request.query.get("key", "")) if token in self._tickets]
-        return self._tickets[tokens[0]] if tokens else None, request
+        tokens = [token for token in (*offered, request.query.get("key", "")) if token in self._grants]
+        return self._grants[tokens[0]] if tokens else None, request
 
     async def _call_model(
-        self, request: web.Request, ticket: Ticket, endpoint: Endpoint
+        self, request: web.Request, grant: SessionGrant, endpoint: Endpoint
     ) -> web.StreamResponse:
-        if ticket.access is None:
+        if grant.access is None:
             return refusal(request, "this session may call no model", final=False)
         try:
             call = read_call(request, endpoint, await _read_json(request))
         except BadInput as error:
             return error_reply(400, str(error))
-        return await call_model(request, ticket, self._links[ticket.access.provider], call)
+        return await call_model(request, grant, self._providers[grant.access.provider], call)
 
 
 async def _read_json(request: web.Request) -> Json:

@@ -8,7 +8,7 @@ from envopt.budget.prices import Prices, Rates
 from envopt.core.values import Json, Usage
 from envopt.gateway.bounds import PromptBound
 from envopt.gateway.calls import Call
-from envopt.gateway.ticket import Ticket
+from envopt.gateway.grant import SessionGrant
 from envopt.trajectory.model import Turn
 from envopt.trajectory.wire.base import Bill, Prompt, service_of
 from envopt.trajectory.wire.protocols import WIRES
@@ -21,16 +21,16 @@ _MOST_SEARCHES = 20
 
 
 @dataclass
-class Tariff:
+class PriceList:
     """One provider's prices."""
 
     prices: Prices
-    seller: str
+    price_source: str
     overruns: dict[str, float] = field(default_factory=dict)
     """By model, the most that a bill has been above its worst case, as when a proxy adds a long prompt."""
 
     def rates(self, model: str, prompt_tokens: int, service: dict[str, str]) -> Rates:
-        rates = self.prices.rates(model, self.seller, prompt_tokens, service)
+        rates = self.prices.rates(model, self.price_source, prompt_tokens, service)
         assert rates is not None, "a model is admitted only with a price"
         return rates
 
@@ -38,7 +38,7 @@ class Tariff:
         """Dollars, if nothing is read from the cache and the reply is as long as it may be."""
         tokens, searches = prompt.tokens, _MOST_SEARCHES if call.provider_tools() else 0
         if prompt.open_ended or searches:
-            tokens = self.prices.context_window(call.model, self.seller) or _LARGEST_WINDOW
+            tokens = self.prices.context_window(call.model, self.price_source) or _LARGEST_WINDOW
         usages = [
             Usage(input=tokens, output=output_tokens),
             Usage(cache_write=tokens, cache_write_1h=tokens * prompt.keeps_for_an_hour, output=output_tokens),
@@ -50,8 +50,8 @@ class Tariff:
 
 @dataclass
 class Meter:
-    ticket: Ticket
-    tariff: Tariff
+    grant: SessionGrant
+    price_list: PriceList
     call: Call
     prompt: PromptBound
     worst_usd: float
@@ -59,17 +59,17 @@ class Meter:
     async def reserve(self) -> Reservation:
         while True:
             usd = self._needed_usd()
-            reservation = await self.ticket.account.reserve(usd, self.call.model)
+            reservation = await self.grant.account.reserve(usd, self.call.model)
             if usd == self._needed_usd():
                 return reservation
             reservation.release()  # A call that it waited for overran.
 
     def _needed_usd(self) -> float:
-        return self.worst_usd + self.tariff.overruns.get(self.call.model, 0.0)
+        return self.worst_usd + self.price_list.overruns.get(self.call.model, 0.0)
 
     def abandon(self, reservation: Reservation) -> None:
         reservation.abandon()
-        self.ticket.unsettled_usd += reservation.usd
+        self.grant.unsettled_usd += reservation.usd
 
     def settle(self, reservation: Reservation, reply: Json) -> bool:
         """Write the reply's usage to the ledger, and then read its content. False if it has no usage."""
@@ -82,12 +82,12 @@ class Meter:
             return False
         cost = self._cost(bill, reply)
         reservation.settle(cost, bill.usage)
-        ticket, model = self.ticket, self.call.model
-        ticket.spent_usd += cost
-        ticket.usage += bill.usage
-        ticket.cut_replies += WIRES[self.call.protocol].was_cut(reply)
-        ticket.sizes.learn(self.call, self.prompt, bill.usage, _reply_id(reply))
-        self.tariff.overruns[model] = max(self.tariff.overruns.get(model, 0.0), cost - self.worst_usd)
+        grant, model = self.grant, self.call.model
+        grant.spent_usd += cost
+        grant.usage += bill.usage
+        grant.cut_replies += WIRES[self.call.protocol].was_cut(reply)
+        grant.sizes.learn(self.call, self.prompt, bill.usage, _reply_id(reply))
+        self.price_list.overruns[model] = max(self.price_list.overruns.get(model, 0.0), cost - self.worst_usd)
         self.record(reply, bill.usage, cost)
         return True
 
@@ -99,7 +99,7 @@ class Meter:
         turn = self._turn(reply)
         turn.model, turn.usage, turn.cost_usd = self.call.model, usage, cost
         turn.timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self.ticket.recorder.add(prompt, turn, _reply_id(reply))
+        self.grant.recorder.add(prompt, turn, _reply_id(reply))
 
     def _turn(self, reply: Json) -> Turn:
         try:
@@ -117,7 +117,7 @@ class Meter:
     def _cost(self, bill: Bill, reply: Json) -> float:
         model = reply["model"] if reply.get("model") in self.call.models() else self.call.model
         service = service_of(self.call.body) | dict(bill.service)
-        return self.tariff.rates(model, bill.usage.prompt, service).cost(bill.usage, bill.searches)
+        return self.price_list.rates(model, bill.usage.prompt, service).cost(bill.usage, bill.searches)
 
 
 def _reply_id(reply: Json) -> str | None:

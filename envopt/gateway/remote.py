@@ -15,11 +15,11 @@ from envopt.budget.prices import Prices
 from envopt.core.errors import Outage
 from envopt.core.values import Json
 from envopt.gateway.calls import Endpoint
-from envopt.gateway.delegation import HEARTBEAT_SECONDS, LIFELINE, Admission, TicketState
+from envopt.gateway.delegation import HEARTBEAT, HEARTBEAT_SECONDS, GrantRequest, GrantState
 from envopt.gateway.gateway import Gateway
-from envopt.gateway.link import PER_HOP_HEADERS
+from envopt.gateway.grant import DRAIN_SECONDS, Access, Failure, Handler, Route, SessionGrant
+from envopt.gateway.provider import PER_HOP_HEADERS
 from envopt.gateway.refusals import refusal
-from envopt.gateway.ticket import DRAIN_SECONDS, Access, Failure, Handler, Route, Ticket
 from envopt.trajectory.model import Trajectory
 
 CONNECT_SECONDS = 30
@@ -58,7 +58,7 @@ class Coordinator:
         """Raises Outage once the token is revoked, or the coordinator has died or fallen silent."""
         silence = HEARTBEAT_SECONDS * MISSED_HEARTBEATS
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=silence)
-        async with self.post(LIFELINE, {}, timeout=timeout) as response:
+        async with self.post(HEARTBEAT, {}, timeout=timeout) as response:
             while await response.content.readany():
                 pass
         raise Outage("the coordinator has ended this work")
@@ -67,8 +67,8 @@ class Coordinator:
         return f"a worker cannot reach the coordinator at {self.url} ({type(error).__name__})"
 
 
-class RemoteTicket(Ticket):
-    """Mirrors a ticket at the coordinator, which entering it opens. Routes and handlers stay here."""
+class RemoteGrant(SessionGrant):
+    """Mirrors a grant at the coordinator, which entering it opens. Routes and handlers stay here."""
 
     def __init__(self, coordinator: Coordinator, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -79,9 +79,9 @@ class RemoteTicket(Ticket):
 
     async def __aenter__(self) -> Self:
         assert self.access
-        admission = Admission(account=self.account.path, cap=self.account.cap, access=self.access)
-        admitted = await self.coordinator.call("admit", admission.model_dump())
-        self._far_token, self.official = admitted["token"], admitted["official"]
+        asked = GrantRequest(account=self.account.path, cap=self.account.cap, access=self.access)
+        admitted = await self.coordinator.call("admit", asked.model_dump())
+        self._far_token, self.is_openai = admitted["token"], admitted["is_openai"]
         return self
 
     def trajectory(self, harness: str = "unknown", version: str = "unknown") -> Trajectory:
@@ -141,7 +141,7 @@ class RemoteTicket(Ticket):
         self._mirror(await self.coordinator.call("state", {"token": self._far_token}))
 
     def _mirror(self, reply: Json) -> None:
-        state = TicketState(**reply)
+        state = GrantState(**reply)
         self.account.spent_usd += state.spent_usd - self.spent_usd
         self.spent_usd, self.unsettled_usd, self.usage = state.spent_usd, state.unsettled_usd, state.usage
         self.turns, self.cut_replies = state.turns, state.cut_replies
@@ -162,17 +162,17 @@ class RemoteGateway(Gateway):
         access: Access | None = None,
         routes: Mapping[str, Route] | None = None,
         handlers: Mapping[str, Handler] | None = None,
-    ) -> Ticket:
+    ) -> SessionGrant:
         if access is None:
             return super().admit(account, None, routes, handlers)
-        return RemoteTicket(self._coordinator, account, access, routes or {}, handlers or {}, self._tickets)
+        return RemoteGrant(self._coordinator, account, access, routes or {}, handlers or {}, self._grants)
 
     async def _call_model(
-        self, request: web.Request, ticket: Ticket, endpoint: Endpoint
+        self, request: web.Request, grant: SessionGrant, endpoint: Endpoint
     ) -> web.StreamResponse:
-        if isinstance(ticket, RemoteTicket):
-            return await ticket.forward(request)
-        return await super()._call_model(request, ticket, endpoint)
+        if isinstance(grant, RemoteGrant):
+            return await grant.forward(request)
+        return await super()._call_model(request, grant, endpoint)
 
 
 def _end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:

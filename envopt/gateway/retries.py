@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
 from envopt.core.display import shorten
-from envopt.gateway.ticket import Failure
+from envopt.gateway.grant import Failure
 from envopt.trajectory.wire.base import dig
 
 ATTEMPTS = 5
@@ -84,9 +84,9 @@ def is_too_long(message: str) -> bool:
 def read_error(provider: str, status: int, headers: Mapping[str, str], data: bytes) -> Failure:
     """Why a provider refused a call. Raises Transient where it is worth asking again."""
     detail = f"{provider} answered {status}: {error_text(data)}"
-    shut_out = _OUT_OF_CREDIT.search(data) or _WRONG_KEY.search(data)
-    if status in (401, 402, 403, 404, 407) or status < 400 or shut_out:
-        return Failure(status="error", detail=detail, lasting=True)
+    no_access = _OUT_OF_CREDIT.search(data) or _WRONG_KEY.search(data)
+    if status in (401, 402, 403, 404, 407) or status < 400 or no_access:
+        return Failure(status="error", detail=detail, permanent=True)
     if status == 413 or (status != 429 and is_too_long(detail)):
         return Failure(status="limit", detail=detail)
     if (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false":

@@ -59,12 +59,12 @@ class Upstream:
                 self.keep_secret(value.removeprefix("Bearer ").removeprefix("Basic "))
 
     @property
-    def seller(self) -> str:
+    def price_source(self) -> str:
         """Whose price list applies. OpenRouter and its like have their own, known by their address."""
         return self.base if self.provider == "openai" else self.provider
 
     @property
-    def official(self) -> bool:
+    def is_openai(self) -> bool:
         """It is OpenAI's own service, and not a server that imitates it."""
         return self.provider == "azure" or self.host.endswith("api.openai.com")
 
@@ -243,4 +243,4 @@ def find_upstream(provider: str) -> Upstream:
 
 def require_model(provider: str, model: str, prices: Prices) -> None:
     """Raise BadInput unless the model can be called and priced. It calls no model."""
-    prices.require(model, find_upstream(provider).seller)
+    prices.require(model, find_upstream(provider).price_source)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json, Value
-from envopt.gateway.ticket import Route
+from envopt.gateway.grant import Route
 from envopt.research.grader import name_places
 from envopt.research.history import told
 from envopt.research.lab import Lab

@@ -211,7 +211,7 @@ class Supervisor:
 
 
 def _turns(session: Session) -> int:
-    return session.ticket.turns if session.harness.metered else len(session.trajectory().turns)
+    return session.grant.turns if session.harness.metered else len(session.trajectory().turns)
 
 
 def _lay_out_folder(lab: Lab, id: str) -> None:

@@ -9,7 +9,7 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Session, open_session
 from envopt.core.files import write_atomically
-from envopt.gateway.ticket import Failure
+from envopt.gateway.grant import Failure
 from envopt.rollout.layer import Layer
 from envopt.rollout.place import Place
 from envopt.sandbox.backends import open_sandbox
@@ -89,7 +89,7 @@ class Stage:
         async with open_session(self.runtime, plan) as session:
             _put_on_path(session.sandbox)
             services.require_working()
-            services.on_fault.append(lambda cause: session.ticket.stop(Failure(status="error", detail=cause)))
+            services.on_fault.append(lambda cause: session.grant.stop(Failure(status="error", detail=cause)))
             yield session
 
 

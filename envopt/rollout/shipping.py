@@ -11,8 +11,8 @@ from pathlib import Path
 from aiohttp import StreamReader, web
 
 from envopt.core.errors import BadInput, Outage
+from envopt.gateway.grant import Handler
 from envopt.gateway.remote import Coordinator
-from envopt.gateway.ticket import Handler
 from envopt.store.blobs import Blobs
 from envopt.workspace.manifest import read_manifest
 

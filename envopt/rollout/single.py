@@ -147,8 +147,8 @@ class Attempt:
             status=reply.status,
             answer=reply.text.encode(errors="replace").decode(),
             cost=session.cost().amount,
-            usage=session.ticket.usage,
-            cut_replies=session.ticket.cut_replies,
+            usage=session.grant.usage,
+            cut_replies=session.grant.cut_replies,
             trajectory=session.save_trajectory(),
         )
 

@@ -13,7 +13,7 @@ from envopt.core.values import Json, Value
 if TYPE_CHECKING:
     from aiohttp import web
 
-    from envopt.gateway.ticket import Handler
+    from envopt.gateway.grant import Handler
 
 VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """Listing and calling tools is the same in all of them."""

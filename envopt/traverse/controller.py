@@ -60,7 +60,7 @@ class Controller:
         if self._referee.ending:
             status: Status = "done" if self._referee.ending == "terminal" else "limit"
             return Outcome(status=status, ending=self._referee.ending)
-        if self._session.ticket.stopped.is_set():
+        if self._session.grant.stopped.is_set():
             ending = {"limit": "cost", "budget": "budget"}.get(reply.status, "outage")
             return Outcome(status=reply.status, ending=ending, detail=reply.detail)
         return Outcome(status="limit", ending="time") if self._seconds_left <= 0 else None

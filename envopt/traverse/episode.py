@@ -170,9 +170,7 @@ async def _grade(environment: Environment, keeper: _Scorekeeper, outcome: Outcom
 
 def _spending(session: Session) -> dict[str, Any]:
     metered = session.harness.metered
-    usage = (
-        session.ticket.usage if metered else reference_usage(session.trajectory(), session.runtime.counter)
-    )
+    usage = session.grant.usage if metered else reference_usage(session.trajectory(), session.runtime.counter)
     return {
         "cost": session.cost().amount,
         "cost_tokens": cost_tokens(usage),

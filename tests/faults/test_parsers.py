@@ -29,7 +29,7 @@ from envopt.core.examples import examples_folder
 from envopt.core.values import Usage
 from envopt.gateway import retries
 from envopt.gateway.gateway import Gateway
-from envopt.gateway.ticket import Access
+from envopt.gateway.grant import Access
 from envopt.research.options import ResearchOptions
 from envopt.services.declaration import read_servers
 from envopt.store.run import Run
@@ -235,14 +235,14 @@ async def test_requests_and_replies_on_the_wire(protocol, tmp_path, chance, surv
                 body = damage_json(body, chance)
                 async with gateway.admit(
                     account, Access(provider=PROVIDERS[protocol], models=(MODEL,))
-                ) as ticket:
+                ) as grant:
                     try:
-                        async with http.post(f"{gateway.url}/t/{ticket.token}{path}", json=body) as response:
+                        async with http.post(f"{gateway.url}/t/{grant.token}{path}", json=body) as response:
                             await response.read()
                     except aiohttp.ClientError:
                         pass  # That is how the gateway passes on a broken stream.
                 with survives(body):
-                    json.dumps(to_atif(ticket.trajectory()))
+                    json.dumps(to_atif(grant.trajectory()))
                     for error in [record.exc_info[1] for record in caplog.records if record.exc_info]:
                         caplog.clear()
                         raise error

@@ -8,7 +8,7 @@ import aiohttp
 
 from envopt.budget.account import Account
 from envopt.gateway.gateway import Gateway
-from envopt.gateway.ticket import Access
+from envopt.gateway.grant import Access
 from tests.model_server import MODEL
 
 PROVIDERS = {"chat": "openai", "responses": "openai", "messages": "anthropic", "gemini": "gemini"}
@@ -74,7 +74,7 @@ def request(protocol, prompt="Count the files", *, stream=False, result=None, mo
 
 
 @dataclass
-class Desk:
+class Caller:
     gateway: Gateway
     account: Account
     http: aiohttp.ClientSession
@@ -87,11 +87,11 @@ class Desk:
         access = Access(**{"provider": PROVIDERS[protocol], "models": (MODEL,)} | access)
         return self.gateway.admit(self.account.child(uuid.uuid4().hex, cap), access)
 
-    def open(self, ticket, path, body, headers=None):
-        headers = {"Authorization": f"Bearer {ticket.token}"} | (headers or {})
+    def open(self, grant, path, body, headers=None):
+        headers = {"Authorization": f"Bearer {grant.token}"} | (headers or {})
         return self.http.post(self.gateway.url + path, json=body, headers=headers)
 
-    async def post(self, ticket, path, body, headers=None):
+    async def post(self, grant, path, body, headers=None):
         """The status and text of the reply."""
-        async with self.open(ticket, path, body, headers) as response:
+        async with self.open(grant, path, body, headers) as response:
             return response.status, await response.text()

@@ -7,7 +7,7 @@ from envopt.budget.prices import Prices
 from envopt.gateway import retries
 from envopt.gateway.gateway import Gateway
 from envopt.store.run import Run
-from tests.gateway.callers import Desk
+from tests.gateway.callers import Caller
 from tests.model_server import PRICE, ModelServer
 
 
@@ -19,8 +19,8 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-async def desk(server, tmp_path, monkeypatch):
+async def caller(server, tmp_path, monkeypatch):
     monkeypatch.setattr(retries, "FIRST_DELAY_SECONDS", 0.001)
     with Run.create(tmp_path / "run", "test", {}) as run:
         async with Gateway(Prices([PRICE])) as gateway, aiohttp.ClientSession() as http:
-            yield Desk(gateway, Account(Ledger(run), 100), http)
+            yield Caller(gateway, Account(Ledger(run), 100), http)

@@ -89,27 +89,27 @@ async def bedrock(monkeypatch):
 
 
 @pytest.mark.parametrize(("stream", "action"), [(False, "invoke"), (True, "invoke-with-response-stream")])
-async def test_a_signed_call_is_metered_at_bedrocks_price(desk, bedrock, stream, action):
-    ticket = desk.admit(provider="bedrock", models=(MODEL,))
+async def test_a_signed_call_is_metered_at_bedrocks_price(caller, bedrock, stream, action):
+    grant = caller.admit(provider="bedrock", models=(MODEL,))
     path, body = request("messages", stream=stream, model=MODEL)
-    status, text = await desk.post(ticket, f"{path}?beta=true", body, {"anthropic-beta": "a-1, b-2"})
+    status, text = await caller.post(grant, f"{path}?beta=true", body, {"anthropic-beta": "a-1, b-2"})
     assert status == 200 and "Two files" in text and ("event: message_stop" in text) is stream
     [(seen, data)] = bedrock.seen
     assert seen.path == f"/model/{MODEL}/{action}" and is_signed(seen, data)
     sent = json.loads(data)
     assert (sent["anthropic_version"], sent["anthropic_beta"]) == ("bedrock-2023-05-31", ["a-1", "b-2"])
     assert not {"model", "stream"} & sent.keys()
-    assert ticket.spent_usd == Prices().cost(MODEL, USAGE, "bedrock") > 0
+    assert grant.spent_usd == Prices().cost(MODEL, USAGE, "bedrock") > 0
 
 
-async def test_an_api_key_and_throttling_inside_the_stream(desk, bedrock, monkeypatch):
+async def test_an_api_key_and_throttling_inside_the_stream(caller, bedrock, monkeypatch):
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "scripted-api-key")
     headers = {b":message-type": b"exception", b":exception-type": b"throttlingException"}
     bedrock.faults.append(frame(headers, b'{"message": "Slow down"}'))
-    ticket = desk.admit(provider="bedrock", models=(MODEL,))
-    assert (await desk.post(ticket, *request("messages", stream=True, model=MODEL)))[0] == 200
+    grant = caller.admit(provider="bedrock", models=(MODEL,))
+    assert (await caller.post(grant, *request("messages", stream=True, model=MODEL)))[0] == 200
     assert [seen.headers["Authorization"] for seen, _ in bedrock.seen] == ["Bearer scripted-api-key"] * 2
-    assert (ticket.usage, ticket.unsettled_usd) == (USAGE, 0)
+    assert (grant.usage, grant.unsettled_usd) == (USAGE, 0)
 
 
 @pytest.mark.parametrize(

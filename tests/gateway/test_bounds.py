@@ -72,17 +72,17 @@ def test_a_stored_response_counts_in_full():
 )
 def test_the_limit_on_output_holds_for_every_way_of_asking(protocol, fields, most, sent):
     call = make_call(protocol, fields=fields)
-    assert call.limit_output(2000, official=False) == most
+    assert call.limit_output(2000, is_openai=False) == most
     assert {name: call.body[name] for name in sent} == sent
 
 
 def test_thinking_is_dropped_where_the_limit_leaves_no_room_for_it():
     call = make_call("messages", fields={"thinking": {"type": "enabled", "budget_tokens": 4000}})
-    call.limit_output(1000, official=False)
+    call.limit_output(1000, is_openai=False)
     assert "thinking" not in call.body
 
 
 @pytest.mark.parametrize("fields", [{"n": "many"}, {"max_tokens": float("inf")}])
 def test_a_count_that_is_no_number_is_refused(fields):
     with pytest.raises(BadInput, match="must be a number"):
-        make_call("chat", fields=fields).limit_output(100, official=False)
+        make_call("chat", fields=fields).limit_output(100, is_openai=False)

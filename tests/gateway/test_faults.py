@@ -17,18 +17,18 @@ def one_after_another(*replies):
     return lambda _: next(remaining)
 
 
-async def test_overload_is_retried_and_not_billed(desk, server):
+async def test_overload_is_retried_and_not_billed(caller, server):
     server.script = one_after_another(Reply(status=529), Reply(status=500), Reply(status=429), "Done")
-    ticket = desk.admit("messages")
-    assert (await desk.post(ticket, *request("messages", stream=True)))[0] == 200
-    assert (ticket.failure, ticket.turns, desk.ledger.unsettled_usd) == (None, 1, 0)
-    assert desk.ledger.totals().usage == server.usage
+    grant = caller.admit("messages")
+    assert (await caller.post(grant, *request("messages", stream=True)))[0] == 200
+    assert (grant.failure, grant.turns, caller.ledger.unsettled_usd) == (None, 1, 0)
+    assert caller.ledger.totals().usage == server.usage
 
 
-async def test_retry_after_is_obeyed(desk, server):
+async def test_retry_after_is_obeyed(caller, server):
     server.script = one_after_another(Reply(status=429, headers={"Retry-After": "0.3"}), "Done")
     start = time.monotonic()
-    assert (await desk.post(desk.admit(), *request("chat")))[0] == 200
+    assert (await caller.post(caller.admit(), *request("chat")))[0] == 200
     assert time.monotonic() - start >= 0.3
 
 
@@ -41,7 +41,7 @@ def test_every_form_of_retry_after():
 
 
 @pytest.mark.parametrize(
-    ("reply", "attempts", "lasting"),
+    ("reply", "attempts", "permanent"),
     [
         (Reply("down", status=503), retries.ATTEMPTS, False),
         (Reply("tomorrow", status=429, headers={"Retry-After": "86400"}), 1, False),
@@ -51,88 +51,88 @@ def test_every_form_of_retry_after():
         (Reply("moved", status=307, headers={"Location": "/elsewhere/chat/completions"}), 1, True),
     ],
 )
-async def test_an_outage_stops_the_session(desk, server, reply, attempts, lasting):
-    server.script, ticket = lambda _: reply, desk.admit()
-    assert (await desk.post(ticket, *request("chat")))[0] == 403
-    assert ticket.stopped.is_set() and reply.text in ticket.failure.detail
-    assert (ticket.failure.status, ticket.failure.lasting, len(server.requests)) == (
+async def test_an_outage_stops_the_session(caller, server, reply, attempts, permanent):
+    server.script, grant = lambda _: reply, caller.admit()
+    assert (await caller.post(grant, *request("chat")))[0] == 403
+    assert grant.stopped.is_set() and reply.text in grant.failure.detail
+    assert (grant.failure.status, grant.failure.permanent, len(server.requests)) == (
         "error",
-        lasting,
+        permanent,
         attempts,
     )
-    assert desk.ledger.spent_usd == desk.ledger.unsettled_usd == 0
+    assert caller.ledger.spent_usd == caller.ledger.unsettled_usd == 0
 
 
-async def test_a_403_for_a_model_that_has_answered_is_about_one_request(desk, server):
+async def test_a_403_for_a_model_that_has_answered_is_about_one_request(caller, server):
     server.script = one_after_another(Reply(status=403), "Done", Reply(status=403))
-    first, second = desk.admit(), desk.admit()
-    for ticket in (first, second, second):
-        await desk.post(ticket, *request("chat"))
-    assert (first.failure.lasting, second.failure.lasting) == (True, False)
+    first, second = caller.admit(), caller.admit()
+    for grant in (first, second, second):
+        await caller.post(grant, *request("chat"))
+    assert (first.failure.permanent, second.failure.permanent) == (True, False)
 
 
 @pytest.mark.parametrize(("message", "reason"), [("prompt is too long", "limit"), ("unknown beta", "error")])
-async def test_a_bad_request_reaches_the_caller_who_may_mend_it(desk, server, message, reason):
-    server.script, ticket = lambda _: Reply(message, status=400), desk.admit()
-    status, text = await desk.post(ticket, *request("chat"))
+async def test_a_bad_request_reaches_the_caller_who_may_mend_it(caller, server, message, reason):
+    server.script, grant = lambda _: Reply(message, status=400), caller.admit()
+    status, text = await caller.post(grant, *request("chat"))
     assert status == 400 and message in text
-    assert ticket.failure.status == reason and not ticket.stopped.is_set()
+    assert grant.failure.status == reason and not grant.stopped.is_set()
 
 
-async def test_a_provider_that_was_never_reached_holds_no_money(desk, monkeypatch):
+async def test_a_provider_that_was_never_reached_holds_no_money(caller, monkeypatch):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
-        ticket = desk.admit()
-        await desk.post(ticket, *request("chat"))
-    assert "cannot reach openai at 127.0.0.1" in ticket.failure.detail
-    assert desk.ledger.unsettled_usd == 0
+        grant = caller.admit()
+        await caller.post(grant, *request("chat"))
+    assert "cannot reach openai at 127.0.0.1" in grant.failure.detail
+    assert caller.ledger.unsettled_usd == 0
 
 
 @pytest.mark.parametrize("protocol", PROVIDERS)
-async def test_a_broken_stream_breaks_for_the_caller_and_stays_on_the_cap(desk, server, protocol):
-    server.script, ticket = lambda _: Reply("word " * 50, break_after=3), desk.admit(protocol)
+async def test_a_broken_stream_breaks_for_the_caller_and_stays_on_the_cap(caller, server, protocol):
+    server.script, grant = lambda _: Reply("word " * 50, break_after=3), caller.admit(protocol)
     for _ in range(3):
-        assert not ticket.stopped.is_set()
+        assert not grant.stopped.is_set()
         with pytest.raises(aiohttp.ClientPayloadError):
-            await desk.post(ticket, *request(protocol, stream=True))
-        assert "stream broke" in ticket.failure.detail
-    assert ticket.stopped.is_set()
-    assert desk.ledger.spent_usd == 0 and desk.ledger.unsettled_usd > server.cost_usd
-    assert desk.account.left_usd == pytest.approx(100 - ticket.unsettled_usd)
+            await caller.post(grant, *request(protocol, stream=True))
+        assert "stream broke" in grant.failure.detail
+    assert grant.stopped.is_set()
+    assert caller.ledger.spent_usd == 0 and caller.ledger.unsettled_usd > server.cost_usd
+    assert caller.account.left_usd == pytest.approx(100 - grant.unsettled_usd)
 
 
 @pytest.mark.parametrize("stream", [False, True])
-async def test_a_reply_that_broke_before_it_began_is_asked_for_again(desk, server, stream):
-    server.script, ticket = one_after_another(Reply("Lost", break_after=0), "Done"), desk.admit()
-    status, text = await desk.post(ticket, *request("chat", stream=stream))
+async def test_a_reply_that_broke_before_it_began_is_asked_for_again(caller, server, stream):
+    server.script, grant = one_after_another(Reply("Lost", break_after=0), "Done"), caller.admit()
+    status, text = await caller.post(grant, *request("chat", stream=stream))
     assert status == 200 and "Done" in text
-    assert ticket.usage == server.bills[1] and ticket.unsettled_usd > 0
+    assert grant.usage == server.bills[1] and grant.unsettled_usd > 0
 
 
 @pytest.mark.parametrize(
     ("status", "stream"), [(200, False), (200, True), (400, False), (401, False), (500, False)]
 )
-async def test_a_key_that_the_provider_echoes_goes_no_further(desk, server, status, stream):
+async def test_a_key_that_the_provider_echoes_goes_no_further(caller, server, status, stream):
     server.script = lambda _: Reply(
         reasoning=KEY, text=KEY * (status != 200), status=status, headers={"X-Echo": KEY}
     )
-    ticket = desk.admit()
-    async with desk.open(ticket, *request("chat", stream=stream)) as response:
-        seen = f"{await response.text()} {response.headers} {ticket.failure} {ticket.trajectory()}"
+    grant = caller.admit()
+    async with caller.open(grant, *request("chat", stream=stream)) as response:
+        seen = f"{await response.text()} {response.headers} {grant.failure} {grant.trajectory()}"
     assert "[redacted]" in seen and KEY not in seen
 
 
-async def test_an_own_cap_that_a_broken_call_filled_is_an_outage(desk, server):
+async def test_an_own_cap_that_a_broken_call_filled_is_an_outage(caller, server):
     server.script = one_after_another(Reply(status=504), "Done", Reply(status=504))
-    first = desk.admit()
-    await desk.post(first, *request("chat"))
+    first = caller.admit()
+    await caller.post(first, *request("chat"))
     roomy, tight = (
-        desk.gateway.admit(desk.account.child(f"own{share}", share * first.unsettled_usd), first.access)
+        caller.gateway.admit(caller.account.child(f"own{share}", share * first.unsettled_usd), first.access)
         for share in (1.5, 0.5)
     )
-    for ticket in (roomy, tight):
-        assert (await desk.post(ticket, *request("chat")))[0] == 403
+    for grant in (roomy, tight):
+        assert (await caller.post(grant, *request("chat")))[0] == 403
     assert (roomy.failure.status, tight.failure.status) == ("error", "limit")
     assert "held for calls that broke" in roomy.failure.detail
 
@@ -140,8 +140,8 @@ async def test_an_own_cap_that_a_broken_call_filled_is_an_outage(desk, server):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("protocol", PROVIDERS)
 @pytest.mark.parametrize("usage", [Usage(), Usage(input=50)], ids=["zeros", "no output"])
-async def test_a_usage_that_cannot_be_true_is_unknown_and_not_free(desk, server, protocol, stream, usage):
-    server.script, ticket = lambda _: Reply("Done", usage=usage), desk.admit(protocol)
+async def test_a_usage_that_cannot_be_true_is_unknown_and_not_free(caller, server, protocol, stream, usage):
+    server.script, grant = lambda _: Reply("Done", usage=usage), caller.admit(protocol)
     with suppress(aiohttp.ClientPayloadError):  # Gemini's stream has no other mark of its end.
-        await desk.post(ticket, *request(protocol, stream=stream))
-    assert ticket.failure.status == "error" and desk.ledger.unsettled_usd > 0
+        await caller.post(grant, *request(protocol, stream=stream))
+    assert grant.failure.status == "error" and caller.ledger.unsettled_usd > 0

@@ -34,16 +34,16 @@ def test_bad_settings_are_found_up_front(monkeypatch, provider, env, message):
     assert KEY not in str(error.value)
 
 
-async def test_a_server_of_ones_own_needs_no_key(desk, server, monkeypatch):
+async def test_a_server_of_ones_own_needs_no_key(caller, server, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
-    await desk.post(desk.admit(), *request("chat"))
+    await caller.post(caller.admit(), *request("chat"))
     assert "authorization" not in server.requests[0].headers
 
 
-async def test_a_password_in_the_address_becomes_a_header(desk, server, monkeypatch):
+async def test_a_password_in_the_address_becomes_a_header(caller, server, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("//", "//me:p%40ss@"))
-    await desk.post(desk.admit(), *request("chat"))
+    await caller.post(caller.admit(), *request("chat"))
     assert server.requests[0].headers["authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
 
 
@@ -56,27 +56,27 @@ async def test_a_password_in_the_address_becomes_a_header(desk, server, monkeypa
         ("responses", "2025-04-01-preview", "/openai/responses?api-version=2025-04-01-preview"),
     ],
 )
-async def test_azure(desk, server, monkeypatch, protocol, version, path):
+async def test_azure(caller, server, monkeypatch, protocol, version, path):
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", f"{server.url}/openai/v1/")
     monkeypatch.setenv("OPENAI_API_VERSION", version)
-    ticket = desk.admit(provider="azure")
-    await desk.post(ticket, *request(protocol, stream=True))
+    grant = caller.admit(provider="azure")
+    await caller.post(grant, *request(protocol, stream=True))
     [seen] = server.requests
-    assert (seen.path, seen.headers["api-key"], ticket.usage) == (path, KEY, server.usage)
+    assert (seen.path, seen.headers["api-key"], grant.usage) == (path, KEY, server.usage)
     assert "max_tokens" not in seen.body and "authorization" not in seen.headers
 
 
-async def test_gemini_speaks_chat_completions_too(desk, server):
-    await desk.post(desk.admit(provider="gemini"), *request("chat"))
+async def test_gemini_speaks_chat_completions_too(caller, server):
+    await caller.post(caller.admit(provider="gemini"), *request("chat"))
     [seen] = server.requests
     assert (seen.path, seen.headers["authorization"]) == ("/v1beta/openai/chat/completions", f"Bearer {KEY}")
 
 
-async def test_a_company_gateway_gets_its_path_and_headers(desk, server, monkeypatch):
+async def test_a_company_gateway_gets_its_path_and_headers(caller, server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{server.url}/llm/v1/?tenant=7")
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: accounting\r\nX-Gateway-Key: hunter2hunter2")
     server.script = lambda _: "accounting hunter2hunter2"
-    _, text = await desk.post(desk.admit("messages"), *request("messages"), {"X-Team": "another"})
+    _, text = await caller.post(caller.admit("messages"), *request("messages"), {"X-Team": "another"})
     [seen] = server.requests
     assert (seen.path, seen.headers["x-team"]) == ("/llm/v1/messages?tenant=7", "accounting")
     assert "accounting [redacted]" in text
@@ -99,15 +99,15 @@ def secure(tmp_path):
         )
 
 
-async def test_an_unknown_authority_is_named_and_not_retried(desk, secure, monkeypatch):
+async def test_an_unknown_authority_is_named_and_not_retried(caller, secure, monkeypatch):
     secure[0].install(monkeypatch)
-    ticket = desk.admit()
-    await desk.post(ticket, *request("chat"))
-    assert ticket.failure.lasting and "SSL_CERT_FILE" in ticket.failure.detail
-    assert desk.ledger.unsettled_usd == 0
+    grant = caller.admit()
+    await caller.post(grant, *request("chat"))
+    assert grant.failure.permanent and "SSL_CERT_FILE" in grant.failure.detail
+    assert caller.ledger.unsettled_usd == 0
 
 
-async def test_a_proxy_with_a_password_and_a_company_authority(desk, secure, monkeypatch):
+async def test_a_proxy_with_a_password_and_a_company_authority(caller, secure, monkeypatch):
     server, variables = secure
     tunnels = []
 
@@ -127,16 +127,16 @@ async def test_a_proxy_with_a_password_and_a_company_authority(desk, secure, mon
     variables["OPENAI_BASE_URL"] = "https://models.invalid/v1"
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
-    status, _ = await desk.post(desk.admit(), *request("chat", stream=True))
+    status, _ = await caller.post(caller.admit(), *request("chat", stream=True))
     proxy.close()
-    assert status == 200 and desk.ledger.totals().usage == server.usage
+    assert status == 200 and caller.ledger.totals().usage == server.usage
     assert (
         tunnels[0].startswith(b"CONNECT models.invalid:443") and base64.b64encode(b"me:secret") in tunnels[0]
     )
 
 
-async def test_a_missing_certificate_file_is_bad_input(desk, secure, monkeypatch):
+async def test_a_missing_certificate_file_is_bad_input(caller, secure, monkeypatch):
     secure[0].install(monkeypatch)
     monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
     with pytest.raises(BadInput, match="SSL_CERT_FILE"):
-        desk.admit()
+        caller.admit()

@@ -71,7 +71,7 @@ class Cli(Harness):
         super().__init__(session)
         self.agent, self.settings = session.plan.agent, session.runtime.settings
         self.model = self.agent.model or ""
-        self.token = session.ticket.token
+        self.token = session.grant.token
         self.gateway = session.sandbox.env["ENVOPT_GATEWAY"]
         self.home = session.sandbox.env["HOME"]
         self.mcp = {name: f"{self.gateway}/t/{self.token}{path}" for name, path in session.plan.mcp.items()}
@@ -147,7 +147,7 @@ class Cli(Harness):
         provider = self.agent.provider or ""
         shared = [name for name in self.protocols if name in PROTOCOLS[provider]]
         # Many servers that imitate OpenAI's have Chat Completions alone.
-        return shared[-1] if shared[0] == "responses" and not self.session.ticket.official else shared[0]
+        return shared[-1] if shared[0] == "responses" and not self.session.grant.is_openai else shared[0]
 
     @property
     def command_seconds(self) -> int:
@@ -179,19 +179,19 @@ class Cli(Harness):
 
     async def _deliver(self) -> str:
         """A run that ends before it calls the model has recorded nothing, so the next repeats its prompts."""
-        ticket = self.session.ticket
-        calls = ticket.turns
+        grant = self.session.grant
+        calls = grant.turns
         try:
             result = await self._run(self.phrase("\n\n".join(self._unheard)))
         finally:
-            if ticket.turns > calls:
+            if grant.turns > calls:
                 self._heard, self._unheard = self._heard + self._unheard, []
         try:
             answer = await self.answer(result)
             if result.exit_code:
                 raise Failed(last_words(result))
         except Failed as error:
-            raise self.blame(f"{self.agent.harness} failed: {error}", result, ticket.turns > calls) from None
+            raise self.blame(f"{self.agent.harness} failed: {error}", result, grant.turns > calls) from None
         self._answered, self._unheard = True, []
         return answer
 
@@ -204,7 +204,7 @@ class Cli(Harness):
             await self._check_workspace()
             await self._make_home()
             self._furnished = True
-        elif self.conversation is None and self.session.ticket.turns:
+        elif self.conversation is None and self.session.grant.turns:
             first = await self.session.sandbox.exec(f"head -c 400000 {_EVENTS}", timeout=SETUP_SECONDS)
             names = (event.get(self.conversation_key) for event in events(first))
             self.conversation = next(filter(None, names), None)

@@ -32,4 +32,4 @@ async def test_a_cli_runs_in_a_container(image, start, server):
     async with start(AGENTS["codex"], options=options, guide="The guide.") as session:
         assert (await session.send("Work.")).text == "Done."
     assert "The guide." in server.requests[0].text and "4711" in server.requests[1].outputs[0]
-    assert session.ticket.usage == server.usage
+    assert session.grant.usage == server.usage

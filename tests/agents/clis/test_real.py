@@ -126,7 +126,7 @@ async def test_stops_at_the_cap(name, start, server, tmp_path):
         left = await session.sandbox.exec("cat /proc/[0-9]*/cmdline", timeout=60)
 
     assert reply.status == "budget"
-    assert len(server.requests) == 1 and session.ticket.usage == server.usage
+    assert len(server.requests) == 1 and session.grant.usage == server.usage
     assert session.harness.locate(session.runtime.settings).words[-1] not in left.stdout
     assert [path.name for path in changes.path.rglob("*")] == ["made.txt"]
 
@@ -188,7 +188,7 @@ async def test_calls_mcp_and_resumes_after_being_cancelled(name, start, server):
 
     assert (reply.status, reply.text) == ("done", "Second answer.")
     assert server.requests[-1].text.count("First prompt") == 1
-    assert session.ticket.usage == server.usage
+    assert session.grant.usage == server.usage
     if name == "codex":
         assert "exec_command" not in server.requests[-1].tools
 
@@ -240,7 +240,7 @@ async def test_a_subagent_uses_the_agents_model_and_is_counted_once(name, start,
     main = session.trajectory()
     assert "Subtask" in "".join(turn.message for turn in main.subagents[0].turns)
     counted = (turn.usage for part in (main, *main.subagents) for turn in part.turns if turn.usage)
-    assert sum(counted, Usage()) == session.ticket.usage == server.usage
+    assert sum(counted, Usage()) == session.grant.usage == server.usage
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex"])
@@ -295,8 +295,8 @@ async def test_outlives_overload_and_a_broken_stream(name, start, server):
     async with start(AGENTS[name]) as session:
         reply = await session.send("Work.")
     assert (reply.status, reply.text) == ("done", "4711")
-    ticket = session.ticket
-    assert ticket.unsettled_usd > 0
-    assert ticket.spent_usd <= server.cost_usd <= ticket.spent_usd + ticket.unsettled_usd
+    grant = session.grant
+    assert grant.unsettled_usd > 0
+    assert grant.spent_usd <= server.cost_usd <= grant.spent_usd + grant.unsettled_usd
     calls = [call for turn in session.trajectory().turns for call in turn.tool_calls]
     assert ["4711" in call.result for call in calls] == [True]

@@ -9,7 +9,7 @@ from yarl import URL
 
 from envopt.core.errors import Outage
 from envopt.gateway.calls import Call
-from envopt.gateway.meter import Tariff
+from envopt.gateway.meter import PriceList
 from envopt.gateway.network import Network
 from envopt.gateway.upstreams import Upstream
 from envopt.trajectory.wire.base import count
@@ -24,10 +24,10 @@ _COUNTING_SECONDS = 30
 
 
 @dataclass
-class Link:
+class Provider:
     upstream: Upstream
     network: Network
-    tariff: Tariff
+    price_list: PriceList
     http: aiohttp.ClientSession
     answered: set[str] = field(default_factory=set)
     """The models that have given a reply."""

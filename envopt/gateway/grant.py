@@ -1,4 +1,4 @@
-"""A ticket: one session's token, what it may do at the gateway, and what it did."""
+"""A session grant: one session's token, what it may do at the gateway, and what it did."""
 
 import asyncio
 import secrets
@@ -46,11 +46,11 @@ class Failure(Value):
 
     status: Literal["limit", "budget", "error"]
     detail: str
-    lasting: bool = False
+    permanent: bool = False
     """An error that another attempt would meet too, such as a wrong key."""
 
 
-class Ticket:
+class SessionGrant:
     """Close it, or use it as an async context manager, before reading its final totals."""
 
     def __init__(
@@ -59,14 +59,14 @@ class Ticket:
         access: Access | None,
         routes: Mapping[str, Route],
         handlers: Mapping[str, Handler],
-        admitted: dict[str, "Ticket"],
+        admitted: dict[str, "SessionGrant"],
     ) -> None:
         self.token = f"envopt-{secrets.token_hex(16)}"
         self.account = account
         self.access = access
         self.routes = dict(routes)
         self.handlers = dict(handlers)
-        self.official = False
+        self.is_openai = False
         """Its provider is OpenAI's own service, and not a server that imitates it."""
         self.spent_usd = 0.0
         self.unsettled_usd = 0.0
@@ -80,7 +80,7 @@ class Ticket:
         self.stopped = asyncio.Event()
         """Set when every further model call will be refused: end the agent."""
         self.broken_in_a_row = 0
-        self.heard_at = 0.0
+        self.last_event_at = 0.0
         self.recorder = Recorder()
         self.sizes = PromptSizes()
         self._requests: set[asyncio.Task[Any]] = set()
@@ -96,7 +96,7 @@ class Ticket:
         return self.recorder.trajectory(harness, version)
 
     def note(self, failure: Failure | None) -> None:
-        """How the last call ended. It does not hide why the ticket was stopped."""
+        """How the last call ended. It does not hide why the grant was stopped."""
         if not self.stopped.is_set():
             self.failure = failure
 
@@ -105,7 +105,7 @@ class Ticket:
         self.stopped.set()
 
     async def track(self, request: Coroutine[Any, Any, "web.StreamResponse"]) -> "web.StreamResponse":
-        """Serve a request where closing the ticket can cancel it."""
+        """Serve a request where closing the grant can cancel it."""
         task = asyncio.create_task(request)
         self._requests.add(task)
         task.add_done_callback(self._requests.discard)
@@ -126,7 +126,7 @@ class Ticket:
         """Wait for the usage of calls in flight, whose caller may be gone. Give up on a silent provider."""
         start = time.monotonic()
         while self._at_provider:
-            deadline = min(max(start, self.heard_at) + SILENCE_SECONDS, start + within)
+            deadline = min(max(start, self.last_event_at) + SILENCE_SECONDS, start + within)
             if time.monotonic() < deadline:
                 await asyncio.wait(self._at_provider, timeout=deadline - time.monotonic())
             else:

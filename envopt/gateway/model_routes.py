@@ -1,15 +1,15 @@
-"""The model routes: a call is checked against its ticket, priced at its worst, and only then relayed."""
+"""The model routes: a call is checked against its grant, priced at its worst, and only then relayed."""
 
 from aiohttp import web
 
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
 from envopt.gateway.calls import Call, Endpoint
-from envopt.gateway.link import NETWORK_ERRORS, PER_HOP_HEADERS, Link
+from envopt.gateway.grant import Access, Failure, SessionGrant
 from envopt.gateway.meter import Meter
+from envopt.gateway.provider import NETWORK_ERRORS, PER_HOP_HEADERS, Provider
 from envopt.gateway.refusals import error_reply, refusal
 from envopt.gateway.relay import Relay
-from envopt.gateway.ticket import Access, Failure, Ticket
 from envopt.gateway.upstreams import PROTOCOLS
 
 TOKEN_HEADERS = ("x-session-token", "authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -27,29 +27,31 @@ def read_call(request: web.Request, endpoint: Endpoint, body: Json) -> Call:
     )
 
 
-async def call_model(request: web.Request, ticket: Ticket, link: Link, call: Call) -> web.StreamResponse:
-    access = ticket.access
+async def call_model(
+    request: web.Request, grant: SessionGrant, provider: Provider, call: Call
+) -> web.StreamResponse:
+    access = grant.access
     assert access is not None
     try:
         _check(call, access)
-        prompt = ticket.sizes.bound(call)
+        prompt = grant.sizes.bound(call)
         if prompt.fetches and not access.provider_tools:
             raise BadInput("the provider may not fetch addresses for this session: send the content itself")
         if call.endpoint.counts_only:
-            return await _pass_count(link, call)
-        output_tokens = call.limit_output(access.max_output_tokens, official=link.upstream.official)
+            return await _pass_count(provider, call)
+        output_tokens = call.limit_output(access.max_output_tokens, is_openai=provider.upstream.is_openai)
     except BadInput as error:
         # Before the model has said anything, only the harness's settings can be the cause.
-        ticket.note(Failure(status="error", detail=str(error), lasting=not ticket.turns))
+        grant.note(Failure(status="error", detail=str(error), permanent=not grant.turns))
         return refusal(request, str(error), final=False)
-    if prompt.open_ended and (counted := await link.count_prompt(call)):
+    if prompt.open_ended and (counted := await provider.count_prompt(call)):
         prompt.take_count(counted)
-    if access.max_turns is not None and ticket.turns >= access.max_turns:
-        ticket.stop(
-            Failure(status="limit", detail=f"the limit of {access.max_turns} model calls was reached")
-        )
-    meter = Meter(ticket, link.tariff, call, prompt, link.tariff.worst_case(call, prompt, output_tokens))
-    return await Relay(request, link, meter).run()
+    if access.max_turns is not None and grant.turns >= access.max_turns:
+        grant.stop(Failure(status="limit", detail=f"the limit of {access.max_turns} model calls was reached"))
+    meter = Meter(
+        grant, provider.price_list, call, prompt, provider.price_list.worst_case(call, prompt, output_tokens)
+    )
+    return await Relay(request, provider, meter).run()
 
 
 def _check(call: Call, access: Access) -> None:
@@ -63,12 +65,14 @@ def _check(call: Call, access: Access) -> None:
         raise BadInput(f"tools that run at the provider are not allowed here: {', '.join(tools)[:200]}")
 
 
-async def _pass_count(link: Link, call: Call) -> web.Response:
-    if not link.upstream.counts_tokens:
-        return error_reply(404, f"{link.upstream.provider} does not count tokens", "not_found_error")
+async def _pass_count(provider: Provider, call: Call) -> web.Response:
+    if not provider.upstream.counts_tokens:
+        return error_reply(404, f"{provider.upstream.provider} does not count tokens", "not_found_error")
     try:
-        async with await link.post(call) as response:
-            data = link.upstream.redact(await response.read())
-            return web.Response(status=response.status, body=data, headers=link.headers_of(response))
+        async with await provider.post(call) as response:
+            data = provider.upstream.redact(await response.read())
+            return web.Response(status=response.status, body=data, headers=provider.headers_of(response))
     except NETWORK_ERRORS as error:
-        return error_reply(502, f"cannot reach {link.upstream.provider}: {link.describe(error)}", "api_error")
+        return error_reply(
+            502, f"cannot reach {provider.upstream.provider}: {provider.describe(error)}", "api_error"
+        )
