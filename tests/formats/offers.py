@@ -37,13 +37,17 @@ OPTIONS = {
 }
 """What declares the `**options` of each function."""
 
-DOCUMENTED = {
+NAMED = {
     "envopt.agents.clis.base": "Cli Launch",
     "envopt.agents.harness": "Harness",
     "envopt.compiler.content": "Content Unreadable",
     "envopt.core.errors": "BadInput EnvoptError",
+    "envopt.report.model": "LayerReport",
+    "envopt.report.research_page": "ResearchReport",
+    "envopt.report.traverse_page": "TraverseReport",
     "envopt.traverse.contract": "Environment InvalidAction Observation Opening Score",
 }
+"""The classes that no signature leads to: those that the docs name, and each pipeline's report."""
 
 WS_FILES = SHOP | {
     "stock.csv": "part,code\nbolt,7\nnut,9\n",
@@ -164,7 +168,7 @@ def json_keys(value, prefix=""):
 
 def public_classes(names):
     """Those that the docs name or a function takes or returns, and the classes of their fields."""
-    paths = [f"{module}:{name}" for module, listed in DOCUMENTED.items() for name in listed.split()]
+    paths = [f"{module}:{name}" for module, listed in NAMED.items() for name in listed.split()]
     waiting = [*map(pkgutil.resolve_name, [*paths, *OPTIONS.values()])]
     waiting += [getattr(api, name) for name in names if name != "apply"]
     found = {}
@@ -175,7 +179,6 @@ def public_classes(names):
             waiting += typing.get_type_hints(one).values()
         elif inspect.isclass(one) and one.__module__.startswith("envopt.") and one not in found.values():
             found[f"{one.__module__}:{one.__name__}"] = one
-            waiting += one.__subclasses__() if one.__name__ == "Report" else ()  # One for each pipeline.
             if is_model(one) or dataclasses.is_dataclass(one):
                 waiting += typing.get_type_hints(one).values()
     return dict(sorted(found.items()))
