@@ -4,10 +4,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from envopt.core.errors import BadInput
-from envopt.core.values import Value
-from envopt.store.run import Listener, Run
-
 if TYPE_CHECKING:
     from envopt.agents.desk_client import external_answer as external_answer
     from envopt.agents.desk_client import external_exec as external_exec
@@ -17,7 +13,6 @@ if TYPE_CHECKING:
     from envopt.compiler.build import build as build
     from envopt.compiler.build import refresh as refresh
     from envopt.optimize.audit import audit as audit
-    from envopt.optimize.demo import demo as demo
     from envopt.optimize.evaluate import evaluate as evaluate
     from envopt.optimize.git_tasks import import_fixes as import_fixes
     from envopt.optimize.logged_tasks import import_tasks as import_tasks
@@ -25,11 +20,14 @@ if TYPE_CHECKING:
     from envopt.optimize.start import optimize as optimize
     from envopt.optimize.synth import synth_tasks as synth_tasks
     from envopt.optimize.transfer import transfer as transfer
-    from envopt.report.watch import watch as watch
-    from envopt.report.write import report as report
     from envopt.research.grade import grade as grade
     from envopt.research.scaffold import init_problem as init_problem
     from envopt.research.start import research as research
+    from envopt.runs.demo import demo as demo
+    from envopt.runs.pipelines import pipeline_of as pipeline_of
+    from envopt.runs.pipelines import resume as resume
+    from envopt.runs.report import report as report
+    from envopt.runs.watch import watch as watch
     from envopt.tasks.files import check_tasks as check_tasks
     from envopt.traverse.serve import serve as serve
     from envopt.traverse.start import traverse as traverse
@@ -39,7 +37,7 @@ _HOMES = {
     "audit": "optimize.audit",
     "build": "compiler.build",
     "check_tasks": "tasks.files",
-    "demo": "optimize.demo",
+    "demo": "runs.demo",
     "doctor": "agents.doctor",
     "evaluate": "optimize.evaluate",
     "external_answer": "agents.desk_client",
@@ -53,13 +51,15 @@ _HOMES = {
     "optimize": "optimize.start",
     "profile": "analysis.profile",
     "refresh": "compiler.build",
-    "report": "report.write",
+    "report": "runs.report",
     "research": "research.start",
     "serve": "traverse.serve",
     "synth_tasks": "optimize.synth",
     "transfer": "optimize.transfer",
     "traverse": "traverse.start",
-    "watch": "report.watch",
+    "watch": "runs.watch",
+    "resume": "runs.pipelines",
+    "pipeline_of": "runs.pipelines",
 }
 
 
@@ -70,7 +70,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "apply", "pipeline_of", "resume"])
+    return sorted([*_HOMES, "apply"])
 
 
 def apply(layer: str | Path | None, workspace: str | Path, **options: Any) -> "Applied":
@@ -83,29 +83,3 @@ def apply(layer: str | Path | None, workspace: str | Path, **options: Any) -> "A
 
         accept_left_out(applied.workspace)
     return applied
-
-
-def pipeline_of(run: str | Path) -> str:
-    """The name of the function that started a run."""
-    with Run.open(Path(run)) as opened:
-        return opened.pipeline
-
-
-def resume(
-    run: str | Path, *, progress: Listener | None = None, reviewer: Any = None, **changes: Any
-) -> Value:
-    """Carry on with a run, and return what its pipeline returns. `changes` are options, like `budget`."""
-    changes = {name: value for name, value in changes.items() if value is not None}
-    with Run.open(Path(run), write=True) as opened:
-        if opened.pipeline not in _HOMES:
-            raise BadInput(f"a run of {opened.pipeline} cannot be resumed: start it again")
-        if opened.pipeline != "research" and (extra := changes.keys() - {"budget", "jobs", "cluster"}):
-            raise BadInput(
-                f"--{min(extra).replace('_', '-')} cannot be changed in a run of {opened.pipeline}"
-            )
-        if opened.pipeline == "optimize":
-            changes["reviewer"] = reviewer
-        result: Value = resolve_name(f"envopt.{_HOMES[opened.pipeline]}:resume")(
-            opened, progress=progress, **changes
-        )
-        return result

@@ -11,7 +11,7 @@ from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 
 if TYPE_CHECKING:
-    from envopt.store.research import ResearchResult
+    from envopt.research.records import ResearchResult
 
 limit_options = together(
     click.option("--rounds", type=int, help="The most rounds of research.  [default: 5]"),
@@ -91,7 +91,7 @@ def command(problem: str, as_json: bool, **options: Any) -> None:
 
 
 def summary(result: "ResearchResult") -> str:
-    from envopt.report.research_text import conclusions
+    from envopt.research.text import conclusions
 
     exported = [f"Solution: {result.best.folder}"] if result.best else []
     return "\n".join([*conclusions(result), *exported, f"Page: {result.run}/report.html"])

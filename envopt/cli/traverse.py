@@ -10,7 +10,7 @@ from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 
 if TYPE_CHECKING:
-    from envopt.analysis.episodes import TraverseResult
+    from envopt.traverse.results import TraverseResult
 
 
 @click.command("traverse")
@@ -63,7 +63,7 @@ def command(environments: tuple[str, ...], serve: int | None, as_json: bool, **o
 
 
 def summary(result: "TraverseResult") -> str:
-    from envopt.report.traverse_text import caveats, comparison_table, summary_table, verdicts
+    from envopt.traverse.text import caveats, comparison_table, summary_table, verdicts
 
     tables = [table(t.header, t.rows) for t in (summary_table(result), comparison_table(result)) if t.rows]
     lines = [*verdicts(result), *caveats(result), f"Report: envopt report {shlex.quote(result.run)}"]

@@ -12,7 +12,7 @@ from envopt.cli.output import json_option, show
 from envopt.core.display import plain
 
 if TYPE_CHECKING:
-    from envopt.report.watch import Glance
+    from envopt.runs.watch import Glance
 
 REPEAT_SECONDS = 30
 
@@ -54,7 +54,7 @@ class Terminal:
         self._quiet = 0
 
     def show(self, glance: "Glance") -> bool:
-        from envopt.report.watch_status import ORDERS
+        from envopt.runs.orders import ORDERS
 
         if self._news is None:
             # In the background, reading the terminal then fails, where it would stop the process.

@@ -15,14 +15,14 @@ from envopt.report.document import Document, Explorer
 
 def page(document: Document, template: str = "page.html", **context: object) -> str:
     """`template` may extend page.html, and finds `context` beside `document`."""
-    script = _asset("explorer.js")
+    script = asset("explorer.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return (
         _templates()
         .get_template(template)
         .render(
             document=document,
-            style=Markup(_asset("style.css")),
+            style=Markup(asset("style.css")),
             script=Markup(script),
             script_hash=digest,
             **context,
@@ -30,7 +30,7 @@ def page(document: Document, template: str = "page.html", **context: object) -> 
     )
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return files("envopt.report").joinpath("templates", name).read_text(encoding="utf-8")
 
 

@@ -13,8 +13,8 @@ from envopt.research.gpus import gpu_devices
 from envopt.research.grader import Grader, Grading
 from envopt.research.options import GradeOptions
 from envopt.research.problem import find_problem, store_problem
+from envopt.research.records import Grade
 from envopt.store.blobs import Blobs
-from envopt.store.research import Grade
 from envopt.workspace.manifest import Entry, write_manifest
 from envopt.workspace.paths import require_folder
 

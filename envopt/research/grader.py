@@ -16,11 +16,11 @@ from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.values import Json
 from envopt.research.freeze import PACKAGES
 from envopt.research.problem import DATA, EVALUATOR, HIDDEN, Problem
+from envopt.research.records import Grade
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import KILLED, Description, Mount, Process, Result, Sandbox, SandboxSettings, Tree
 from envopt.sandbox.output import Output, settle
 from envopt.store.blobs import Blobs
-from envopt.store.research import Grade
 from envopt.workspace.manifest import materialize
 
 INSIDE = Path(__file__).with_name("inside")

@@ -3,7 +3,7 @@
 import json
 
 from envopt.core.values import Json
-from envopt.store.research import Assignment, Submission, Visit, best_of_each
+from envopt.research.records import Assignment, Submission, Visit, best_of_each
 from envopt.store.run import Run
 from envopt.workspace.manifest import Entry, Manifest, read_manifest, write_manifest
 

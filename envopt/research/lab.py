@@ -11,15 +11,15 @@ from envopt.agents.runtime import Runtime
 from envopt.budget.account import Account
 from envopt.core.display import counted
 from envopt.core.values import Usage
-from envopt.report.research_text import spoken_seconds
 from envopt.research.gpus import Leases, find_gpus
 from envopt.research.grader import INSIDE, Grader
 from envopt.research.options import ResearchOptions
 from envopt.research.problem import Problem
+from envopt.research.records import Assignment, Question, Role, Round, Visit, ranked
 from envopt.research.scoreboard import Scoreboard
+from envopt.research.text import spoken_seconds
 from envopt.sandbox.base import Description, Mount, WebRequest
 from envopt.store.controls import Control
-from envopt.store.research import Assignment, Question, Role, Round, Visit, ranked
 
 TICK_SECONDS = 0.25
 TYPICAL_PROMPT_TOKENS = 20_000

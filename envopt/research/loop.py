@@ -2,8 +2,8 @@
 
 from envopt.core.concurrency import together
 from envopt.research.lab import Lab
+from envopt.research.records import Assignment, Round, ranked
 from envopt.research.supervisor import carry_out
-from envopt.store.research import Assignment, Round, ranked
 
 
 async def run_rounds(lab: Lab) -> str:

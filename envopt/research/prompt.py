@@ -2,10 +2,10 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from envopt.report.research_text import spoken_seconds
 from envopt.research.history import standings, standings_table
 from envopt.research.lab import Lab
-from envopt.store.research import Assignment, Question, Role, Round
+from envopt.research.records import Assignment, Question, Role, Round
+from envopt.research.text import spoken_seconds
 
 SHOWN_STANDINGS = 10
 

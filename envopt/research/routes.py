@@ -16,8 +16,8 @@ from envopt.gateway.grant import Route
 from envopt.research.grader import name_places
 from envopt.research.history import told
 from envopt.research.lab import Lab
+from envopt.research.records import Question, Round
 from envopt.sandbox.backends import open_sandbox
-from envopt.store.research import Question, Round
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 Body = TypeVar("Body", bound=BaseModel)

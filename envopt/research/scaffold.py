@@ -11,7 +11,7 @@ from envopt.core.values import Value
 from envopt.research.grade import temporary_grader
 from envopt.research.grader import Grader, Grading
 from envopt.research.problem import EVALUATOR, FORMAT, STATEMENT, find_problem
-from envopt.store.research import Grade
+from envopt.research.records import Grade
 from envopt.workspace.manifest import Entry, read_manifest, write_manifest
 
 STARTER = Path(__file__).with_name("starter")

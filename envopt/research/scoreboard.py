@@ -8,7 +8,7 @@ from envopt.core.errors import BadInput
 from envopt.research.freeze import LARGEST_FILE, PACKAGES, freeze
 from envopt.research.gpus import Leases
 from envopt.research.grader import EvaluatorFailed, Grader, Grading
-from envopt.store.research import Assignment, Grade, Submission, ranked
+from envopt.research.records import Assignment, Grade, Submission, ranked
 from envopt.store.run import Run
 from envopt.workspace.history import commit_layer
 from envopt.workspace.manifest import Entry, write_manifest

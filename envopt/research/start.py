@@ -1,4 +1,4 @@
-"""Starting and resuming a research run. All that can be refused is refused before a run folder is made."""
+"""The `research` pipeline."""
 
 import asyncio
 import json
@@ -7,19 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from envopt.agents.harness import harness_of
-from envopt.agents.runtime import check_agent, open_runtime, run_folder
+from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
-from envopt.report.watch_page import write_snapshot
+from envopt.core.values import Json
+from envopt.lifecycle import Pipeline
+from envopt.report.snapshot import write_snapshot
+from envopt.research.board import board
 from envopt.research.gpus import find_gpus
 from envopt.research.grade import temporary_grader
 from envopt.research.lab import Lab, Team
 from envopt.research.loop import run_rounds
 from envopt.research.options import GradeOptions, ResearchOptions
 from envopt.research.problem import Problem, find_problem, store_problem
+from envopt.research.records import Assignment, ResearchResult, Round, Submission, Winner
 from envopt.research.winner import choose_winner, export
 from envopt.sandbox.backends import choose_backend
-from envopt.store.research import Assignment, ResearchResult, Round, Submission, Winner
 from envopt.store.run import Listener, Run
 from envopt.trajectory.atif import from_atif
 from envopt.trajectory.reference import reference_cost
@@ -30,57 +33,43 @@ def research(
 ) -> ResearchResult:
     """Have agents work on a problem in rounds, and export the best solution to RUN/best.
 
-    `problem` is a folder or a bundled problem's name. `options` are the fields of ResearchOptions.
+    `problem` is a folder or a bundled problem's name.
     """
-    folder, parsed = find_problem(problem), ResearchOptions.parse(**options)
-    team, path = _check(parsed), run_folder(out, "research", folder)
-    with temporary_grader(folder, **parsed.model_dump(include=set(GradeOptions.model_fields))) as grader:
-        better = run_to_completion(grader.direction())
-    config = {"problem": str(folder), "better": better, "options": parsed.model_dump()}
-    with Run.create(path, "research", config) as run:
-        return _finish(run, parsed, team, progress)
+    folder = find_problem(problem)
+    pipeline = Research({"problem": str(folder), "options": options})
+    with temporary_grader(
+        folder, **pipeline.options.model_dump(include=set(GradeOptions.model_fields))
+    ) as grader:
+        pipeline.config["better"] = run_to_completion(grader.direction())
+    return pipeline.start(out, progress, outside=folder)
 
 
-def resume(run: Run, *, progress: Listener | None = None, **changes: Any) -> ResearchResult:
-    """Go on from the last stage that had begun. `changes` are options, such as a larger `budget` or `rounds`.
+class Research(Pipeline[ResearchResult]):
+    """A resumed run goes on from the last stage that had begun, with the problem as it first was."""
 
-    The problem stays as it was when the run began, whatever has become of its folder.
-    """
-    changes = {name: value for name, value in changes.items() if value is not None}
-    options = ResearchOptions.parse(**run.config["options"] | changes)
-    team = _check(options)
-    run.put("run", "config", run.config | {"options": options.model_dump()})
-    if "budget" in changes:
-        run.put("run", "budget", None)
-    return _finish(run, options, team, progress)
+    name = "research"
+    options: ResearchOptions
 
-
-def _check(options: ResearchOptions) -> Team:
-    if not options.agent:
-        raise BadInput(
-            "name the agent with --agent: such as shell:PROVIDER/MODEL with a --budget, or external"
+    def __init__(self, config: Json) -> None:
+        self.options = options = ResearchOptions.parse(**config["options"])
+        super().__init__(config | {"options": options.model_dump()})
+        if not options.agent:
+            raise BadInput(
+                "name the agent with --agent: such as shell:PROVIDER/MODEL with a --budget, or external"
+            )
+        find_gpus(options.gpus)
+        implementer = check_agent(options.agent, options, "implementer", "files")
+        self.team = Team(
+            check_agent(options.proposer or options.agent, options, "proposer", "files"), implementer
         )
-    find_gpus(options.gpus)
-    implementer = check_agent(options.agent, options, "implementer", "files")
-    return Team(check_agent(options.proposer or options.agent, options, "proposer", "files"), implementer)
 
+    def store(self, run: Run) -> None:
+        if run.get("run", "problem") is None:
+            run.put("run", "problem", store_problem(Path(self.config["problem"]), run.blobs).model_dump())
 
-def _finish(run: Run, options: ResearchOptions, team: Team, progress: Listener | None) -> ResearchResult:
-    if run.get("run", "problem") is None:
-        run.put("run", "problem", store_problem(Path(run.config["problem"]), run.blobs).model_dump())
-    run.put("run", "result", None)
-    result = run_to_completion(_work(run, options, team, progress))
-    run.put("run", "result", result.model_dump(mode="json"))
-    run.emit("finished", stop_reason=result.stop_reason, spent_usd=result.spent_usd)
-    write_snapshot(run, run.path / "report.html")
-    if result.stop_reason == "error" and not result.submissions:
-        raise EnvoptError(f"the agents kept failing: {Assignment.every(run)[-1].detail}")
-    return result
-
-
-async def _work(run: Run, options: ResearchOptions, team: Team, progress: Listener | None) -> ResearchResult:
-    async with open_runtime(run, options, progress) as runtime:
-        lab = Lab(runtime, Problem(**run.get("run", "problem")), options, team)
+    async def run(self, runtime: Runtime) -> ResearchResult:
+        run = runtime.run
+        lab = Lab(runtime, Problem(**run.get("run", "problem")), self.options, self.team)
         runtime.obeying.append(lab.obey)
         runtime.resources.callback(asyncio.create_task(lab.keep_time()).cancel)
         runtime.resources.push_async_callback(lab.scoreboard.close)
@@ -92,6 +81,11 @@ async def _work(run: Run, options: ResearchOptions, team: Team, progress: Listen
         winner = await choose_winner(run, lab.grader, lab.scoreboard)
         export(run, lab.grader, winner)
         return _result(lab, stop_reason, winner)
+
+    def finish(self, run: Run, result: ResearchResult) -> None:
+        write_snapshot(run, board(run), run.path / "report.html")
+        if result.stop_reason == "error" and not result.submissions:
+            raise EnvoptError(f"the agents kept failing: {Assignment.every(run)[-1].detail}")
 
 
 def _result(lab: Lab, stop_reason: str, winner: Winner | None) -> ResearchResult:

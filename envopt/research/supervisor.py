@@ -14,9 +14,9 @@ from envopt.research.grader import name_places
 from envopt.research.history import history_for
 from envopt.research.lab import TICK_SECONDS, Lab
 from envopt.research.problem import DATA
+from envopt.research.records import Assignment, Question, Round, State
 from envopt.research.routes import Routes
 from envopt.sandbox.base import Mount
-from envopt.store.research import Assignment, Question, Round, State
 from envopt.trajectory.atif import to_atif
 from envopt.workspace.manifest import copy_entry, materialize, read_manifest
 

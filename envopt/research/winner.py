@@ -9,8 +9,8 @@ from envopt.core.files import remove_tree, write_atomically
 from envopt.research.grader import Grader
 from envopt.research.history import standings
 from envopt.research.problem import DATA
+from envopt.research.records import Grade, Submission, Winner, ranked
 from envopt.research.scoreboard import Scoreboard
-from envopt.store.research import Grade, Submission, Winner, ranked
 from envopt.store.run import Run
 from envopt.workspace.manifest import copy_entry, materialize, read_manifest
 from envopt.workspace.paths import is_under

@@ -52,6 +52,15 @@ class Config(Value):
     arms: tuple[Arm, ...]
     options: TraverseOptions
 
+    def with_layer(self, layer: str) -> "Config":
+        """Each variant also plays with the layer, and is compared with itself without."""
+        layered = [
+            Arm(name=f"{arm.name}+layer", variant=arm.variant, against=arm.name, layer=layer)
+            for arm in self.arms
+            if not arm.reference_in
+        ]
+        return self.model_copy(update={"arms": (*self.arms, *layered)})
+
     def fixtures(self) -> Iterator[Fixture]:
         """The arms of a game stand together, so that they meet the same provider load and budget."""
         for repeat in range(self.options.repeats):

@@ -13,7 +13,6 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Session, open_session
 from envopt.agents.settings import Limits
-from envopt.analysis.episodes import Episode
 from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.files import digest_file, digest_json, write_atomically
 from envopt.core.values import Json
@@ -27,6 +26,7 @@ from envopt.traverse.controller import Controller, Outcome
 from envopt.traverse.game import final_score, open_game, own_faults
 from envopt.traverse.metrics import cost_tokens
 from envopt.traverse.referee import Referee, Rules
+from envopt.traverse.results import Episode
 from envopt.traverse.server import Routes
 from envopt.workspace.paths import inner_path
 

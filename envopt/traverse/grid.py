@@ -3,10 +3,10 @@
 from collections import deque
 
 from envopt.agents.runtime import Runtime
-from envopt.analysis.episodes import Episode
 from envopt.core.concurrency import together
 from envopt.traverse.config import Config, Fixture
 from envopt.traverse.episode import play_episode
+from envopt.traverse.results import Episode
 
 ATTEMPTS = 3
 """For an episode that an outage ended before the agent was sent anything."""

@@ -1,4 +1,4 @@
-"""Starting and resuming a traverse run. All that can be refused is refused before a run folder is made."""
+"""The `traverse` pipeline."""
 
 import re
 from collections import Counter
@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from envopt.agents.harness import harness_of
-from envopt.agents.runtime import check_agent, open_runtime, run_folder
-from envopt.analysis.episodes import TraverseResult, read_traverse
-from envopt.core.concurrency import run_to_completion
+from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.values import Json
+from envopt.lifecycle import Pipeline
 from envopt.store.run import Listener, Run
 from envopt.traverse.choices import Choice, choose_environment
 from envopt.traverse.config import Arm, Config, TraverseOptions
 from envopt.traverse.grid import play_grid
 from envopt.traverse.player import PLAYS
+from envopt.traverse.results import TraverseResult, read_traverse
 from envopt.traverse.variants import read_variant
 from envopt.workspace.layer import find_layer, store_layer
 
@@ -35,7 +36,7 @@ def traverse(
 ) -> TraverseResult:
     """Play variants x environments x repeats with one agent, and compare each variant with the first.
 
-    `options` are the fields of TraverseOptions. With a `layer`, each variant plays with it and without.
+    With a `layer`, each variant plays with it and without.
     """
     choices = [choose_environment(spec) for spec in _listed(environments)]
     if not choices:
@@ -50,56 +51,45 @@ def traverse(
     unit = "usd" if harness_of(player).metered else "reference"
     config = Config(agent=player, environments=tuple(choices), arms=tuple(arms), options=settings)
     saved = {"agent": str(player), "cost_unit": unit, "layer": layer_folder and str(layer_folder.resolve())}
-    with Run.create(run_folder(out, "traverse"), "traverse", saved | {"grid": config.model_dump()}) as run:
-        return _finish(run, config, progress)
+    return Traverse(saved | {"grid": config.model_dump()}).start(out, progress)
 
 
-def resume(run: Run, progress: Listener | None = None, **changes: Any) -> TraverseResult:
-    """Play the episodes that are missing, or that an outage or the budget ended, each from its start."""
-    if not changes and (result := read_traverse(run)).stop_reason == "done" and run.get("run", "result"):
-        return result
-    grid = run.config["grid"]
-    config = Config(**grid | {"options": TraverseOptions.parse(**grid["options"] | changes)})
-    player = check_agent(str(config.agent), config.options, "agent", "resume")
-    if player != config.agent:
-        raise BadInput(
-            f"this run used {player.harness} {config.agent.version}, and yours is {player.version}"
-        )
-    run.put("run", "config", run.config | {"grid": config.model_dump()})
-    run.put("run", "result", None)
-    if "budget" in changes:
-        run.put("run", "budget", None)  # Or a cap that was set in `watch` would outrank it.
-    return _finish(run, config, progress)
+class Traverse(Pipeline[TraverseResult]):
+    """A resumed run plays the episodes that are missing, or that an outage or the budget ended, anew."""
 
+    name = "traverse"
 
-def _finish(run: Run, config: Config, progress: Listener | None) -> TraverseResult:
-    async def play() -> TraverseResult:
-        async with open_runtime(run, config.options, progress) as runtime:
-            runtime.emit("note", text=f"Run: {run.path}")
-            await play_grid(runtime, _with_layer(run, config))
-            result = read_traverse(run)
-            run.put("run", "result", result.model_dump(mode="json"))
-            runtime.emit("finished")
-            return result
+    def __init__(self, config: Json) -> None:
+        self.options = TraverseOptions.parse(**config["grid"]["options"])
+        self.grid = Config(**config["grid"] | {"options": self.options})
+        super().__init__(config | {"grid": self.grid.model_dump()})
+        used, found = self.grid.agent, check_agent(config["agent"], self.options, "agent", "resume")
+        if found != used:
+            raise BadInput(f"this run used {used.harness} {used.version}, and yours is {found.version}")
 
-    result = run_to_completion(play())
-    if all(episode.status == "error" for episode in result.episodes):
-        kind = BadInput if result.episodes[0].ending == "unplayable" else EnvoptError
-        raise kind(f"no episode could be played: {result.episodes[0].detail}")
-    return result
+    @classmethod
+    def changed(cls, config: Json, changes: Json) -> Json:
+        return config | {"grid": super().changed(config["grid"], changes)}
 
+    @classmethod
+    def final_result(cls, run: Run, changes: Json) -> TraverseResult | None:
+        result = read_traverse(run)
+        return result if result.stop_reason == "done" and run.get("run", "result") and not changes else None
 
-def _with_layer(run: Run, config: Config) -> Config:
-    if not run.config["layer"]:
-        return config
-    layer = run.get("run", "layer") or store_layer(run.blobs, run.config["layer"])
-    run.put("run", "layer", layer)
-    layered = [
-        Arm(name=f"{arm.name}+layer", variant=arm.variant, against=arm.name, layer=layer)
-        for arm in config.arms
-        if not arm.reference_in
-    ]
-    return config.model_copy(update={"arms": (*config.arms, *layered)})
+    def store(self, run: Run) -> None:
+        if self.config["layer"] and not run.get("run", "layer"):
+            run.put("run", "layer", store_layer(run.blobs, self.config["layer"]))
+
+    async def run(self, runtime: Runtime) -> TraverseResult:
+        runtime.emit("note", text=f"Run: {runtime.run.path}")
+        layer = runtime.run.get("run", "layer")
+        await play_grid(runtime, self.grid.with_layer(layer) if layer else self.grid)
+        return read_traverse(runtime.run)
+
+    def finish(self, run: Run, result: TraverseResult) -> None:
+        if all(episode.status == "error" for episode in result.episodes):
+            kind = BadInput if result.episodes[0].ending == "unplayable" else EnvoptError
+            raise kind(f"no episode could be played: {result.episodes[0].detail}")
 
 
 def _arms(variants: list[str], references: list[str], choices: list[Choice]) -> list[Arm]:

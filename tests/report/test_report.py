@@ -12,7 +12,7 @@ from envopt.analysis.statistics import compare, summarize
 from envopt.core.errors import BadInput
 from envopt.report import transcripts
 from envopt.report.results import EvaluateResult, TransferResult, TransferRow
-from envopt.report.write import report
+from envopt.runs.report import report
 from tests.report.runs import AGENT, add_arms, make_run, new_run
 
 HOSTILE = (

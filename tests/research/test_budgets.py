@@ -6,7 +6,7 @@ import re
 import pytest
 
 from envopt import api
-from envopt.store.research import Assignment, Submission
+from envopt.research.records import Assignment, Submission
 from envopt.store.run import Run
 from tests.model_server import Reply
 from tests.research.scripted import EVALUATOR, Team, envopt, started_research, submit, until

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from envopt.store.research import Submission, Visit
+from envopt.research.records import Submission, Visit
 from envopt.store.run import Run
 from tests.research.scripted import SECRET, Team, submit
 

@@ -1,83 +1,42 @@
-"""A run as it stands: the live page, its static snapshot, and the same in brief for a terminal."""
+"""A run as it stands, as a document."""
 
 import functools
 import shlex
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from envopt.core.files import write_atomically
 from envopt.report import charts
+from envopt.report.board import Board, Curve
 from envopt.report.document import Block, Chart, Code, Document, Fold, Section, Text, Tile, Tone
 from envopt.report.figures import money
 from envopt.report.page import page
-from envopt.report.research import research_board
-from envopt.report.text import terminal
-from envopt.report.watch_board import Board, Curve, episodes_board, rollouts_board
-from envopt.report.watch_status import Status, read_status
+from envopt.report.status import Status, read_status
 from envopt.store.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TERMINAL_ROWS = 12
-_BOARDS = {"research": research_board, "traverse": episodes_board}
 _TONES: dict[str, Tone] = {"running": "good", "paused": "unsure", "finished": "plain", "interrupted": "bad"}
 
 
-def live_page(run: Run, chosen: str) -> str:
-    """`chosen` is the id of the row whose detail is shown."""
-    status, board = read_status(run), _board(run)
-    at_work = [assignment.id for assignment in status.assignments if assignment.open and status.live]
-    chosen = chosen if chosen in board.ids else ""
-    return page(
-        _document(status, board),
-        "watch.html",
-        status=status,
-        board=board,
-        chosen=chosen,
-        detail=board.detail(chosen) if chosen else [],
-        steerable=chosen in at_work,
-    )
-
-
-def live_script() -> str:
-    return files("envopt.report").joinpath("templates", "watch.js").read_text(encoding="utf-8")
-
-
-def snapshot(run: Run) -> Document:
+def snapshot(run: Run, board: Board) -> Document:
     """With every row's detail in a fold. It is also the report on a research run."""
-    board = _board(run)
     folds = [
         Fold(", ".join(row[:2]), board.detail(id))
         for id, row in zip(board.ids, board.table.rows, strict=True)
     ]
-    document = _document(read_status(run), board)
+    document = overview(read_status(run), board)
     sections = [Section(board.listed, [board.table]), Section("Transcripts", folds, in_summary=False)]
     return replace(document, sections=[*document.sections, *sections])
 
 
-def write_snapshot(run: Run, to: Path) -> None:
-    write_atomically(to, page(snapshot(run)).encode(errors="replace"))
+def write_snapshot(run: Run, board: Board, to: Path) -> None:
+    write_atomically(to, page(snapshot(run, board)).encode(errors="replace"))
 
 
-def brief(run: Run) -> str:
-    status, board = read_status(run), _board(run)
-    document = _document(status, board)
-    figures = Text("; ".join(f"{tile.label}: {tile.value}" for tile in document.tiles))
-    questions = [Text(f"Question: {q.text} {' / '.join(q.options)}") for q in status.questions]
-    rows = board.table.rows[-TERMINAL_ROWS:] if status.assignments else board.table.rows[:TERMINAL_ROWS]
-    listed = [Section(board.listed, [replace(board.table, rows=rows)])] if rows else []
-    lead = [figures, *document.lead, *questions]
-    return terminal(replace(document, lead=lead, sections=[*document.sections, *listed]))
-
-
-def _board(run: Run) -> Board:
-    return _BOARDS.get(run.pipeline, rollouts_board)(run)
-
-
-def _document(status: Status, board: Board) -> Document:
+def overview(status: Status, board: Board) -> Document:
     headlines = {
         "running": status.stage,
         "paused": f"Paused. {status.stage}",

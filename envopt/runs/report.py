@@ -9,19 +9,8 @@ from envopt.core.files import write_atomically
 from envopt.report.model import Content, Report
 from envopt.report.page import page
 from envopt.report.text import markdown, spreadsheet, terminal
+from envopt.runs.pipelines import PIPELINES
 from envopt.store.run import Run
-
-PAGES = {
-    "optimize": "layer_page",
-    "evaluate": "layer_page",
-    "transfer": "layer_page",
-    "research": "research_page",
-    "traverse": "traverse_page",
-}
-"""For each pipeline, the module here whose `content(run, name, redacted)` gives its `Content`.
-
-`name` is the run's path as the user typed it, for commands to copy.
-"""
 
 _FORMATS: dict[str, Callable[[Content], str]] = {
     "html": lambda content: page(content.document),
@@ -38,11 +27,9 @@ def report(run: str | Path, *, out: str | Path | None = None, redact: bool = Fal
     that ends in .html, .md, .json or .csv.
     """
     with Run.open(Path(run).expanduser()) as opened:
-        if opened.pipeline not in PAGES:
-            raise BadInput(f"{run} is a run of `{opened.pipeline}`, and reports cover {', '.join(PAGES)}")
-        content: Content = resolve_name(f"envopt.report.{PAGES[opened.pipeline]}:content")(
-            opened, str(run), redact
-        )
+        if opened.pipeline not in PIPELINES:
+            raise BadInput(f"{run} is a run of `{opened.pipeline}`, and reports cover {', '.join(PIPELINES)}")
+        content: Content = resolve_name(PIPELINES[opened.pipeline].page)(opened, str(run), redact)
     paths = _paths(Path(out or Path(run, "report-redacted" if redact else "report")).expanduser())
     for kind, path in paths.items():
         text = _FORMATS[kind](content)

@@ -1,7 +1,7 @@
 """A research run's result in words, for the terminal and the page."""
 
 from envopt.core.display import counted
-from envopt.store.research import ResearchResult
+from envopt.research.records import ResearchResult
 
 STOPS = {
     "rounds": "its rounds were done",

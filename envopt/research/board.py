@@ -4,11 +4,11 @@ from pathlib import Path
 
 from envopt.core.display import counted
 from envopt.core.text import decode, is_binary
+from envopt.report.board import Board, Curve, Point, transcript_blocks
 from envopt.report.document import Block, Code, Fold, Section, Table, Text, Tile
 from envopt.report.figures import money
-from envopt.report.research_text import conclusions, spoken_seconds
-from envopt.report.watch_board import Board, Curve, Point, transcript_blocks
-from envopt.store.research import Assignment, ResearchResult, Round, Submission, Visit, best_of_each, ranked
+from envopt.research.records import Assignment, ResearchResult, Round, Submission, Visit, best_of_each, ranked
+from envopt.research.text import conclusions, spoken_seconds
 from envopt.store.run import Run
 from envopt.workspace.manifest import read_manifest
 
@@ -17,7 +17,7 @@ LARGEST_SHOWN_BYTES = 50_000
 STATES = {"time": "out of time", "budget": "out of money", "error": "failed", "asking": "asking you"}
 
 
-def research_board(run: Run) -> Board:
+def board(run: Run) -> Board:
     assignments, best = Assignment.every(run), best_of_each(run)
     result = ResearchResult(**run.get("run", "result")) if run.get("run", "result") else None
     header = ("Approach", "Id", "State", "Best score", "Submissions", "Time", "Spent")

@@ -1,9 +1,9 @@
 """The words and tables of a traverse result, the same in the terminal and on the page."""
 
-from envopt.analysis.episodes import Contrast, Difference, TraverseResult
 from envopt.core.display import counted
 from envopt.report.document import Table
 from envopt.report.figures import UNKNOWN, money
+from envopt.traverse.results import Contrast, Difference, TraverseResult
 
 
 def summary_table(result: TraverseResult) -> Table:

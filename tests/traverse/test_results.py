@@ -1,6 +1,6 @@
 import pytest
 
-from envopt.analysis.episodes import Episode, contrast_episodes, spend_curve, summarize_episodes
+from envopt.traverse.results import Episode, contrast_episodes, spend_curve, summarize_episodes
 
 
 def arm(variant, scores, costs=None, environment="maze", **fields):

@@ -1,0 +1,171 @@
+"""`watch`: a run's live page on loopback, and a person's actions on the run."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from envopt.core.concurrency import run_to_completion
+from envopt.core.errors import BadInput
+from envopt.report.document import Section, Text
+from envopt.report.page import asset, page
+from envopt.report.snapshot import overview, write_snapshot
+from envopt.report.status import Status, read_status
+from envopt.report.text import terminal
+from envopt.research.records import Assignment, Question, open_questions, ranked
+from envopt.runs.orders import act, read_order
+from envopt.runs.pipelines import board_of
+from envopt.store.run import Run
+
+REFRESH_SECONDS = 1.0
+TERMINAL_ROWS = 12
+LOOPBACK = ("127.0.0.1", "localhost")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "script-src 'self'; connect-src 'self'; form-action 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Glance(Status):
+    questions: tuple[Question, ...]
+    """Those that wait for an answer."""
+    assignments: tuple[Assignment, ...]
+    best_score: float | None
+    text: str
+    """The page in brief."""
+    url: str | None = None
+    """Of the live page, with the token that lets it act."""
+
+
+def watch(
+    run: str | Path,
+    *,
+    do: Sequence[str] = (),
+    snapshot: str | Path | None = None,
+    port: int | None = None,
+    each: Callable[[Glance], bool] | None = None,
+) -> Glance:
+    """Say where a run stands, after carrying out the orders in `do` and writing any `snapshot`.
+
+    With a `port` (0 for a free one), first serve the live page. `each` is then called every second, and
+    serving ends when it returns false.
+    """
+    with Run.open(Path(run)) as opened:
+        for order in [read_order(line) for line in do]:
+            act(opened, order)
+        if snapshot:
+            try:
+                write_snapshot(opened, board_of(opened), Path(snapshot))
+            except OSError as error:
+                raise BadInput(f"cannot write {snapshot}: {error.strerror}") from error
+        if port is not None:
+            run_to_completion(_follow(opened, port, each or (lambda _: True)))
+        return _glance(opened)
+
+
+@asynccontextmanager
+async def serve(run: Run, port: int = 0) -> AsyncIterator[str]:
+    """Gives the page's address. The token is its fragment, which a browser sends nowhere by itself."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise BadInput(f"cannot listen on port {port}: {error}") from error
+    token = secrets.token_urlsafe(24)
+    runner = web.AppRunner(_application(run, token), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}"
+    finally:
+        await runner.cleanup()
+
+
+async def _follow(run: Run, port: int, each: Callable[[Glance], bool]) -> None:
+    async with serve(run, port) as url:
+        while each(_glance(run, url)):
+            await asyncio.sleep(REFRESH_SECONDS)
+
+
+def _glance(run: Run, url: str | None = None) -> Glance:
+    status, board = read_status(run), board_of(run)
+    questions, assignments = open_questions(run), Assignment.every(run)
+    document = overview(status, board)
+    figures = Text("; ".join(f"{tile.label}: {tile.value}" for tile in document.tiles))
+    lead = [
+        figures,
+        *document.lead,
+        *(Text(f"Question: {q.text} {' / '.join(q.options)}") for q in questions),
+    ]
+    rows = board.table.rows[-TERMINAL_ROWS:] if assignments else board.table.rows[:TERMINAL_ROWS]
+    listed = [Section(board.listed, [replace(board.table, rows=rows)])] if rows else []
+    return Glance(
+        **dict(status),
+        questions=tuple(questions),
+        assignments=tuple(assignments),
+        best_score=next((leader.score for leader in ranked(run)), None),
+        text=terminal(replace(document, lead=lead, sections=[*document.sections, *listed])),
+        url=url,
+    )
+
+
+def _live_page(run: Run, chosen: str) -> str:
+    """`chosen` is the id of the row whose detail is shown."""
+    status, board = read_status(run), board_of(run)
+    chosen = chosen if chosen in board.ids else ""
+    return page(
+        overview(status, board),
+        "watch.html",
+        status=status,
+        questions=open_questions(run),
+        board=board,
+        chosen=chosen,
+        detail=board.detail(chosen) if chosen else [],
+        steerable=status.live and any(one.id == chosen and one.open for one in Assignment.every(run)),
+    )
+
+
+def _application(run: Run, token: str) -> web.Application:
+    async def live(request: web.Request) -> web.Response:
+        html = _live_page(run, request.query.get("show", ""))
+        return web.Response(body=html.encode(errors="replace"), content_type="text/html", charset="utf-8")
+
+    async def script(_: web.Request) -> web.Response:
+        return web.Response(text=asset("watch.js"), content_type="text/javascript")
+
+    async def control(request: web.Request) -> web.Response:
+        if request.headers.get("Origin") != f"http://{request.host}":
+            return web.Response(status=403, text="Only the page itself may act on the run.")
+        offered = request.headers.get("X-Watch-Token", "").encode(errors="replace")
+        if not secrets.compare_digest(offered, token.encode()):
+            return web.Response(
+                status=403, text="To act, open the whole address that `envopt watch` printed."
+            )
+        try:
+            if not isinstance(fields := await request.json(), dict):
+                raise BadInput("send a JSON object")
+            act(run, fields)
+        except (BadInput, ValueError, RecursionError) as error:
+            return web.Response(status=400, text=str(error))
+        return web.Response(text="Sent.")
+
+    application = web.Application(middlewares=[_only_by_a_loopback_name])
+    application.add_routes([web.get("/", live), web.get("/watch.js", script), web.post("/control", control)])
+    return application
+
+
+@web.middleware
+async def _only_by_a_loopback_name(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Another site can point its own name at 127.0.0.1, and would then count as the same origin."""
+    if request.host.partition(":")[0] not in LOOPBACK:
+        return web.Response(status=403, text="Open this page at 127.0.0.1.")
+    response = await handler(request)
+    response.headers.update(HEADERS)
+    return response
