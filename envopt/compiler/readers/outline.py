@@ -28,7 +28,7 @@ class Outline:
         self._open = bare if nested else None
         self.paragraph(written or text, location)
         if self._open:
-            self._open.heading = self._path()
+            self._open.heading = self.path
 
     def paragraph(self, text: str, location: str = "", joint: str = "\n") -> None:
         for piece in _pieces(text.strip("\n").rstrip()):
@@ -37,7 +37,7 @@ class Outline:
             ):
                 self._open.text += joint + piece
             else:
-                self._open = Passage(piece, self._path(), location)
+                self._open = Passage(piece, self.path, location)
                 self.content.passages.append(self._open)
 
     def table(self, grid: Grid, location: str = "", caption: str = "", as_text: bool = True) -> None:
@@ -52,7 +52,7 @@ class Outline:
         nearest = caption or (self._headings[-1][1] if self._headings else "")
         for table in shape_grids([grid]).tables:
             table.name = sql_name(f"{nearest or 'table'} {table.name}") or "table_"
-            table.title = " / ".join(dict.fromkeys(filter(None, [self._path(), caption, table.title])))
+            table.title = " / ".join(dict.fromkeys(filter(None, [self.path, caption, table.title])))
             table.location = location
             self.content.tables.append(table)
 
@@ -68,7 +68,8 @@ class Outline:
             table.name = name
         return self.content
 
-    def _path(self) -> str:
+    @property
+    def path(self) -> str:
         return " > ".join(text for _, text in self._headings)
 
     def _is_bare(self, passage: Passage) -> bool:

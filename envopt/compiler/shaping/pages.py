@@ -1,162 +1,163 @@
-"""Tables on a page that only knows where its words stand."""
+"""The printed lines of a page, from the runs of text that the layout library found on it.
+
+The library's own page text is not used: on some statements it prints a row's figures in the wrong order.
+"""
 
 import re
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from envopt.compiler.shaping.values import is_value
+from liteparse import LayoutBlock, ParsedPage, TextItem
 
-MIN_ROWS = 3
-_BULLET = re.compile(r"[\Wo]|\(?\w{1,3}[.)]")
-_PROSE_WORDS = 5
-_LEADING = 1.35
-"""In line heights: lines nearer to each other may be one wrapped cell."""
-_TALLEST_ROW = 5
+from envopt.compiler.shaping.stored import encodable
 
-Span = tuple[float, float]
+_CELL_GAP = 0.8
+"""In line heights: a wider space parts two cells."""
+_INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff\x00-\x08]")
+_BULLET = re.compile(r"[^\w\s$€£¥—–-]|\(?(\w|[ivx]{2,4}|\d\d)[.)]")
+_CURRENCIES = ("$", "€", "£", "¥")
+_FIGURES = re.compile(r"[-–—−($€£¥\s]*[\d—–][-\d—–.,%()$€£¥\s]*")
+_PROSE_WORDS = 15
 
 
-@dataclass
+@dataclass(slots=True)
 class Phrase:
+    """Words with no wide space between them. Positions are in points from the top left, read upright."""
+
     text: str
     left: float
     right: float
     middle: float
-    """Grows toward the top of the page."""
     height: float
+    bold: bool = False
 
-    def beside(self, other: "Phrase") -> bool:
-        return abs(self.middle - other.middle) < min(self.height, other.height) / 2
-
-
-@dataclass
-class PageTable:
-    rows: list[list[str]]
-    phrases: list[Phrase]
-    caption: str
+    def join(self, other: "Phrase", joint: str = " ") -> "Phrase":
+        left, right = min(self.left, other.left), max(self.right, other.right)
+        return Phrase(
+            self.text + joint + other.text, left, right, self.middle, self.height, self.bold and other.bold
+        )
 
 
-def find_tables(phrases: list[Phrase]) -> list[PageTable]:
-    """Runs of lines whose phrases fall into the same columns, from the top of the page down."""
-    lines = _with_tall_rows(_lines(phrases))
-    tables = []
-    start = 0
-    while start < len(lines):
-        end, columns = _run(lines, start)
-        rows = _rows(lines[start:end], columns) if end > start else []
-        if _is_table(rows):
-            above = lines[start - 1] if start else []
-            near = len(above) == 1 and above[0].middle - lines[start][0].middle < 4 * above[0].height
-            caption = above[0].text if near and len(above[0].text) < 80 else ""
-            tables.append(PageTable(rows, [phrase for line in lines[start:end] for phrase in line], caption))
-        start = max(end, start + 1)
-    return tables
+@dataclass(slots=True)
+class PrintedLine:
+    cells: list[Phrase]
+    middle: float
+    height: float
+    is_heading: bool = False
+
+    @property
+    def text(self) -> str:
+        return " | ".join(cell.text for cell in self.cells)
+
+    def drop(self, above: "PrintedLine") -> float:
+        """How far below `above` it stands, in line heights. The top of the next column is far."""
+        distance = (self.middle - above.middle) / max(self.height, above.height)
+        return distance if distance > 0 else float("inf")
 
 
-def continues(rows: list[list[str]], table: PageTable) -> bool:
-    """Whether a page's first table goes on from the page before: under the same header, or under none."""
-    first = table.rows[0]
-    kinds = list(map(is_value, first))
-    return first == rows[0] or (any(kinds) and kinds == list(map(is_value, rows[-1])))
-
-
-def _lines(phrases: list[Phrase]) -> list[list[Phrase]]:
-    lines: list[list[Phrase]] = []
-    for phrase in sorted(phrases, key=lambda phrase: -phrase.middle):
-        if lines and lines[-1][0].beside(phrase):
-            lines[-1].append(phrase)
-        else:
-            lines.append([phrase])
-    return [sorted(line, key=lambda phrase: phrase.left) for line in lines]
-
-
-def _with_tall_rows(lines: list[list[Phrase]]) -> list[list[Phrase]]:
-    """A row whose short cells stand at the middle or the foot of a wrapped one becomes one line."""
-    bands: list[list[list[Phrase]]] = []
+def printed_lines(page: ParsedPage) -> list[PrintedLine]:
+    """In reading order: column after column, and then any text that is turned on its side."""
+    blocks = [block for block in page.blocks or () if block.bbox]
+    column_of = _text_columns(blocks)
+    table_cells = {cell.text for block in blocks for row in block.rows or () for cell in row}
+    regions: dict[tuple[int, int], list[Phrase]] = {}
+    for item in page.text_items:
+        turns = round(item.rotation / 90) % 4
+        for phrase in _split(_upright(item, turns), table_cells):
+            around = (column for block, column in column_of if not turns and _holds(block, phrase))
+            regions.setdefault((turns, next(around, 0)), []).append(phrase)
+    lines = [line for key in sorted(regions) for line in _lines(regions[key])]
+    headings = [block for block in blocks if block.kind == "heading"]
     for line in lines:
-        if bands and _drop(bands[-1][-1], line) < _LEADING:
-            bands[-1].append(line)
+        cell = line.cells[0]
+        stands_out = cell.bold or any(_holds(block, cell) for block in headings)
+        line.is_heading = stands_out and len(line.cells) == 1 and any(map(str.isalpha, cell.text))
+    return lines
+
+
+def _text_columns(blocks: list[LayoutBlock]) -> list[tuple[LayoutBlock, int]]:
+    """Each block with the number of its column. Only prose counts as columns, so that rows stay whole."""
+    prose = [block.bbox for block in blocks if block.bbox and len((block.text or "").split()) > _PROSE_WORDS]
+    if not any(
+        a.x + a.width < b.x and a.y < b.y + b.height and b.y < a.y + a.height for a in prose for b in prose
+    ):
+        return []
+    numbered = [(blocks[0], 0)]
+    for before, block in pairwise(blocks):
+        assert before.bbox and block.bbox
+        is_next = block.bbox.x > before.bbox.x + before.bbox.width or block.bbox.y < before.bbox.y
+        numbered.append((block, numbered[-1][1] + is_next))
+    return numbered
+
+
+def _holds(block: LayoutBlock, phrase: Phrase) -> bool:
+    box, centre = block.bbox, (phrase.left + phrase.right) / 2
+    return bool(box and box.y <= phrase.middle <= box.y + box.height and box.x <= centre <= box.x + box.width)
+
+
+def _upright(item: TextItem, turns: int) -> Phrase:
+    left, top, width, height = item.x, item.y, item.width, item.height
+    for _ in range(turns):
+        left, top, width, height = top, -left - width, height, width
+    text = " ".join(encodable(_INVISIBLE.sub("", item.text)).split())
+    bold = "bold" in (item.font_name or "").lower()
+    return Phrase(text, left, left + width, top + height / 2, max(height, 1), bold)
+
+
+def _split(phrase: Phrase, table_cells: set[str]) -> list[Phrase]:
+    """Close columns come as one run: `480 560`, or `5,363 $` with the sign of the next figure."""
+    words = phrase.text.split(" ")
+    if len(words) == 1 or not _FIGURES.fullmatch(phrase.text):
+        return [phrase] if phrase.text else []
+    if not table_cells.issuperset(words):
+        words = re.split(r"(?<=[\d)%—–]) (?=[$€£¥])", phrase.text)
+    step, left, parts = (phrase.right - phrase.left) / len(phrase.text), phrase.left, []
+    for word in words:
+        parts.append(replace(phrase, text=word, left=left, right=left + step * len(word)))
+        left += step * (len(word) + 1)
+    return parts
+
+
+def _lines(phrases: list[Phrase]) -> list[PrintedLine]:
+    bands: list[list[Phrase]] = []
+    tallest = phrases[0]
+    for phrase in sorted(phrases, key=lambda phrase: phrase.middle):
+        if bands and phrase.middle - tallest.middle < 0.55 * min(phrase.height, 1.5 * tallest.height):
+            bands[-1].append(phrase)
+            tallest = phrase if phrase.height > tallest.height else tallest
         else:
-            bands.append([line])
-    return [line for band in bands for line in ([list(chain(*band))] if _is_tall_row(band) else band)]
+            bands.append([phrase])
+            tallest = phrase
+    return [_line(band) for band in bands]
 
 
-def _is_tall_row(band: list[list[Phrase]]) -> bool:
-    """At least half of its columns have words on just one line, which is not the first."""
-    if not 1 < len(band) <= _TALLEST_ROW:
-        return False
-    columns = _union([], list(chain(*band)))
-    holders = [
-        [at for at, line in enumerate(band) if any(left <= phrase.left <= right for phrase in line)]
-        for left, right in columns
-    ]
-    alone = max(holders.count([at]) for at in range(1, len(band)))
-    return len(columns) > 1 and 2 * alone >= len(columns) and any(len(lines) > 1 for lines in holders)
-
-
-def _drop(above: list[Phrase], line: list[Phrase]) -> float:
-    return (above[-1].middle - line[0].middle) / line[0].height
-
-
-def _run(lines: list[list[Phrase]], start: int) -> tuple[int, list[Span]]:
-    """How far the columns that begin at `start` hold."""
-    if len(lines[start]) < 2:
-        return start, []
-    columns = _union([], lines[start])
-    end = start + 1
-    for at in range(start + 1, len(lines)):
-        line = lines[at]
-        drop = _drop(lines[at - 1], line)
-        wider = _under_header(columns, line) if at == start + 1 else _union(columns, line)
-        bridged = any(sum(left <= a and b <= right for a, b in columns) > 1 for left, right in wider)
-        if bridged or drop > 3 or (len(line) == 1 and (drop > _LEADING or len(wider) > len(columns))):
-            break
-        if len(line) > 1 or line[0].left > columns[0][1]:
-            columns, end = wider, at + 1
-    return end, columns
-
-
-def _under_header(header: list[Span], line: list[Phrase]) -> list[Span]:
-    """A centred header need not overlap the short cells under it."""
-    own = _union([], line)
-    paired = [(min(one[0], other[0]), max(one[1], other[1])) for one, other in zip(header, own, strict=False)]
-    are_apart = all(before[1] < after[0] for before, after in pairwise(paired))
-    return paired if len(own) == len(header) > 2 and are_apart else _union(header, line)
-
-
-def _union(columns: list[Span], line: list[Phrase]) -> list[Span]:
-    merged: list[Span] = []
-    for left, right in sorted([*columns, *((phrase.left, phrase.right) for phrase in line)]):
-        if merged and left <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(merged[-1][1], right))
+def _line(phrases: list[Phrase]) -> PrintedLine:
+    tallest = max(phrases, key=lambda phrase: phrase.height)
+    first, *others = sorted(phrases, key=lambda phrase: phrase.left)
+    cells = [first]
+    for phrase in others:
+        joint = _joint(cells[-1], phrase, is_first=len(cells) == 1)
+        if joint is None:
+            cells.append(phrase)
         else:
-            merged.append((left, right))
-    return merged
+            cells[-1] = cells[-1].join(phrase, joint)
+    return PrintedLine(cells, tallest.middle, tallest.height)
 
 
-def _rows(lines: list[list[Phrase]], columns: list[Span]) -> list[list[str]]:
-    rows: list[list[str]] = []
-    for before, line in zip([None, *lines], lines, strict=False):
-        cells = [""] * len(columns)
-        for phrase in line:
-            at = next((at for at, (_, right) in enumerate(columns) if phrase.left <= right), len(columns) - 1)
-            cells[at] = f"{cells[at]} {phrase.text}".strip()
-        close = before and _drop(before, line) < _LEADING
-        wrapped = len(line) == 1 or (not cells[0] and rows and rows[-1][0] and len(line) * 2 <= len(columns))
-        if close and wrapped and not any(map(is_value, cells)):
-            rows[-1] = [f"{above} {cell}".strip() for above, cell in zip(rows[-1], cells, strict=True)]
-        else:
-            rows.append(cells)
-    return rows
-
-
-def _is_table(rows: list[list[str]]) -> bool:
-    """Not a list with bullets or numbers, and not prose set in columns."""
-    if len(rows) < MIN_ROWS - (bool(rows) and len(rows[0]) > 2) or len(rows[0]) < 2:
-        return False
-    columns = [[cell for cell in cells if cell] for cells in zip(*rows, strict=True)]
-    columns = [cells for cells in columns if not all(map(_BULLET.fullmatch, cells))]
-    short = [
-        cells for cells in columns if sum(len(cell.split()) for cell in cells) < _PROSE_WORDS * len(cells)
-    ]
-    return len(columns) >= 2 and bool(short)
+def _joint(before: Phrase, phrase: Phrase, is_first: bool) -> str | None:
+    """What stands between two runs of one cell. None if they are two cells."""
+    gap = (phrase.left - before.right) / max(before.height, phrase.height)
+    is_figure = bool(_FIGURES.fullmatch(phrase.text))
+    if before.text in _CURRENCIES and is_figure:
+        return ""
+    if phrase.text in ("%", ")", ")%", "%)") and _FIGURES.fullmatch(before.text):
+        return ""
+    if is_first and _BULLET.fullmatch(before.text) and not is_figure:
+        return " "
+    if gap > _CELL_GAP:
+        return None
+    if is_figure and phrase.height < 0.85 * before.height and phrase.middle < before.middle:
+        return "^"
+    if gap > 0.15 and (is_figure or phrase.text in _CURRENCIES) and _FIGURES.fullmatch(before.text):
+        return None
+    return " " if gap > 0.1 or gap < -0.5 else ""
