@@ -91,10 +91,10 @@ def _remarks(page: ParsedPage) -> list[str]:
     remarks = []
     for entry in page.form_fields or ():
         name = entry.alternate_name or entry.name
-        if entry.type in ("checkbox", "radio"):
-            remarks.append(
-                f"[{'x' if entry.checked else ' '}] {name} {entry.export_value * (entry.type == 'radio') if entry.export_value else ''}".strip()
-            )
+        if entry.type == "checkbox":
+            remarks.append(f"{'☑' if entry.checked else '☐'} {name}")
+        elif entry.type == "radio":
+            remarks += [f"{name}: {entry.export_value}"] * bool(entry.checked)
         elif entry.value and entry.value not in page.text:
             remarks.append(f"{name}: {entry.value}")
     for note in page.annotations or ():
