@@ -19,11 +19,16 @@ def command(workspace: Path, check: bool, as_json: bool) -> None:
 
     result = api.refresh(workspace, check=check)
     changes = result.changes
-    lines = [f"{kind}: {path}" for kind in ("new", "edited", "deleted") for path in getattr(changes, kind)]
+    lines = [
+        f"{kind}: {path}"
+        for kind in ("new", "edited", "deleted", "reread")
+        for path in getattr(changes, kind)
+    ]
     if len(lines) > LISTED:
         lines[LISTED:] = [f"... and {len(lines) - LISTED:,} more"]
     if changes.rebuild:
-        lines.append("No catalog of this version was found.")
+        lines.append("No catalog of the current format was found.")
+    lines += result.notes
     lines += [f"Ran: {command}" for command in result.commands]
     if result.coverage:
         lines.append(describe_coverage(result.coverage))

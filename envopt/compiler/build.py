@@ -12,8 +12,9 @@ from envopt.compiler.code.layer import guide_for, update_code
 from envopt.compiler.guide import WITHOUT_BRIEF
 from envopt.compiler.programs.ws.catalog import FILE as CATALOG
 from envopt.compiler.programs.ws.code.index import FILE as CODE_INDEX
+from envopt.compiler.programs.ws.records import FORMAT
 from envopt.compiler.settings import Settings, read_settings, write_settings
-from envopt.compiler.tool import TOOL, tool_fits, write_tool
+from envopt.compiler.tool import TOOL, tool_format, update_tool
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import write_atomically
@@ -31,6 +32,7 @@ class Built(Coverage):
     layer: str
     tools: int = 0
     """Of the workspace's services."""
+    notes: tuple[str, ...] = ()
 
 
 class Refreshed(Value):
@@ -40,6 +42,8 @@ class Refreshed(Value):
     commands: tuple[str, ...] = ()
     """The layer's other build commands that were run."""
     coverage: Coverage | None = None
+    notes: tuple[str, ...] = ()
+    """What was replaced, where an upgrade of envopt made that necessary."""
 
 
 def build(
@@ -75,7 +79,7 @@ def compile_layer(tree: Path, out: Path, settings: Settings) -> Coverage:
         )
     coverage = update_catalog(sources, out / CATALOG, afresh=True)
     update_code(sources, out)
-    write_tool(out)
+    update_tool(out, renew=True)
     config = _with_compiler(read_config(out))
     if not (out / config.guide).exists():
         write_atomically(out / config.guide, guide_for(sources))
@@ -99,14 +103,17 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
     sources = scan(root, _selection(read_settings(root)))
     changes = pending_changes(sources, root / CATALOG)
     if check:
-        return Refreshed(stale=changes.any or not tool_fits(root), changes=changes)
+        return Refreshed(stale=changes.any or tool_format(root) != FORMAT, changes=changes)
+    notes = update_tool(root)
     at = commands.index(BUILD_COMMAND)
     before = _run(commands[:at], root)
     coverage = recompile(root) if before else _update(root, sources)
     if after := _run(commands[at + 1 :], root):
         coverage = recompile(root)  # Or `ws` would report what those commands wrote as new.
     _compile_services(root, root, coverage)
-    return Refreshed(stale=False, changes=changes, commands=before + after, coverage=coverage)
+    return Refreshed(
+        stale=False, changes=changes, commands=before + after, coverage=coverage, notes=tuple(notes)
+    )
 
 
 def accept_left_out(workspace: str | Path) -> None:
@@ -137,8 +144,6 @@ def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:
 def _update(root: Path, sources: Sources) -> Coverage:
     coverage = update_catalog(sources, root / CATALOG)
     update_code(sources, root)
-    if not tool_fits(root):
-        write_tool(root)
     return coverage
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,7 @@ from envopt.core.values import Value
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import APPLIED, CONFIG, InnerPath
 from envopt.workspace.manifest import Entry, copy_entry
+from envopt.workspace.paths import LAYER_FOLDER, is_under
 
 FORMAT = 1
 JOURNAL = f"{APPLIED}/journal.json"
@@ -72,6 +74,33 @@ def write_journal(root: Path, journal: Journal) -> None:
     for path in (*map(originals(root).path, saved), root / JOURNAL):
         with path.open("rb") as file:
             os.fsync(file.fileno())
+
+
+def record_replacement(root: Path, paths: Sequence[str], old_folder: str) -> None:
+    """After an applied layer's files or folders were moved to `old_folder` and written anew.
+
+    Undo then removes both versions, except what the user edited.
+    """
+    if not (journal := read_journal(root)):
+        return
+    changes = {change.path: change for change in journal.changes}
+    for path in paths:
+        recorded = [name for name in changes if is_under(name, path)]
+        for name in recorded:
+            moved = f"{old_folder}/{Path(name).relative_to(Path(path).parent)}"
+            changes[moved] = changes[name].model_copy(update={"path": moved, "before": None})
+        written = [
+            str(file.relative_to(root)) for file in (root / path, *(root / path).rglob("*")) if file.is_file()
+        ]
+        for name in (*recorded, *written):
+            change = changes.get(name) or Change(path=name, kind="file", before=None, after=None)
+            changes[name] = change.model_copy(update={"after": current_entry(root, name)})
+    folders = {str(folder) for name in changes for folder in Path(name).parents}
+    made = {*journal.made_folders, *(folder for folder in folders if is_under(folder, LAYER_FOLDER))}
+    write_journal(
+        root,
+        journal.model_copy(update={"changes": tuple(changes.values()), "made_folders": tuple(sorted(made))}),
+    )
 
 
 def is_direct(root: Path, path: str) -> bool:

@@ -103,6 +103,20 @@ def test_an_applied_workspace_is_refreshed_and_undone(workspace):
 
 
 @every_workspace
+def test_an_old_tool_is_replaced_with_a_word_and_its_edits_are_kept(workspace):
+    with Path(workspace, ".envopt/wslib/main.py").open("a") as file:
+        file.write("# mine\n")
+    guide = Path(workspace, ".envopt/guide.md").read_text()
+    assert ".envopt/previous-1/" in api.refresh(workspace).notes[0]
+    assert look_up(workspace) == [[7], [9]]
+    assert Path(workspace, ".envopt/guide.md").read_text() == guide
+    assert api.refresh(workspace).notes == ()
+    api.apply(None, workspace, undo=True)
+    left = files_of(Path(workspace, ".envopt"))
+    assert [*left] == ["previous-1/wslib/main.py"] and left["previous-1/wslib/main.py"].endswith(b"# mine\n")
+
+
+@every_workspace
 def test_a_new_layer_replaces_an_applied_one_and_is_undone(workspace):
     api.build(workspace, "layer")
     api.apply("layer", workspace)

@@ -1,8 +1,9 @@
 """The catalog's own tables. Their names begin with an underscore; the workspace's never do."""
 
 SCHEMA = """
-CREATE TABLE _about (compiler TEXT);
-CREATE TABLE _files (path TEXT PRIMARY KEY, size INTEGER, digest TEXT, problem TEXT) WITHOUT ROWID;
+CREATE TABLE _files (
+    path TEXT PRIMARY KEY, size INTEGER, digest TEXT, reader TEXT, problem TEXT
+) WITHOUT ROWID;
 CREATE TABLE _outlines (path TEXT PRIMARY KEY, outline TEXT);
 CREATE TABLE _folders (path TEXT PRIMARY KEY, marks TEXT);
 CREATE TABLE _items (id INTEGER PRIMARY KEY, name TEXT, source TEXT, kind TEXT, signature TEXT);

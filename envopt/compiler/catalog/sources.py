@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from envopt.compiler.programs.ws.freshness import is_source_name, name_mark, source_digest
+from envopt.compiler.readers.registry import reader_version
 from envopt.core.values import Value
 from envopt.workspace.selection import Selection, is_selected, report_left_out, walk
 
@@ -20,6 +21,8 @@ class Source(NamedTuple):
     size: int
     digest: str
     """Empty for a file that was not opened."""
+    reader: str = ""
+    """The version of its reader. A file is read again only when this or its content changes."""
     problem: str = ""
 
 
@@ -37,12 +40,14 @@ class Changes(Value):
     new: tuple[str, ...] = ()
     edited: tuple[str, ...] = ()
     deleted: tuple[str, ...] = ()
+    reread: tuple[str, ...] = ()
+    """Unchanged, but their reader has another version."""
     rebuild: bool = False
-    """The catalog is missing, damaged or made by another version, so all of it is built."""
+    """The catalog is missing, damaged or of an older format, so all of it is built."""
 
     @property
     def any(self) -> bool:
-        return bool(self.new or self.edited or self.deleted or self.rebuild)
+        return bool(self.new or self.edited or self.deleted or self.reread or self.rebuild)
 
 
 def scan(root: Path, selection: Selection, skipped: Path | None = None) -> Sources:
@@ -77,6 +82,11 @@ def compare(old: dict[str, Source], new: dict[str, Source]) -> Changes:
         new=tuple(path for path in new if path not in old),
         edited=tuple(path for path in new if path in old and old[path][:2] != new[path][:2]),
         deleted=tuple(path for path in old if path not in new),
+        reread=tuple(
+            path
+            for path, source in new.items()
+            if path in old and old[path][:2] == source[:2] and old[path].reader != source.reader
+        ),
     )
 
 
@@ -107,13 +117,13 @@ def _source(path: Path) -> Source | None:
     if not stat.S_ISREG(status.st_mode):
         return None
     if status.st_size > LARGEST_BYTES:
-        return Source(status.st_size, "", "larger than 1 GB")
+        return Source(status.st_size, "", problem="larger than 1 GB")
     if getattr(status, "st_flags", 0) & _DATALESS:
-        return Source(status.st_size, "", "a cloud placeholder: download it")
+        return Source(status.st_size, "", problem="a cloud placeholder: download it")
     try:
-        return Source(status.st_size, source_digest(str(path)))
+        return Source(status.st_size, source_digest(str(path)), reader_version(path.name))
     except OSError as error:
-        return Source(status.st_size, "", f"cannot be opened: {error.strerror}")
+        return Source(status.st_size, "", problem=f"cannot be opened: {error.strerror}")
 
 
 def _marks(folder: Path, coming: str | None) -> str:

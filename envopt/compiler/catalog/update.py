@@ -1,6 +1,5 @@
 """Bringing a catalog up to date. A first build is an update of an empty one."""
 
-import functools
 import json
 import os
 import shutil
@@ -26,10 +25,10 @@ from envopt.compiler.catalog.plan import Member, plan_tables
 from envopt.compiler.catalog.profile import Key, Part, profile_table
 from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
-from envopt.compiler.programs.ws.records import Item, item_from_json
+from envopt.compiler.programs.ws.records import FORMAT, Item, item_from_json
 from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
-from envopt.core.files import digest, digest_json
+from envopt.core.files import digest_json
 from envopt.core.values import Value
 from envopt.core.workers import JOB_SECONDS, Workers
 
@@ -72,8 +71,7 @@ def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Cov
                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON"
                 )
                 if not stored:
-                    db.executescript(SCHEMA)
-                    db.execute("INSERT INTO _about VALUES (?)", (_compiler(),))
+                    db.executescript(f"{SCHEMA} PRAGMA user_version = {FORMAT}")
                 _Update(db, sources, workers, Path(scratch)).run(changes)
                 db.commit()
             draft.chmod(0o600)
@@ -110,21 +108,24 @@ class _Update:
         for signature, path in documents.items():
             item = Item("", [path], notes=self.outlines[path].notes)
             writer.add_document(self.db, item, spooled_text(self.spools[path]), signature)
-        self._write_cards({*changes.edited, *changes.new})
+        self._write_cards({*changes.edited, *changes.reread, *changes.new})
         if has_dropped or len(changes.new) == len(self.sources.files):
             self.db.execute("INSERT INTO _words (_words) VALUES ('optimize')")
 
     def _outline_files(self, changes: Changes) -> None:
         db, files = self.db, self.sources.files
         for table in ("_files", "_outlines"):
-            db.executemany(f"DELETE FROM {table} WHERE path = ?", zip((*changes.edited, *changes.deleted)))
+            db.executemany(
+                f"DELETE FROM {table} WHERE path = ?",
+                zip((*changes.edited, *changes.reread, *changes.deleted)),
+            )
         outlines = {path: outline_from_json(text) for path, text in db.execute("SELECT * FROM _outlines")}
-        paths = sorted((*changes.new, *changes.edited))
+        paths = sorted((*changes.new, *changes.edited, *changes.reread))
         outlines |= {path: unread(files[path].problem) for path in paths if files[path].problem}
         outlines |= self._read(path for path in paths if not files[path].problem)
         for path in paths:
             db.execute(
-                "INSERT INTO _files VALUES (?, ?, ?, ?)", (path, *files[path][:2], outlines[path].problem)
+                "INSERT INTO _files VALUES (?, ?, ?, ?, ?)", (path, *files[path][:3], outlines[path].problem)
             )
             db.execute("INSERT INTO _outlines VALUES (?, ?)", (path, json.dumps(outlines[path])))
         db.execute("DELETE FROM _folders")
@@ -141,7 +142,7 @@ class _Update:
         return plan
 
     def _signature(self, name: str, members: list[Member]) -> str:
-        return digest_json([name, [(*member, self.sources.files[member.path].digest) for member in members]])
+        return digest_json([name, [(*member, *self.sources.files[member.path][1:3]) for member in members]])
 
     def _read(self, paths: Iterable[str]) -> dict[str, Outline]:
         ordered = sorted(paths, key=lambda path: -self.sources.files[path].size)
@@ -200,12 +201,12 @@ class _Update:
 
 
 def _stored(catalog: Path) -> Sources | None:
-    """What a catalog was built from. None unless it is whole, and this very compiler built it."""
+    """What a catalog was built from. None unless it is whole, and of the current format."""
     if not catalog.is_file():
         return None
     try:
         with closing(_open(catalog)) as db:
-            if db.execute("SELECT compiler FROM _about").fetchone() != (_compiler(),):
+            if db.execute("PRAGMA user_version").fetchone() != (FORMAT,):
                 return None
             files = {path: Source(*rest) for path, *rest in db.execute("SELECT * FROM _files")}
             return Sources(catalog.parent, files, dict(db.execute("SELECT * FROM _folders").fetchall()))
@@ -231,15 +232,3 @@ def _coverage(catalog: Path) -> Coverage:
 
 def _open(catalog: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{catalog.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
-
-
-@functools.cache
-def _compiler() -> str:
-    """Changes with the code that decides what a catalog holds."""
-    package = Path(__file__).parents[2]
-    patterns = ("compiler/catalog/*.py", "compiler/readers/*.py", "compiler/shaping/*.py")
-    files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
-    files += [package / f"compiler/programs/ws/{name}.py" for name in ("words", "records")]
-    files.append(package / "compiler/code/lineage.py")
-    files += [package / f"core/{name}.py" for name in ("text", "tables", "numbers", "workbooks")]
-    return digest(b"".join(path.read_bytes() for path in files))

@@ -10,9 +10,12 @@ from pathlib import Path, PurePosixPath
 from envopt.compiler.catalog.sources import Sources
 from envopt.compiler.code.symbols import GRAMMARS, find_symbols
 from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, source_text
+from envopt.compiler.programs.ws.records import FORMAT
 from envopt.compiler.programs.ws.words import name_words
-from envopt.core.files import digest, digest_json
+from envopt.core.files import digest_json
 
+VERSION = 1
+"""Raise it when the same code would give other symbols."""
 LARGEST_BYTES = 1 << 20
 LONGEST_MEAN_LINE = 200
 """Past either of these a file is generated or minified."""
@@ -40,9 +43,7 @@ def update_index(sources: Sources, index: Path) -> None:
         for path, source in sources.files.items()
         if PurePosixPath(path).suffix in GRAMMARS and source.digest and source.size <= LARGEST_BYTES
     }
-    here = Path(__file__)
-    own = (here, here.with_name("symbols.py"), here.parents[1] / "programs/ws/words.py")
-    signature = digest_json([files, [digest(module.read_bytes()) for module in own]])
+    signature = digest_json([FORMAT, VERSION, files])
     if _signature(index) == signature:
         return
     index.parent.mkdir(parents=True, exist_ok=True)

@@ -1,12 +1,14 @@
 """Which reader reads a file.
 
 A reader is a function from a `Path` to a `Content` that raises `Unreadable`. A third party registers one in
-the entry point group `envopt.readers`, under the suffix that it reads, without the dot.
+the entry point group `envopt.readers`, under the suffix that it reads, without the dot. It replaces
+ours for that suffix, and its version is that of its package.
 """
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
+from importlib.metadata import entry_points
+from pathlib import Path, PurePosixPath
 from pkgutil import resolve_name
 
 from envopt.compiler.content import Content, Unreadable
@@ -14,30 +16,35 @@ from envopt.compiler.readers.limits import check_file, check_zip
 from envopt.core.collection import without_collection
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
-from envopt.core.plugins import plugin_names
+from envopt.core.files import digest_json
 from envopt.core.tables import ZIP_MAGIC
 
 Reader = Callable[[Path], Content]
+PLUGINS = "envopt.readers"
 
-_SUFFIXES = {
-    "sheets": "csv tsv tab psv xlsx xlsm xlsb xls ods",
-    "json_files": "json jsonl ndjson geojson",
-    "yaml_files": "yaml yml",
-    "sqlite_files": "sqlite sqlite3",
-    "duckdb_files": "duckdb ddb parquet",
-    "word": "docx",
-    "slides": "pptx",
-    "pdf": "pdf",
-    "html": "html htm xhtml",
-    "markdown": "md markdown mdx",
-    "text": "txt",
-    "mail": "mbox mbx eml",
-    "calendars": "ics ical",
-    "archives": "zip gz tgz tar bz2 xz",
+_READERS = {
+    "sheets": (1, "csv tsv tab psv xlsx xlsm xlsb xls ods"),
+    "json_files": (1, "json jsonl ndjson geojson"),
+    "yaml_files": (1, "yaml yml"),
+    "sqlite_files": (1, "sqlite sqlite3"),
+    "duckdb_files": (1, "duckdb ddb parquet"),
+    "word": (1, "docx"),
+    "slides": (1, "pptx"),
+    "pdf": (1, "pdf"),
+    "html": (1, "html htm xhtml"),
+    "markdown": (1, "md markdown mdx"),
+    "text": (1, "txt"),
+    "mail": (1, "mbox mbx eml"),
+    "calendars": (1, "ics ical"),
+    "archives": (1, "zip gz tgz tar bz2 xz"),
 }
+"""Each module's version and suffixes. Raise a version when the same file would read differently."""
+SHARED_VERSION = 1
+"""The same, for the code that all readers share: decoding, shaping and profiling."""
+_CONTAINERS = ("mail", "archives")
 BUILT_IN = {
     suffix: f"envopt.compiler.readers.{module}:read"
-    for module, suffixes in _SUFFIXES.items()
+    for module, (_, suffixes) in _READERS.items()
     for suffix in suffixes.split()
 }
 
@@ -71,9 +78,29 @@ def read_file(path: str | Path) -> Content:
         raise Unreadable(f"damaged or unsupported ({type(error).__name__}: {detail})") from error
 
 
+def reader_version(name: str) -> str:
+    """Of whatever reads a file of this name."""
+    versions = _versions()
+    return versions.get(PurePosixPath(name).suffix.lower().removeprefix("."), versions[""])
+
+
 @functools.cache
 def _readers() -> dict[str, str]:
-    return plugin_names("readers", BUILT_IN)
+    return BUILT_IN | {point.name: point.value for point in entry_points(group=PLUGINS)}
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    """By suffix. A container or a file with an unknown suffix ("") may need any of the readers."""
+    own = {
+        suffix: f"{module} {version}.{SHARED_VERSION}"
+        for module, (version, suffixes) in _READERS.items()
+        for suffix in suffixes.split()
+    }
+    for point in entry_points(group=PLUGINS):
+        own[point.name] = f"{point.value} {point.dist and point.dist.version}.{SHARED_VERSION}"
+    containers = [suffix for module in _CONTAINERS for suffix in _READERS[module][1].split()]
+    return own | dict.fromkeys(["", *containers], digest_json(own)[:12])
 
 
 def _format(path: Path, head: bytes) -> str:

@@ -6,7 +6,7 @@ import os
 import sqlite3
 from typing import Any, NamedTuple
 
-from .records import Item, Piece, item_from_json
+from .records import FORMAT, Item, Piece, item_from_json
 
 FILE = ".envopt/catalog.db"
 
@@ -34,6 +34,10 @@ class Catalog:
         escaped = self.path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
         # A build replaces the file and never writes into it, so no lock is needed.
         self.db = sqlite3.connect(f"file:{escaped}?mode=ro&immutable=1", uri=True)
+        if (found := self.all("PRAGMA user_version")[0][0]) != FORMAT:
+            raise Refusal(
+                f"{FILE} has format {found or 1} and this `ws` reads {FORMAT}: run `envopt refresh`"
+            )
         listed = self.all("SELECT id, name, source, kind FROM _items ORDER BY source, name")
         self.entries = {row[0]: Entry(*row[1:]) for row in listed}
         self.tables = {entry.name: number for number, entry in self.entries.items() if entry.name}

@@ -5,6 +5,10 @@ from __future__ import annotations
 import json
 from typing import NamedTuple, Sequence, Union
 
+FORMAT = 2
+"""Of the catalog and the code index. Raise it when a released `ws` could no longer read what a build writes:
+a change to their tables, to these records or to the stems."""
+
 Cell = Union[str, int, float, None]
 
 NAME, TITLE, ABOUT, HEADER, DEFINITION, TEXT, LABEL, CELL = range(8)
