@@ -77,7 +77,9 @@ repository_options = together(
 
 rollout_options = together(
     click.option("--target", metavar="AGENT", help="The agent that does the tasks.  [default: probe]"),
-    click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks."),
+    click.option(
+        "--judge", metavar="AGENT", help="The agent that scores `rubric` tasks and unclear replies."
+    ),
     click.option("--timeout", type=float, metavar="SECONDS", help="For each rollout.  [default: 1800]"),
     click.option("--max-turns", type=int, help="Model calls in a rollout.  [default: 100]"),
     click.option("--max-rollout-cost", type=float, metavar="USD", help="The cap on one rollout."),

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     help="Also measure with the harness held to this one tool, where it can be.",
 )
 @click.option("--repeats", type=int, help="Of each task in each arm.  [default: 1]")
-@click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks.")
+@click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks and unclear replies.")
 @cluster_option
 @settings_options
 @out_option

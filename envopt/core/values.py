@@ -58,4 +58,6 @@ class Cost(Value):
 class Verdict(Value):
     passed: bool | None
     """None when the task gives nothing to judge by."""
+    unclear: bool = False
+    """It did not pass only because no rule could read the reply."""
     detail: str = ""

@@ -56,7 +56,7 @@ class Rollouts:
         waiting, ids = iter(descriptions), []
 
         async def work() -> None:
-            for description in waiting:
+            for description in map(self._as_recorded, waiting):
                 ids.append(description.id)
                 await self._one(description, account)
 
@@ -65,6 +65,13 @@ class Rollouts:
         finally:
             await self._spares.clear()
         return Recorded(self.runtime.run, ids)
+
+    def _as_recorded(self, description: RolloutDescription) -> RolloutDescription:
+        """Release 0.1.0 left the judge out of every description of a run that had no rubric."""
+        if not description.judge or description.task.rubric:
+            return description
+        earlier = RolloutDescription(**description.model_dump(exclude={"judge"}))
+        return earlier if self.runtime.run.rollout(earlier.id) else description
 
     async def _one(self, description: RolloutDescription, account: Account) -> None:
         run = self.runtime.run

@@ -36,13 +36,13 @@ class RolloutOptions(Settings):
     def check_target(self, tasks: Sequence[Task], spec: str | None = None) -> tuple[Agent, Agent | None]:
         """The target and the judge. BadInput if they cannot do and score these tasks here."""
         target = self._check(spec or self.target, "target")
-        if harness_of(target).model_free or not (scored := [task for task in tasks if task.rubric]):
+        if harness_of(target).model_free:
             return target, None
-        if not self.judge:
-            raise BadInput(
-                f"the task {scored[0].id} has a rubric: name the agent that scores it with --judge"
-            )
-        return target, self._check(self.judge, "judge", "files")
+        if self.judge:
+            return target, self._check(self.judge, "judge", "files")
+        if scored := next((task for task in tasks if task.rubric), None):
+            raise BadInput(f"the task {scored.id} has a rubric: name the agent that scores it with --judge")
+        return target, None
 
     def _check(self, spec: str, role: str, *needs: Feature) -> Agent:
         if self.cluster != LOCAL:

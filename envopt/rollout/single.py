@@ -24,6 +24,7 @@ from envopt.rollout.verify import Work, verify
 from envopt.sandbox.backends import Opener, open_sandbox
 from envopt.sandbox.base import Sandbox, Tree
 from envopt.store.records import Rollout
+from envopt.tasks.answers import asked
 from envopt.tasks.evidence import judge_evidence
 from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_harness_file, is_under
 
@@ -86,9 +87,8 @@ class Attempt:
             if stage.services and changes:
                 changes += await stage.services.final_state(scratch / "services")
             verdict = await self._verdict(stage, session, reply, Work(reply.text, trees, changes))
-        self.found.update(
-            passed=verdict.passed, detail="; ".join(filter(None, [verdict.detail, *self.faults]))
-        )
+        detail = "; ".join(filter(None, [verdict.detail, *self.faults]))
+        self.found.update(passed=verdict.passed, unclear=verdict.unclear, detail=detail)
 
     async def _work(
         self, stage: Stage, trees: tuple[Tree, ...], layer: Layer, scratch: Path
@@ -115,7 +115,8 @@ class Attempt:
             if not stage.services:
                 await self._build(layer, session.sandbox)
                 brief = await self._brief(layer, session.sandbox)
-            reply = await session.send(self.task.prompt, brief=brief)
+            prompt = self.task.prompt if session.harness.model_free else asked(self.task)
+            reply = await session.send(prompt, brief=brief)
             self._collect(session, reply)
             if reply.status != "done" or not (self.task.check or self.task.rubric):
                 return session, reply, ()

@@ -25,6 +25,8 @@ class Rollout(Value):
     """Why it ended as it did, or why it failed."""
     answer: str = ""
     passed: bool | None = None
+    unclear: bool = False
+    """It did not pass only because no rule could read its reply, and the run had no judge."""
     unjudged: bool = False
     """It is an `error` only because its verifier gave no verdict."""
     cost: float

@@ -1,26 +1,25 @@
-"""Whether two answers say the same, for tasks that have no verifier. It cannot tell which is right."""
-
-import re
+"""Whether two replies say the same, for tasks that have no verifier. It cannot tell which is right."""
 
 from envopt.core.values import Verdict
-
-SHARED_WORDS = 0.5
+from envopt.tasks.answers import is_same, read_truth
+from envopt.tasks.replies import Unclear, plain, readings, statement
 
 
 def judge_agreement(prompt: str, reference: str, answer: str) -> Verdict:
-    """The shorter answer's own numbers must all be in the longer; with no numbers, half of its words."""
-    numbers = [_numbers(text) - _numbers(prompt) for text in (reference, answer)]
-    words = [set(re.findall(r"\w+", text.casefold())) for text in (reference, answer)]
-    fewer, more = sorted(numbers, key=len)
-    short, long = sorted(words, key=len)
-    if more:
-        agree = bool(fewer) and fewer <= more
-    else:
-        agree = short == long or (bool(short) and len(short & long) >= SHARED_WORDS * len(short))
+    """They agree if they are the same text, or state the same value. Other prose is unclear."""
+    try:
+        agree = plain(reference) == plain(answer) or _agree(
+            plain(prompt), statement(reference), statement(answer)
+        )
+    except Unclear:
+        return Verdict(passed=False, unclear=True, detail="unclear whether it agrees with the bare workspace")
     return Verdict(
         passed=agree, detail=f"{'agrees with' if agree else 'differs from'} the bare workspace's answer"
     )
 
 
-def _numbers(text: str) -> set[float]:
-    return set(map(float, re.findall(r"(?:(?<!\w)-)?\d+(?:\.\d+)?", text.replace(",", ""))))
+def _agree(prompt: str, reference: str, answer: str) -> bool:
+    if (truth := read_truth(reference)) is not None:
+        return is_same(truth, answer, prompt)
+    # The shortest reading is the value itself, as a task would give its answer.
+    return is_same(min(readings(reference, prompt), key=len), answer, prompt)

@@ -19,7 +19,7 @@ from envopt.tasks.attachments import Attachments
 from envopt.tasks.fields import known_fields
 from envopt.tasks.harbor import find_harbor_tasks
 from envopt.tasks.harbor_folder import harbor_records
-from envopt.tasks.mentions import whole_number
+from envopt.tasks.quantities import read_quantity
 from envopt.tasks.records import Record, read_records
 from envopt.tasks.task import Task
 
@@ -173,9 +173,9 @@ def _tolerance(fields: Json, record: Record) -> float:
         raise ValueError(f"tolerance: {error}") from error
     if not given.endswith("%") or "%" in str(answer):
         return amount
-    if (number := whole_number(str(answer))) is None:
+    if (quantity := read_quantity(_plain(answer))) is None:
         raise ValueError("tolerance: a percentage needs an answer that is one number")
-    return abs(number) * amount / 100
+    return abs(quantity.value) * amount / 100
 
 
 def _number(value: object, record: Record) -> float:

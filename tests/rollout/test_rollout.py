@@ -6,6 +6,7 @@ import pytest
 from envopt import api
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.store.run import Run
+from envopt.tasks.answers import ANSWER_REQUEST
 from envopt.workspace.layer import LayerConfig, write_config
 from tests.model_server import KEY, MODEL, PRICE, ModelServer, Reply, in_turn
 
@@ -148,6 +149,34 @@ def test_the_agent_is_paid_once_though_no_verdict_ever_comes(evaluate, server):
     with pytest.raises(EnvoptError, match="no verdict"):
         evaluate({"rubric": "A poem"}, judged_by(server, "Hmm."), judge=AGENT)
     assert ["<rubric>" in request.prompt for request in server.requests] == [False, True, True, True]
+
+
+def test_only_a_task_with_an_answer_asks_for_a_closing_line_and_in_every_arm(evaluate, server, tmp_path):
+    evaluate({"answer": 17}, in_turn("17"), layer=layer(tmp_path, brief="cat"), compare=True)
+    assert all(request.prompt.count(ANSWER_REQUEST) == 1 for request in server.requests)
+    evaluate({"check": "true"}, in_turn("17"), out=tmp_path / "other")
+    assert server.requests[-1].prompt == "Do it."
+
+
+def test_an_unclear_reply_is_marked_and_does_not_pass(evaluate):
+    result = evaluate({"answer": 17, "check": "true"}, in_turn("I searched 17 files."))
+    with Run.open(Path(result.run)) as run:
+        assert [(rollout.passed, rollout.unclear) for rollout in run.rollouts()] == [(False, True)]
+
+
+@pytest.mark.parametrize(
+    ("reply", "passed", "judged"),
+    [("Dix-sept.", True, True), ("Answer: 17", True, False), ("18", False, False)],
+)
+def test_only_an_unclear_reply_goes_to_the_judge(evaluate, server, reply, passed, judged):
+    def script(conversation):
+        return "It is 17. VERDICT: PASS" if ": 17\n</rubric>" in conversation.prompt else reply
+
+    result = evaluate({"answer": 17}, script, judge=AGENT)
+    with Run.open(Path(result.run)) as run:
+        [rollout] = run.rollouts()
+    assert (rollout.passed, rollout.unclear, rollout.judge_usd > 0) == (passed, False, judged)
+    assert "17" not in rollout.detail
 
 
 def test_a_rubric_needs_a_judge(evaluate):

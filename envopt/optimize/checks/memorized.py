@@ -9,7 +9,7 @@ from datetime import date
 
 from envopt.agents.probe import keywords
 from envopt.optimize.checks.case import Case, File, Finding, plain_words
-from envopt.tasks.mentions import MONTHS, whole_number
+from envopt.tasks.quantities import read_quantity
 from envopt.tasks.task import Task
 
 QUOTED_WORDS = 7
@@ -82,12 +82,13 @@ def _spellings(task: Task) -> set[str]:
     if not plain_words(given) or f" {plain_words(given)} " in f" {plain_words(task.prompt)} ":
         return set()
     forms = [given]
-    if (number := whole_number(given)) is not None and not given.startswith("00"):
+    if (quantity := read_quantity(given)) and not quantity.unit:
+        number = quantity.value
         forms += [f"{number:.15g}", f"{number:,.15g}"]
         forms += [f"{number:.2f}", f"{number:,.2f}"] if round(number, 2) == number else []
     with suppress(ValueError):
         day = date.fromisoformat(given)
-        for month in (MONTHS[day.month - 1], MONTHS[day.month - 1][:3]):
+        for month in (f"{day:%B}", f"{day:%b}"):
             forms += [f"{day.day} {month} {day.year}", f"{month} {day.day} {day.year}"]
     return set(map(plain_words, forms))
 
