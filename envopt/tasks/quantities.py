@@ -22,7 +22,7 @@ _SYMBOLS = {
     "€": r"€|EUR|euros?",
     "£": r"£|GBP",
     "¥": r"¥|JPY|yen",
-    "%": r"%|per ?cent(?:age)?(?! point)",
+    "%": r"%|per ?cent",
 }
 _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -140,7 +140,11 @@ def _in_unit_of(wanted: Quantity, given: Quantity, prompt: str) -> float:
     # The answer is a bare number, so the reply may name a unit, or what the question counts: "119 ICU beds".
     *others, noun = given.unit.split()
     is_named = is_echo(noun, prompt) and all(word.isupper() or is_echo(word, prompt) for word in others)
-    if is_named or given.unit in ("units", "items") or (unit and not _COUNTS.search(prompt)):
+    if (
+        is_named
+        or given.unit in ("units", "items")
+        or (unit and not (wanted.symbol or _COUNTS.search(prompt)))
+    ):
         return given.value
     raise Unclear
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from envopt.tasks.answers import ANSWER_REQUEST
 from tests import commands
 from tests.depot import HELPFUL, code, make_depot
 
@@ -19,7 +20,7 @@ def test_a_person_does_a_task(tmp_path):
         commands.run("--help")
 
     turn = commands.run_json("external", "next", out)
-    assert turn["prompt"] == "What is the code of part-0?"
+    assert turn["prompt"] == f"What is the code of part-0?\n\n{ANSWER_REQUEST}"
     assert commands.run_json("external", "next", out, "--wait", 0)["status"] == "none_waiting"
     assert commands.run("external", "exec", turn["id"], "ls -A; echo 5 > kept").stdout == "stock.csv\n"
     assert (
@@ -34,6 +35,24 @@ def test_a_person_does_a_task(tmp_path):
     assert commands.run_json("external", "next", out)["status"] == "ended"
     late = commands.run("external", "exec", turn["id"], "ls")
     assert late.returncode == 2 and "has ended" in late.stderr
+
+
+@pytest.mark.parametrize("verifier", [{"rubric": "Says seventeen."}, {"answer": "seventeen"}])
+def test_a_person_is_the_judge(tmp_path, verifier):
+    workspace, tasks = make_depot(tmp_path, ["test"])
+    tasks.write_text(json.dumps({"prompt": "How many?"} | verifier))
+    out = tmp_path / "run"
+    options = ["--target", "external", "--judge", "external", "--jobs", 1, "--out", out, "--json"]
+    pipeline = commands.start("evaluate", workspace, "--tasks", tasks, *options)
+    while not (out / "run.db").exists():
+        assert pipeline.poll() is None
+        commands.run("--help")
+
+    commands.run("external", "answer", commands.run_json("external", "next", out)["id"], "Dix-sept.")
+    turn = commands.run_json("external", "next", out)
+    assert "Dix-sept." in turn["prompt"] and "seventeen" in turn["prompt"]
+    commands.run("external", "answer", turn["id"], "VERDICT: PASS")
+    assert json.loads(pipeline.communicate()[0])["pass_rate"] == 1
 
 
 def test_a_person_is_the_researcher(tmp_path):
