@@ -16,6 +16,7 @@ from envopt.compiler.programs.ws.words import tokens
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.workers import Workers
 from envopt.workspace.layer import read_config, write_config
+from tests.compiler.printing import printed, rows_at
 
 
 def contents(folder):
@@ -170,3 +171,12 @@ def test_what_is_not_read_of_a_file_is_told(compiled):
         (".Plan.docx.icloud", "a cloud placeholder")
     ]
     assert workspace.json("sql", "SELECT b FROM stock")["rows"] == [[1]]
+
+
+def test_documents_keep_their_tables_and_definitions_to_themselves(compiled):
+    table = rows_at(100, (72, 300, 380), ["Port", "Ships", "Tons"], ["Leith", "12", "5"], ["Dover", "9", "7"])
+    terms = rows_at(100, (72,), ["Port: a sweet wine"], ["Ships: sends by post"], ["Tons: a great many"])
+    files = {f"report-{year}.pdf": printed(table) for year in range(2018, 2024)}
+    workspace = compiled(files | {"wine.pdf": printed(terms)})
+    assert [each["sources"] for each in workspace.json("tables")["tables"]] == [[name] for name in files]
+    assert "wine" not in workspace.text("tables", "report-2018.pdf")

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 
 from envopt.compiler.catalog.glossary import Entry, key_of
-from envopt.compiler.catalog.outline import Outline, is_readme
+from envopt.compiler.catalog.outline import Outline, is_document, is_readme
 from envopt.compiler.programs.ws.records import Column, Item
 
 MOST_NEIGHBOURS = 12
@@ -23,7 +23,7 @@ class Neighbours:
 
     def describe(self, item: Item) -> Item:
         nearby = self._nearby(item.sources[0])
-        entries = self._entries(item, nearby)
+        entries = {} if is_document(item.sources[0]) else self._entries(item, nearby)
         files = {re.escape(PurePosixPath(source).name) for source in item.sources[:MOST_NEIGHBOURS]}
         named = re.compile(rf"(?<![\w-])({'|'.join(sorted(files))})\b")
         # A README at the root of many folders is about none of them.

@@ -12,6 +12,7 @@ from envopt.compiler.programs.ws.records import Piece
 
 MOST_COLUMNS = 1999
 """SQLite's limit, less the column that names a merged table's source."""
+_DOCUMENTS = ("pdf", "doc", "docx", "docm", "odt", "rtf", "epub", "ppt", "pptx", "pptm", "ppsx", "odp")
 _README = re.compile(r"read_?me|code_?book|data.?dict|glossary|questionnaire", re.IGNORECASE)
 
 
@@ -46,6 +47,11 @@ def outline_from_json(text: str) -> Outline:
     outline = Outline(*json.loads(text))
     shapes = [Shape(*shape) for shape in outline.shapes]
     return outline._replace(shapes=shapes, entries=[glossary.Entry(*entry) for entry in outline.entries])
+
+
+def is_document(path: str) -> bool:
+    """Whether a file is written to be read by itself, so that its tables mean what its own pages say."""
+    return path.rpartition(".")[2].lower() in _DOCUMENTS
 
 
 def is_readme(path: str) -> bool:

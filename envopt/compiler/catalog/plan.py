@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from envopt.compiler.catalog.outline import Outline, Shape
+from envopt.compiler.catalog.outline import Outline, Shape, is_document
 from envopt.compiler.programs.ws.words import spellings
 
 SERIES = 5
@@ -49,9 +49,10 @@ def _dated_copies(outlines: dict[str, Outline]) -> list[list[Member]]:
         # Linked tables merge only where their whole files do, or their links would break.
         whole = repr([shape for shape in outline.shapes if shape.is_linked])
         masked = [_DATE.sub("#", shape.name) for shape in outline.shapes]
+        series = path if is_document(path) else _DATE.sub("#", path)
         for number, shape in enumerate(outline.shapes):
             name = masked[number] if masked.count(masked[number]) == 1 else shape.name
-            key = (_DATE.sub("#", path), name, tuple(shape.columns), shape.is_linked and whole)
+            key = (series, name, tuple(shape.columns), shape.is_linked and whole)
             groups[key].append(Member(path, number))
     return list(groups.values())
 
@@ -61,7 +62,8 @@ def _merge_series(groups: list[list[Member]], outlines: dict[str, Outline]) -> l
     merged = []
     for group in groups:
         path, shapes = PurePosixPath(group[0].path), outlines[group[0].path].shapes
-        if len(group) == len(shapes) == 1 and not shapes[0].is_linked and len(shapes[0].columns) > 2:
+        is_alone = len(group) == len(shapes) == 1 and not is_document(group[0].path)
+        if is_alone and not shapes[0].is_linked and len(shapes[0].columns) > 2:
             alike[path.parent, path.suffix, tuple(shapes[0].columns)] += group
         else:
             merged.append(group)
