@@ -22,6 +22,7 @@ NEEDS = {
     "docker": lambda: "ENVOPT_TEST_DOCKER_HOST" in os.environ,
     "clis": lambda: "ENVOPT_TEST_CLIS" in os.environ and has_bubblewrap(),
     "browser": lambda: shutil.which("chromium"),
+    "ocr": lambda: shutil.which("tesseract"),
 }
 
 

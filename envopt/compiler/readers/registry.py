@@ -6,6 +6,7 @@ ours for that suffix, and its version is that of its package.
 """
 
 import functools
+import shutil
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path, PurePosixPath
@@ -31,6 +32,7 @@ _READERS = {
     "word": (1, "docx"),
     "slides": (1, "pptx"),
     "pdf": (1, "pdf"),
+    "scans": (1, "png jpg jpeg tif tiff bmp gif webp"),
     "html": (1, "html htm xhtml"),
     "markdown": (1, "md markdown mdx"),
     "text": (1, "txt"),
@@ -97,6 +99,8 @@ def _versions() -> dict[str, str]:
         for module, (version, suffixes) in _READERS.items()
         for suffix in suffixes.split()
     }
+    for suffix in ("pdf", *_READERS["scans"][1].split()):  # They read differently once Tesseract is there.
+        own[suffix] += " OCR" * bool(shutil.which("tesseract"))
     for point in entry_points(group=PLUGINS):
         own[point.name] = f"{point.value} {point.dist and point.dist.version}.{SHARED_VERSION}"
     containers = [suffix for module in _CONTAINERS for suffix in _READERS[module][1].split()]

@@ -5,7 +5,6 @@ The library's own page text is not used: on some statements it prints a row's fi
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from liteparse import LayoutBlock, ParsedPage, TextItem
 
@@ -17,7 +16,6 @@ _INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff\x00-\x08]")
 _BULLET = re.compile(r"[^\w\s$€£¥—–-]|\(?(\w|[ivx]{2,4}|\d\d)[.)]")
 _CURRENCIES = ("$", "€", "£", "¥")
 _FIGURES = re.compile(r"[-–—−($€£¥\s]*[\d—–][-\d—–.,%()$€£¥\s]*")
-_PROSE_WORDS = 15
 
 
 @dataclass(slots=True)
@@ -57,16 +55,13 @@ class PrintedLine:
 
 def printed_lines(page: ParsedPage) -> list[PrintedLine]:
     """In reading order: column after column, and then any text that is turned on its side."""
-    blocks = [block for block in page.blocks or () if block.bbox]
-    column_of = _text_columns(blocks)
+    blocks = page.blocks or []
     table_cells = {cell.text for block in blocks for row in block.rows or () for cell in row}
-    regions: dict[tuple[int, int], list[Phrase]] = {}
+    by_turns: dict[int, list[Phrase]] = {}
     for item in page.text_items:
         turns = round(item.rotation / 90) % 4
-        for phrase in _split(_upright(item, turns), table_cells):
-            around = (column for block, column in column_of if not turns and _holds(block, phrase))
-            regions.setdefault((turns, next(around, 0)), []).append(phrase)
-    lines = [line for key in sorted(regions) for line in _lines(regions[key])]
+        by_turns.setdefault(turns, []).extend(_split(_upright(item, turns), table_cells))
+    lines = [line for turns in sorted(by_turns) for line in _by_columns(_lines(by_turns[turns]))]
     headings = [block for block in blocks if block.kind == "heading"]
     for line in lines:
         cell = line.cells[0]
@@ -75,19 +70,38 @@ def printed_lines(page: ParsedPage) -> list[PrintedLine]:
     return lines
 
 
-def _text_columns(blocks: list[LayoutBlock]) -> list[tuple[LayoutBlock, int]]:
-    """Each block with the number of its column. Only prose counts as columns, so that rows stay whole."""
-    prose = [block.bbox for block in blocks if block.bbox and len((block.text or "").split()) > _PROSE_WORDS]
-    if not any(
-        a.x + a.width < b.x and a.y < b.y + b.height and b.y < a.y + a.height for a in prose for b in prose
-    ):
-        return []
-    numbered = [(blocks[0], 0)]
-    for before, block in pairwise(blocks):
-        assert before.bbox and block.bbox
-        is_next = block.bbox.x > before.bbox.x + before.bbox.width or block.bbox.y < before.bbox.y
-        numbered.append((block, numbered[-1][1] + is_next))
-    return numbered
+def _by_columns(lines: list[PrintedLine]) -> list[PrintedLine]:
+    """Prose that is set in columns, one after the other. Anything else keeps its lines whole."""
+    tried = 0
+    for at, line in enumerate(lines):
+        if at < tried or len(line.cells) < 2 or not all(_is_wordy(cell) for cell in line.cells[:2]):
+            continue
+        gutter = line.cells[1].left - line.height / 2
+        crossing = [
+            n for n, each in enumerate(lines) if any(cell.left < gutter < cell.right for cell in each.cells)
+        ]
+        start = max((n + 1 for n in crossing if n < at), default=0)
+        tried = min((n for n in crossing if n > at), default=len(lines))
+        cells = [cell for each in lines[start:tried] for cell in each.cells]
+        left, right = (
+            [cell for cell in cells if cell.left < gutter],
+            [cell for cell in cells if cell.left >= gutter],
+        )
+        if _is_prose(left) and _is_prose(right):
+            return [*lines[:start], *_lines(left), *_by_columns(_lines(right)), *_by_columns(lines[tried:])]
+    return lines
+
+
+def _is_wordy(cell: Phrase) -> bool:
+    return cell.text.count(" ") >= 3
+
+
+def _is_prose(cells: list[Phrase]) -> bool:
+    """Long lines, of which many go on with the sentence before them."""
+    wordy = [cell for cell in cells if _is_wordy(cell)]
+    return len(wordy) >= max(3, 0.7 * len(cells)) and sum(
+        cell.text[0].islower() for cell in wordy
+    ) > 0.4 * len(wordy)
 
 
 def _holds(block: LayoutBlock, phrase: Phrase) -> bool:
@@ -107,22 +121,24 @@ def _upright(item: TextItem, turns: int) -> Phrase:
 def _split(phrase: Phrase, table_cells: set[str]) -> list[Phrase]:
     """Close columns come as one run: `480 560`, or `5,363 $` with the sign of the next figure."""
     words = phrase.text.split(" ")
-    if len(words) == 1 or not _FIGURES.fullmatch(phrase.text):
+    if not _FIGURES.fullmatch(phrase.text):
         return [phrase] if phrase.text else []
-    if not table_cells.issuperset(words):
-        words = re.split(r"(?<=[\d)%—–]) (?=[$€£¥])", phrase.text)
+    if len(words) == 1 or not table_cells.issuperset(words):
+        words = re.split(r"(?<=[\d)%—–]) ?(?=\$)", phrase.text)
+    if len(words) == 1:
+        return [phrase]
     step, left, parts = (phrase.right - phrase.left) / len(phrase.text), phrase.left, []
     for word in words:
-        parts.append(replace(phrase, text=word, left=left, right=left + step * len(word)))
-        left += step * (len(word) + 1)
+        parts.append(replace(phrase, text=word, left=left, right=left + step * (len(word) - 0.5)))
+        left += step * (len(word) + (" " in phrase.text))
     return parts
 
 
 def _lines(phrases: list[Phrase]) -> list[PrintedLine]:
     bands: list[list[Phrase]] = []
-    tallest = phrases[0]
+    tallest = None
     for phrase in sorted(phrases, key=lambda phrase: phrase.middle):
-        if bands and phrase.middle - tallest.middle < 0.55 * min(phrase.height, 1.5 * tallest.height):
+        if tallest and phrase.middle - tallest.middle < 0.55 * min(phrase.height, 1.5 * tallest.height):
             bands[-1].append(phrase)
             tallest = phrase if phrase.height > tallest.height else tallest
         else:

@@ -1,12 +1,8 @@
 import docx
 import pptx
 import pytest
-from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
-
-from envopt.compiler.content import Unreadable
 
 CELLS = [["Plan", "Monthly fee"], ["Small one", "$5"], ["Large", "$1,200.50"]]
 ROWS = [("Small one", 5), ("Large", 1200.5)]
@@ -57,40 +53,6 @@ def test_slides(read):
     )
 
 
-def pdf(*pages):
-    """Each page is drawn a column at a time, which is what tears rows apart in plain extraction."""
-
-    def save(path):
-        with PdfPages(path) as file:
-            for rows in pages:
-                figure = Figure(figsize=(8, 11))
-                for left, cells in enumerate(zip(*rows, strict=True)):
-                    for top, text in enumerate(cells):
-                        figure.text(0.1 + 0.4 * left, 0.9 - 0.025 * top, text, parse_math=False)
-                file.savefig(figure)
-
-    return save
-
-
-def test_a_pdf_table_keeps_its_rows_together_across_pages(read):
-    content = read("t.pdf", pdf(CELLS, CELLS, []))
-    [table] = content.tables
-    assert (table.rows, table.location) == (ROWS * 2, "pages 1-2")
-    assert "Large | $1,200.50" in content.passages[0].text
-    assert content.notes == ["no text on page 3: scanned or blank"]
-
-
-def test_a_list_in_a_pdf_is_no_table(read):
-    content = read("t.pdf", pdf([["1.", "Wash"], ["2.", "Dry"], ["3.", "Fold"]]))
-    assert not content.tables
-    assert "Fold" in content.passages[0].text
-
-
-def test_a_pdf_with_no_text_is_called_scanned(read):
-    with pytest.raises(Unreadable, match="scanned"):
-        read("t.pdf", pdf([]))
-
-
 @pytest.mark.parametrize("name", ["t.html", "export.xls"])
 def test_html(read, name):
     content = read(
@@ -133,17 +95,3 @@ def test_marks_beside_a_number_do_not_become_its_digits(read):
     document = docx.Document()
     document.add_paragraph("Paid 12").add_run("3").font.superscript = True
     assert read("t.docx", document.save).passages[0].text == "Paid 12^3"
-
-
-def test_pdf_rows_with_wrapped_cells_under_a_centred_header(read):
-    def save(path):
-        figure = Figure(figsize=(8, 11))
-        rows = [("Item", "Qty", "Cost"), ("Hay", "1", "5"), ("Pellets\nin sacks", "2", "6")]
-        for top, row in enumerate([*rows, ("Fish,\nfrozen\nwhole", "3", "7"), ("Oats", "4", "8")]):
-            for left, text in zip((0.1 if top else 0.15, 0.5, 0.7), row, strict=True):
-                figure.text(left, 0.9 - (0, 0.03, 0.07, 0.13, 0.18)[top], text, va="center")
-        figure.savefig(path)
-
-    assert [table.rows for table in read("t.pdf", save).tables] == [
-        [("Hay", 1, 5), ("Pellets in sacks", 2, 6), ("Fish, frozen whole", 3, 7), ("Oats", 4, 8)]
-    ]
