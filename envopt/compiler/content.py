@@ -13,6 +13,10 @@ TableKind = Literal["records", "crosstab", "totals", "notes"]
 """`records`: a row is a row or object of the original. `crosstab`: a row is one cell with all its headers.
 `totals`: total rows, kept apart from the table that they add up. `notes`: lines around stacked blocks."""
 
+Doubt = Literal["", "text", "mixed", "hidden", "hidden_rows"]
+"""Why a plain query on a column can go wrong. `text`: its numbers or dates are held as text. `mixed`: its
+values differ in unit or type. `hidden`: the sheet hides it. `hidden_rows`: it marks the hidden rows."""
+
 
 class Unreadable(Exception):
     """A file cannot be read. The message is the reason, and does not name the file."""
@@ -29,6 +33,8 @@ class Column:
     """What was written with each number, such as "$" or "%". 12% is stored as 12."""
     note: str = ""
     """What a query must know: a marker read as NULL, why numbers stayed text, what an added column holds."""
+    doubt: Doubt = ""
+    """The note says it in words."""
 
 
 @dataclass

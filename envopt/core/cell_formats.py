@@ -73,34 +73,47 @@ def _formatted(data: bytes, sheets: dict[str, list[list[Any]]]) -> Formatted:
             yield from _ods(archive.read("content.xml"), sheets)
 
 
-def _xlsx(archive: zipfile.ZipFile) -> Formatted:
-    def elements(member: str, path: str) -> list[dict[str, str]]:
-        found = ElementTree.fromstring(archive.read(f"xl/{member}")).iterfind(path)
-        return [{key.rpartition("}")[2]: value for key, value in each.items()} for each in found]
+def sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The member of an xlsx file that holds each sheet, by the sheet's name."""
+    targets = {link["Id"]: link["Target"] for link in _elements(archive, "_rels/workbook.xml.rels", "*")}
+    sheets = _elements(archive, "workbook.xml", "{*}sheets/*")
+    return {sheet["name"]: posixpath.join("/xl", targets[sheet["id"]])[1:] for sheet in sheets}
 
-    codes = _BUILT_IN | {f["numFmtId"]: f["formatCode"] for f in elements("styles.xml", "{*}numFmts/*")}
+
+def _elements(archive: zipfile.ZipFile, member: str, path: str) -> list[dict[str, str]]:
+    found = ElementTree.fromstring(archive.read(f"xl/{member}")).iterfind(path)
+    return [{key.rpartition("}")[2]: value for key, value in each.items()} for each in found]
+
+
+def _xlsx(archive: zipfile.ZipFile) -> Formatted:
+    own = _elements(archive, "styles.xml", "{*}numFmts/*")
+    codes = _BUILT_IN | {f["numFmtId"]: f["formatCode"] for f in own}
     styles = {
         b"%d" % number: code
-        for number, style in enumerate(elements("styles.xml", "{*}cellXfs/*"))
+        for number, style in enumerate(_elements(archive, "styles.xml", "{*}cellXfs/*"))
         if any(_meaning(code := codes.get(style.get("numFmtId", ""), "")))
     }
     if not styles:
         return
     cells = re.compile(rb'<(?:\w+:)?c [^>]*?\bs="(%s)"[^>]*(?<!/)>' % b"|".join(styles))
-    targets = {link["Id"]: link["Target"] for link in elements("_rels/workbook.xml.rels", "*")}
-    for sheet in elements("workbook.xml", "{*}sheets/*"):
-        for cell in cells.finditer(archive.read(posixpath.join("/xl", targets[sheet["id"]])[1:])):
+    for name, part in sheet_parts(archive).items():
+        for cell in cells.finditer(archive.read(part)):
             if place := _PLACE.search(cell[0]):
-                yield sheet["name"], int(place[2]) - 1, column_number(place[1]) - 1, styles[cell[1]]
+                yield name, int(place[2]) - 1, column_number(place[1]) - 1, styles[cell[1]]
 
 
-def _xls(data: bytes) -> Formatted:
+def open_xls(data: bytes) -> Any:
+    """With its formatting, which the quicker parser does not give."""
     import xlrd
 
     try:
-        book = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=io.StringIO())
+        return xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=io.StringIO())
     except Exception as error:  # It fails in many ways on files that the other parser has read.
         raise ValueError(error) from error
+
+
+def _xls(data: bytes) -> Formatted:
+    book = open_xls(data)
     codes = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
     for sheet in book.sheets():
         for row, column in product(range(sheet.nrows), range(sheet.ncols)):

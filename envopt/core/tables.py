@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,7 @@ OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 SEPARATORS = ",\t;|"
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_WORDS = re.compile(r"\w\W*[,;|\t]\W*\w")
 _SAMPLE_CHARACTERS = 64_000
 _SAMPLE_ROWS = 100
 
@@ -52,6 +54,9 @@ class Grid:
     separator: str = ""
     hidden: bool = False
     warnings: list[str] = field(default_factory=list)
+    hidden_rows: set[int] = field(default_factory=set)
+    """From 0. A filter and a collapsed group hide rows too."""
+    hidden_columns: set[int] = field(default_factory=set)
 
 
 def read_grids(path: str | Path) -> list[Grid]:
@@ -79,19 +84,28 @@ def parse_grids(data: bytes, suffix: str = "") -> list[Grid]:
 
 def parse_delimited(text: str, usual: str = ",") -> Grid:
     """Split text at the separator that it uses; `usual` wins a tie."""
-    csv.field_size_limit(2**31 - 1)
-    if declared := _SEPARATOR_LINE.match(text):
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = find_separator(text, usual)
-    rows, warnings = _split(text, separator)
+    separator, text = take_separator(text, usual)
+    rows, broken = split_rows(text, separator)
     width = max(map(len, rows), default=0)
     if width * len(rows) > 1_000_000 + 20 * len(text):
         raise BadInput(f"not a table: one line has {width:,} fields, and most have far fewer")
     for row in rows:
         if len(row) < width:
             row.extend([""] * (width - len(row)))
-    return Grid("", rows, separator=separator, warnings=warnings)
+    return Grid("", rows, separator=separator, warnings=quote_warnings(broken))
+
+
+def take_separator(text: str, usual: str = ",") -> tuple[str, str]:
+    """The separator, and the text without a first line that declares it."""
+    if declared := _SEPARATOR_LINE.match(text):
+        return declared[1], text[declared.end() :]
+    return find_separator(text, usual), text
+
+
+def quote_warnings(broken: list[int]) -> list[str]:
+    if not broken:
+        return []
+    return [f"unbalanced quotes on {len(broken)} line(s), first on line {broken[0]}; kept as written"]
 
 
 def find_separator(text: str, usual: str = ",") -> str:
@@ -127,26 +141,36 @@ def _regularity(sample: str, separator: str) -> tuple[float, int]:
     return round(share, 2), -stray_quotes
 
 
-def _split(text: str, separator: str) -> tuple[list[list[str]], list[str]]:
+def split_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the numbers of the lines whose quotes do not balance."""
+    csv.field_size_limit(2**31 - 1)
     padded = f'{separator} "' in text and f'{separator}"' not in text.replace(f'{separator}""', "")
-
-    def rows(**dialect: Any) -> list[list[str]]:
-        return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=padded, **dialect))
-
-    try:
-        return rows(strict=True), []
-    except csv.Error:
-        pass
-    if '\\"' in text:
+    for escape in (None, "\\") if '\\"' in text else (None,):
+        reader = csv.reader(
+            io.StringIO(text), delimiter=separator, skipinitialspace=padded, strict=True, escapechar=escape
+        )
         try:
-            return rows(strict=True, escapechar="\\"), []
+            rows = list(reader)
         except csv.Error:
-            pass
+            continue
+        if len(rows) == reader.line_num or not any(_may_hold_rows(row, separator) for row in rows):
+            return rows, []
+        repaired, broken = _split_despite_stray_quotes(text, separator)
+        return (repaired, broken) if broken else (rows, [])
     return _split_despite_stray_quotes(text, separator)
 
 
-def _split_despite_stray_quotes(text: str, separator: str) -> tuple[list[list[str]], list[str]]:
-    """A quote that never closes must not swallow the lines after it."""
+def _may_hold_rows(row: list[str], separator: str) -> bool:
+    """Whether a cell of several lines has separators as a table has them, and not as prose does."""
+    cells = (cell for cell in row if "\n" in cell and separator in cell)
+    return any(
+        separator == "\t" or (f"{separator} " not in cell and (len(row) > 2 or cell[-1].isdigit()))
+        for cell in cells
+    )
+
+
+def _split_despite_stray_quotes(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """A quote must not swallow the lines after it, whether it never closes or an inch mark closes it."""
     lines = [line + "\n" for line in text.removesuffix("\n").split("\n")]
     rows: list[list[str]] = []
     broken: list[int] = []
@@ -154,16 +178,23 @@ def _split_despite_stray_quotes(text: str, separator: str) -> tuple[list[list[st
     while at < len(lines):
         following = (lines[index] for index in range(at, min(at + 1000, len(lines))))
         reader = csv.reader(following, delimiter=separator, strict=True)
-        try:
-            rows.append(next(reader))
-            at += reader.line_num
-        except csv.Error:
+        row = None
+        with suppress(csv.Error):
+            row = next(reader)
+        taken = lines[at : at + reader.line_num]
+        if row is None or (rows and _may_hold_rows(row, separator) and _are_rows(taken, separator, rows[-1])):
             rows.append(_split_line(lines[at][:-1], separator))
             at += 1
             broken.append(at)
-    if not broken:
-        return rows, []
-    return rows, [f"unbalanced quotes on {len(broken)} line(s), first on line {broken[0]}; kept as written"]
+        else:
+            rows.append(row)
+            at += len(taken)
+    return rows, broken
+
+
+def _are_rows(lines: list[str], separator: str, above: list[str]) -> bool:
+    filled = [line for line in lines if line.strip()]
+    return all(line.count(separator) == len(above) - 1 and _WORDS.search(line) for line in filled)
 
 
 def _split_line(line: str, separator: str) -> list[str]:

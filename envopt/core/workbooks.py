@@ -18,12 +18,18 @@ from python_calamine import (
 from envopt.core.cell_formats import apply_formats, column_number
 from envopt.core.display import counted
 from envopt.core.errors import BadInput
+from envopt.core.hidden_cells import find_hidden
 from envopt.core.tables import ZIP_MAGIC, Grid
 
 MAX_CELLS = 20_000_000
 """In the rectangle from A1 to a sheet's last cell, all of which the parser allocates."""
 MAX_SHEET_BYTES = 500_000_000
 
+_COMPLETIONS = {
+    apply_formats: "number formats could not be read, so 25% is a plain 0.25 and 007 is 7",
+    find_hidden: "rows and columns that the sheets hide could not be told from the others",
+}
+"""What the parser leaves out, and what to say where it cannot be added."""
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _UNSAVED_FORMULA = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
@@ -47,10 +53,11 @@ def parse_workbook(data: bytes) -> list[Grid]:
         if isinstance(error, PasswordError) or _ENCRYPTED in data:
             raise BadInput("encrypted; save a copy without the password") from error
         raise BadInput(f"damaged workbook ({error})") from error
-    try:
-        apply_formats(data, grids)
-    except (LookupError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error):
-        warnings.append("number formats could not be read, so 25% is a plain 0.25 and 007 is 7")
+    for complete, failure in _COMPLETIONS.items():
+        try:
+            complete(data, grids)
+        except (LookupError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error):
+            warnings.append(failure)
     for grid in grids:
         grid.warnings += warnings
     return grids

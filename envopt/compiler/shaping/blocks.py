@@ -9,6 +9,7 @@ from envopt.compiler.shaping.headers import (
     column_labels,
     header_span,
     holds_address,
+    is_period,
     looks_like_data,
     run_from,
     value_columns,
@@ -115,14 +116,52 @@ def _is_preamble(lines: list[Line], at: int) -> bool:
 
 
 def _next_header(lines: list[Line], start: int, header: list[Line]) -> int:
-    """Where the next block's header is. Only a gap or a title can lead to one."""
+    """Where the next block's header is. A gap or a title leads to one, or it is plain without them."""
+    corner = header[-1].cells[0] if header else ""
+    numeric = value_columns(lines[start : start + LOOK_AHEAD]) if header else []
     for at in range(start + 1, len(lines) - 1):
         line, before = lines[at], lines[at - 1]
+        if line.filled < 2:
+            continue
         led = line.after_gap or before.filled == 1 or (before.after_gap and before.filled < line.filled)
         led = led or (at > start + 1 and lines[at - 2].after_gap and before.filled * 2 <= line.filled)
-        if led and line.filled >= 2 and _starts_block(lines, at, start, header):
+        if led and _starts_block(lines, at, start, header):
+            return at
+        if corner and line.cells[0] == corner and _is_other_header(lines, at, header[-1]):
+            return at
+        is_new = led or line.filled != before.filled
+        if is_new and numeric and is_label(line.cells[numeric[0]]) and _interrupts(lines, at, start):
             return at
     return len(lines)
+
+
+def _is_other_header(lines: list[Line], at: int, header: Line) -> bool:
+    """For a line that begins as the header does: whether it names the columns of values otherwise."""
+    line, below = lines[at], run_from(lines, at + 1)
+    changed = [column for column in value_columns(below) if line.cells[column] != header.cells[column]]
+    return any(
+        is_label(line.cells[column]) or (is_period(line.cells[column]) and is_period(header.cells[column]))
+        for column in changed
+        if line.cells[column] not in (lines[at - 1].cells[column], below[0].cells[column])
+    )
+
+
+def _interrupts(lines: list[Line], at: int, start: int) -> bool:
+    """Whether a line of labels, between rows of numbers, stands apart from those above it."""
+    line, before, below = lines[at], lines[at - 1], run_from(lines, at + 1)
+    if (
+        not all(map(is_label, line.texts))
+        or len(set(line.texts)) < line.filled
+        or is_total_label(line.texts[0])
+    ):
+        return False
+    above = lines[max(start, at - LOOK_AHEAD) : at]
+    numeric = value_columns(below)
+    if not numeric or not all(line.cells[column] for column in numeric):
+        return False
+    is_reshaped = _shape(line) == _shape(below[0]) and all(_shape(line) != _shape(other) for other in above)
+    is_titled = before.filled == 1 and bool(before.cells[0])
+    return (is_reshaped and len(below) > 1) or (len(numeric) > 1 and (is_titled or line.after_gap))
 
 
 def _starts_block(lines: list[Line], at: int, start: int, header: list[Line]) -> bool:

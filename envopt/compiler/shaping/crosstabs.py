@@ -4,10 +4,20 @@ from dataclasses import dataclass
 
 from envopt.compiler.content import Cell, Column, Table
 from envopt.compiler.shaping.headers import Labels, header_text, value_columns
+from envopt.compiler.shaping.hidden import add_hidden_marks
 from envopt.compiler.shaping.lines import Line
 from envopt.compiler.shaping.parts import Part
 from envopt.compiler.shaping.totals import is_total_label
-from envopt.compiler.shaping.values import PADDING, Style, is_label, is_value, read_columns, shown_unit
+from envopt.compiler.shaping.typed import without_brackets
+from envopt.compiler.shaping.values import (
+    PADDING,
+    Measured,
+    Style,
+    is_label,
+    is_value,
+    read_columns,
+    shown_unit,
+)
 from envopt.core.numbers import parse_number
 
 MAX_LABEL_COLUMNS = 3
@@ -17,6 +27,7 @@ MAX_LABEL_COLUMNS = 3
 class Entry:
     headers: dict[str, str]
     text: str
+    is_hidden: bool = False
 
 
 def label_width(part: Part) -> int:
@@ -47,18 +58,27 @@ def label_width(part: Part) -> int:
 def crosstab_entries(part: Part, width: int) -> list[Entry]:
     over = {at: _column_headers(part.labels[at]) for at in part.columns if at >= width}
     totals = {line.number for line in part.totals}
+    lines = sorted(part.records + part.totals, key=lambda line: line.number)
+    columns = [
+        without_brackets(header_text(labels), [line.cells[at].strip(PADDING) for line in lines])
+        for at, labels in enumerate(part.labels)
+    ]
     entries = []
     outer = [""] * (width - 1)
-    for line in sorted(part.records + part.totals, key=lambda line: line.number):
-        cells = [cell.strip(PADDING) for cell in line.cells]
+    for line, cells in zip(lines, zip(*columns, strict=True), strict=True):
         changed = next((at for at in range(width - 1) if cells[at]), width - 1)
         outer[changed:] = cells[changed : width - 1]
         section = " > ".join(filter(None, [part.title, part.sections.get(line.number), *outer]))
         headers = {"section": section, "row_label": cells[width - 1]}
         if totals:
             headers["row_kind"] = "total" if line.number in totals else "item"
-        found = [Entry(headers | labels, cells[at]) for at, labels in over.items() if cells[at]]
-        entries += found or [Entry(headers, "")]
+        is_hidden = line.number in part.hidden_rows
+        found = [
+            Entry(headers | labels, cells[at], is_hidden or at in part.hidden_columns)
+            for at, labels in over.items()
+            if cells[at]
+        ]
+        entries += found or [Entry(headers, "", is_hidden)]
     return entries
 
 
@@ -96,9 +116,8 @@ def long_table(entries: list[Entry], style: Style) -> Table:
     for text in set(texts):
         point, comma = parse_number(text), parse_number(text, ",")
         certain = point if point == comma or not comma else None
-        numbers[text] = {".": point, ",": point if style.stored_numbers and point else comma, "": certain}[
-            decimal
-        ]
+        local = point if isinstance(text, Measured) else comma or (point if style.stored_numbers else None)
+        numbers[text] = {".": point, ",": local, "": certain}[decimal]
     found = [numbers[text] for text in texts]
     found = [
         number and number._replace(unit=number.unit or shown_unit(text))
@@ -118,4 +137,5 @@ def long_table(entries: list[Entry], style: Style) -> Table:
     )
     if any(is_total_label(label) for label in {entry.headers.get("column_label", "") for entry in entries}):
         table.columns[list(values).index("column_label")].note = "includes totals"
+    add_hidden_marks(table, [entry.is_hidden for entry in entries])
     return table

@@ -5,16 +5,26 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from envopt.compiler.content import Cell, Column, Content, Passage, Table
-from envopt.compiler.shaping.blocks import Block, find_blocks
+from envopt.compiler.shaping.blocks import Block
 from envopt.compiler.shaping.crosstabs import crosstab_entries, label_width, long_table, note_entries
 from envopt.compiler.shaping.headers import Labels, column_names, header_text
-from envopt.compiler.shaping.lines import Line, Pane, column_letters, split_panes
+from envopt.compiler.shaping.hidden import (
+    HIDDEN_COLUMN,
+    add_hidden_marks,
+    mark_part,
+    marked_lines,
+    visible_blocks,
+)
+from envopt.compiler.shaping.lines import Line, column_letters, split_panes
 from envopt.compiler.shaping.names import sql_name, unique_names
 from envopt.compiler.shaping.parts import Part, prepare
 from envopt.compiler.shaping.typed import prepend, typed_table
 from envopt.compiler.shaping.values import Style
 from envopt.core.display import counted
 from envopt.core.tables import Grid
+
+_TITLE_WORDS = 12
+"""A longer line over a block is a remark, and gives it no name."""
 
 Key = tuple[str, int]
 """What identifies a column across parts: its header, and which of the columns with that header it is."""
@@ -32,6 +42,11 @@ class Stack:
     def sheets(self) -> list[str]:
         return list(dict.fromkeys(part.block.sheet for part in self.parts))
 
+    @property
+    def is_hidden(self) -> bool:
+        """Such a stack is of one sheet."""
+        return self.parts[0].in_hidden_sheet
+
 
 def shape_grids(grids: list[Grid], stored_numbers: bool = False) -> Content:
     """Every cell that is not empty ends up in a table, in its title or notes, or in a passage."""
@@ -40,15 +55,13 @@ def shape_grids(grids: list[Grid], stored_numbers: bool = False) -> Content:
     stacks: list[Stack] = []
     for grid in grids:
         content.notes += [warning for warning in grid.warnings if warning not in content.notes]
-        content.notes += [f"sheet {grid.name} is hidden"] * grid.hidden
         panes = split_panes(grid)
         for pane in panes:
-            for block in find_blocks(pane):
-                block.sheet = grid.name
+            for block in visible_blocks(grid, pane):
                 if _is_prose(block, alone=len(panes) == 1 and bool(grid.separator)):
-                    content.passages.append(_passage(pane, block))
+                    content.passages.append(_passage(grid, block))
                 else:
-                    _stack(stacks, prepare(block, style.decimal or ","))
+                    _stack(stacks, mark_part(grid, prepare(block, style.decimal or ",")))
     for stack in stacks:
         tables = _tables(stack, style)
         name = _name(stack, stacks)
@@ -70,9 +83,9 @@ def _is_prose(block: Block, alone: bool) -> bool:
     return sum(len(line.text.split()) for line in lines) > 5 * len(lines) or len(lines) < 3
 
 
-def _passage(pane: Pane, block: Block) -> Passage:
-    lines = block.titles + block.header + block.body + block.footer
-    corner = f"{column_letters(pane.left)}{lines[0].number + 1}"
+def _passage(grid: Grid, block: Block) -> Passage:
+    lines = block.titles + marked_lines(grid, block.pane, block.header + block.body) + block.footer
+    corner = f"{column_letters(block.pane.left)}{lines[0].number + 1}"
     return Passage("\n".join(line.text for line in lines), block.sheet, _in_sheet(block.sheet, corner))
 
 
@@ -90,6 +103,8 @@ def _stack(stacks: list[Stack], part: Part) -> None:
     width = label_width(part)
     for stack in reversed(stacks[-200:]):
         same_sheet = stack.parts[-1].block.sheet == part.block.sheet
+        if not same_sheet and (part.in_hidden_sheet or stack.is_hidden):
+            continue
         if bool(width) == bool(stack.label_width) and (
             (width and same_sheet) or _same_shape(stack.keys[0], keys, same_sheet)
         ):
@@ -100,32 +115,46 @@ def _stack(stacks: list[Stack], part: Part) -> None:
 
 
 def _same_shape(first: dict[Key, int], second: dict[Key, int], same_sheet: bool) -> bool:
-    """The same headers in any order, or with a few added at the end; within a sheet, anywhere."""
+    """The same headers in any order, or in another sheet with a few added at the end.
+
+    Within a sheet a label may be missing, and a wide block may add a column, but none may be named otherwise.
+    """
     short, long = sorted(([key for key in keys if key[0]] for keys in (first, second)), key=len)
     shared = len(set(short) & set(long))
     if not long:
         return same_sheet and first == second
     if not shared or shared < 0.75 * len(long):
         return False
-    return shared == len(long) or same_sheet or short == long[: len(short)]
+    if shared == len(long):
+        return True
+    if not same_sheet:
+        return short == long[: len(short)]
+    labels = [{at: key for key, at in keys.items()} for keys in (first, second)]
+    is_wide = shared >= 0.9 * len(long)
+    return all(
+        (other[at] == key or not other[at][0]) if at in other else is_wide
+        for own, other in (labels, labels[::-1])
+        for at, key in own.items()
+        if key[0]
+    )
 
 
 def _name(stack: Stack, stacks: list[Stack]) -> str:
     sheets = stack.sheets
-    others = [other for other in stacks if other is not stack]
+    others = [other for other in stacks if other is not stack and not other.is_hidden]
     if len(sheets) > 1:
         words = zip(*(sql_name(sheet).split("_") for sheet in sheets), strict=False)
         prefix = " ".join(same[0] for same in takewhile(lambda same: len(set(same)) == 1, words))
         main = len(sheets) > len({sheet for other in others for sheet in other.sheets})
         return "" if main else sql_name(prefix or " ".join(sheets))
     sheet = sheets[0] if any(other.sheets != sheets for other in others) else ""
+    sheet = f"{sheets[0]} hidden" if stack.is_hidden else sheet
     neighbours = [other for other in stacks if other.sheets == sheets]
     first = stack.parts[0]
     if len(neighbours) == 1 or (neighbours[0] is stack and (len(stack.parts) > 1 or not first.block.titles)):
         return sql_name(sheet)
-    own = (
-        first.block.titles[-1].texts[0] if first.block.titles else header_text(first.labels[first.columns[0]])
-    )
+    titles = [line.texts[0] for line in first.block.titles[-1:] if len(line.texts[0].split()) <= _TITLE_WORDS]
+    own = titles[0] if titles else header_text(first.labels[first.columns[0]])
     return sql_name(f"{sheet} {own or first.corners[0]}")
 
 
@@ -203,10 +232,13 @@ def _records(
 ) -> tuple[Table, Style]:
     labels: dict[Key, Labels] = {}
     places: dict[Key, int] = {}
+    hidden: set[Key] = set()
     for part, keys in zip(stack.parts, stack.keys, strict=True):
         for key, at in keys.items():
             labels.setdefault(key, part.labels[at])
             places.setdefault(key, at)
+            if at in part.hidden_columns:
+                hidden.add(key)
     cells: dict[Key, list[str]] = {key: [] for key in labels}
     origin: dict[str, list[Cell]] = {"sheet": [], "section": []}
     for part, keys, lines in zip(stack.parts, stack.keys, chosen, strict=True):
@@ -225,8 +257,12 @@ def _records(
         for key, name in zip(labels, column_names(list(labels.values())), strict=True)
         if any(cells[key]) or (key[0] and not only_filled)
     }
+    for key in hidden.intersection(columns):
+        columns[key].note, columns[key].doubt = HIDDEN_COLUMN, "hidden"
     table, style = typed_table(list(columns.values()), [cells[key] for key in columns], style)
     prepend(table, {name: values for name, values in origin.items() if any(values)})
+    parts = zip(stack.parts, chosen, strict=True)
+    add_hidden_marks(table, [line.number in part.hidden_rows for part, lines in parts for line in lines])
     return table, style
 
 

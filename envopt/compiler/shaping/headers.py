@@ -32,6 +32,11 @@ def run_from(lines: list[Line], start: int) -> list[Line]:
     return run[: next((at for at, line in enumerate(run) if at and line.after_gap), len(run))]
 
 
+def is_period(cell: str) -> bool:
+    """A year or a date, which may name a column though it is a value."""
+    return bool(_YEAR.fullmatch(cell)) or (is_value(cell) and number_in(cell) is None)
+
+
 def holds_address(line: Line) -> bool:
     """No column is named by a web or mail address."""
     return any(map(_ADDRESS.fullmatch, line.cells))

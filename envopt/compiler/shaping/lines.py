@@ -50,6 +50,8 @@ def cell_text(cell: Any) -> str:
         text = Measured(cell)
         text.unit = cell.unit
         return text
+    if isinstance(cell, float):
+        return Measured(cell)
     if isinstance(cell, datetime) and cell.time() == time():
         return cell.date().isoformat()
     if isinstance(cell, timedelta):

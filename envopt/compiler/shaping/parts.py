@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from envopt.compiler.shaping.blocks import Block
-from envopt.compiler.shaping.headers import Labels
+from envopt.compiler.shaping.headers import Labels, value_columns
 from envopt.compiler.shaping.lines import Line, column_letters
 from envopt.compiler.shaping.totals import find_totals
 from envopt.compiler.shaping.values import PADDING, is_label, is_value, number_in
@@ -25,6 +25,10 @@ class Part:
     warnings: list[str] = field(default_factory=list)
     title: str = ""
     """What tells it from the other blocks of its sheet."""
+    in_hidden_sheet: bool = False
+    hidden_rows: set[int] = field(default_factory=set)
+    """By row number."""
+    hidden_columns: set[int] = field(default_factory=set)
 
     @cached_property
     def columns(self) -> list[int]:
@@ -56,6 +60,8 @@ def prepare(block: Block, decimal: str) -> Part:
         part.warnings.append(
             f"cells beyond the header in {counted(len(wider), 'row')}, first row {wider[0] + 1}"
         )
+    if gap := _doubtful_gap(part):
+        part.warnings.append(f"row {gap.number + 1}, after a blank row, may be the header of another table")
     if block.repeated_headers:
         part.warnings.append(_repeats_warning(block))
     _take_strays(part)
@@ -68,6 +74,14 @@ def _wider_rows(part: Part) -> list[int]:
     if part.block.sheet or named >= len(part.labels) - 1:
         return []
     return [line.number for line in part.records if any(line.cells[named + 1 :])]
+
+
+def _doubtful_gap(part: Part) -> Line | None:
+    """Where no column holds numbers, nothing but the gap tells a second header from a row."""
+    gaps = [line for line in part.records[1:-1] if line.after_gap]
+    if not 0 < len(gaps) <= 3 or part.sections or not part.block.header or value_columns(part.records):
+        return None
+    return next((line for line in gaps if line.filled > 1 and all(map(is_label, line.texts))), None)
 
 
 def _repeats_warning(block: Block) -> str:

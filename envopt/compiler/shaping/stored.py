@@ -8,7 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from envopt.compiler.content import Cell, Column, ColumnType, Table
+from envopt.compiler.content import Cell, Column, ColumnType, Doubt, Table
 
 _DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d")
 _DATETIME = re.compile(r"\d{4}-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[-+][\d:]+)?)?")
@@ -52,14 +52,14 @@ def _convert(column: Column, values: Sequence[Any]) -> Sequence[Cell]:
     elif bytes in kinds:
         _remark(column, "binary values are left out")
     elif kinds & {int, float}:
-        _remark(column, "numbers mixed with text")
+        _remark(column, "numbers mixed with text", "text")
     elif distinct := set(texts) - {None, ""}:
         column.type = _text_type(distinct)
         numbers = all(_NUMBER.fullmatch(str(text)) for text in distinct)
         if (
             numbers and len({len(str(text)) for text in distinct}) > 1
         ):  # Codes of one length sort as they should.
-            _remark(column, "numbers stored as text")
+            _remark(column, "numbers stored as text", "text")
     return texts
 
 
@@ -74,7 +74,7 @@ def _numbers(column: Column, values: Sequence[Any], kinds: set[type]) -> Sequenc
     limit = 2**63 if kinds == {int} else 2**53
     inexact = Decimal in kinds and any(Decimal(repr(float(value))) != value for value in present)
     if inexact or any(type(value) is int and not -limit <= value < limit for value in present):
-        _remark(column, "too many digits for a number")
+        _remark(column, "too many digits for a number", "text")
         return [value if value is None else str(value) for value in values]
     column.type = "integer" if kinds == {int} else "real"
     if kinds == {int}:
@@ -96,5 +96,6 @@ def _text(value: Any) -> str:
     return value.isoformat() if isinstance(value, date) and not isinstance(value, datetime) else str(value)
 
 
-def _remark(column: Column, note: str) -> None:
+def _remark(column: Column, note: str, doubt: Doubt = "") -> None:
+    column.doubt = doubt
     column.note = f"{column.note}; {note}" if column.note else note

@@ -1,8 +1,11 @@
 """Total rows. A label alone proves little (Total is also a company), so the arithmetic is checked."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from math import isclose
+from statistics import fmean
 
+from envopt.compiler.shaping.headers import value_columns
 from envopt.compiler.shaping.lines import Line
 from envopt.compiler.shaping.values import is_label, number_in
 
@@ -13,6 +16,7 @@ _WORD = (
 _EXACT = re.compile(rf"\W*(?:{_WORD})(?: \(.*\))?\W*", re.IGNORECASE)
 _LOOSE = re.compile(rf"^\W*(?:{_WORD}|all|overall)\b| (?:sub)?(?:totals?|sum|gesamt)\W*$", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(?:average|avg|mean|median|min|max|count|durchschnitt)\W*", re.IGNORECASE)
+_MEAN = re.compile("average|avg|mean|durchschnitt", re.IGNORECASE)
 _LABEL_COLUMNS = 3
 _MAX_CANDIDATES = 2000
 _MAX_GROUP = 500
@@ -48,7 +52,29 @@ def find_totals(body: list[Line], decimal: str) -> tuple[list[int], str]:
         totals += range(max(totals) + 1, len(body))
     elif _is_bare_sum(body, decimal):
         totals.append(len(body) - 1)
+    else:
+        totals += _closing_statistics(body)
     return sorted(totals), warning
+
+
+def _closing_statistics(body: list[Line]) -> range:
+    """Last rows such as Mean and Max. Max may be a person and Average a grade, so the mean is checked."""
+    labels = list(takewhile(_STATISTIC.fullmatch, (line.cells[0] for line in reversed(body))))
+    start = len(body) - len(labels)
+    if not 0 < len(labels) < start:
+        return range(0)
+    has_mean = any(map(_MEAN.search, labels)) and _is_average(body[start:], body[:start])
+    return range(start, len(body)) if has_mean else range(0)
+
+
+def _is_average(lines: list[Line], group: list[Line]) -> bool:
+    """Whether one of the lines holds the mean of one of the group's columns, so that it is no category."""
+    for column in value_columns(group):
+        numbers = [number for line in group if (number := number_in(line.cells[column])) is not None]
+        shown = (number_in(line.cells[column]) for line in lines)
+        if numbers and any(x and isclose(x, fmean(numbers), rel_tol=0.02) for x in shown):
+            return True
+    return False
 
 
 def _is_last(body: list[Line], at: int) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TypeVar
 
-from envopt.compiler.content import Cell, ColumnType
+from envopt.compiler.content import Cell, ColumnType, Doubt
 from envopt.core.display import shorten
 from envopt.core.numbers import CENTURY_PIVOT, Number, parse_date, parse_number
 
@@ -36,9 +36,9 @@ _SAMPLE = 40
 
 
 class Measured(str):
-    """A stored number as text, with the unit that its cell's format shows."""
+    """A stored number as text, with the unit that its cell's format shows. Its point is a decimal point."""
 
-    unit: str
+    unit: str = ""
 
     def strip(self, characters: str | None = None, /) -> str:
         """It has no padding, and a plain copy would lose the unit."""
@@ -64,6 +64,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     warning: str = ""
     """Why it stayed text."""
+    doubt: Doubt = ""
     numbers: dict[str, Cell] | None = None
     """For a column that stayed text: the numbers in it, where CAST would misread them."""
     decimal: str = ""
@@ -114,16 +115,23 @@ def read_columns(columns: Sequence[Sequence[str]], style: Style) -> tuple[list[R
     return readings, proven
 
 
-def read_column(cells: Sequence[str], style: Style) -> Reading:
+def tidy(cells: Sequence[str]) -> tuple[dict[str, str], bool]:
+    """Each distinct cell as it would be typed, and whether that took spaces from any that has text."""
     trimmed = {cell: cell.strip(PADDING) for cell in dict.fromkeys(cells)}
-    if _ODD_SPACE.search("".join(trimmed)):
+    joined = "\0".join(trimmed)
+    if not joined.isascii() and _ODD_SPACE.search(joined):
         trimmed = {cell: text.translate(_PLAIN_SPACES) for cell, text in trimmed.items()}
     tidied = [*trimmed] != [*trimmed.values()] and any(
         text and cell != text for cell, text in trimmed.items()
     )
-    if not unicodedata.is_normalized("NFC", "\0".join(trimmed)):
+    if not unicodedata.is_normalized("NFC", joined):
         # macOS saves ü as u and an accent, which no typed query would equal.
         trimmed = {cell: unicodedata.normalize("NFC", text) for cell, text in trimmed.items()}
+    return trimmed, tidied
+
+
+def read_column(cells: Sequence[str], style: Style) -> Reading:
+    trimmed, tidied = tidy(cells)
     distinct = dict.fromkeys(trimmed.values())
     markers = [text for text in distinct if len(text) < 8 and text.lower() in MISSING]
     for absent in ("", *markers):
@@ -154,8 +162,10 @@ def _add_shown_unit(reading: Reading, cells: Sequence[str]) -> None:
     units = {shown_unit(cell) for cell in cells if reading.values[cell]}
     if FRACTION in units and len(units) > 1:
         reading.notes.append("some are fractions that the sheet shows as percentages")
+        reading.doubt = "mixed"
     elif len(currencies := sorted(units - {""})) > 1:
         reading.notes.append(f"the sheet shows mixed currencies: {', '.join(currencies)}")
+        reading.doubt = "mixed"
     elif currencies:
         reading.unit = currencies[0]
 
@@ -181,23 +191,25 @@ def _numbers(texts: list[str], style: Style) -> Reading | None:
         if bare.type != "text" and not bare.unit and not bare.two_ways:
             return replace(bare, unit="%", values=dict(zip(texts, bare.values.values(), strict=True)))
     elif _ALL_REALS.fullmatch(joined):
-        two_ways = all(_EITHER_WAY.fullmatch(text) or "." not in text for text in texts)
-        if style.stored_numbers or style.decimal == "." or not two_ways:
+        if style.stored_numbers:
+            two_ways = any(map(_is_written_either_way, texts))
+        else:
+            two_ways = all("." not in text or _EITHER_WAY.fullmatch(text) for text in texts)
+        if style.decimal == "." or not two_ways:
             values: dict[str, Cell] = dict(zip(texts, map(float, texts), strict=True))
             proven = "" if two_ways or style.stored_numbers else "."
             return Reading("real", values, decimal=proven, two_ways=two_ways)
     return _written_numbers(texts, style)
 
 
-def _written_numbers(texts: list[str], style: Style) -> Reading | None:
-    grouped_by_points = style.stored_numbers and any(0 < text.find(".") < text.find(",") for text in texts)
+def _is_written_either_way(text: str) -> bool:
+    return not isinstance(text, Measured) and bool(_EITHER_WAY.fullmatch(text))
 
+
+def _written_numbers(texts: list[str], style: Style) -> Reading | None:
     def with_comma(text: str) -> Number | None:
-        if style.stored_numbers and "." in text and _PLAIN.fullmatch(text):
-            if not _EITHER_WAY.fullmatch(text):
-                return parse_number(text)
-            return parse_number(text, ",") if grouped_by_points else None
-        return parse_number(text, ",")
+        is_stored = style.stored_numbers and _PLAIN.fullmatch(text) and not _is_written_either_way(text)
+        return parse_number(text, "." if is_stored else ",")
 
     point, comma = _parse_all(texts, parse_number), _parse_all(texts, with_comma)
     numbers = point or comma
@@ -269,7 +281,9 @@ def _text(texts: list[str], style: Style) -> Reading:
     sample = texts[:: len(texts) // _SAMPLE + 1]
     if sum(map(is_value, sample)) < 0.6 * len(sample) or all(text.isdigit() for text in texts):
         return reading
-    numbers = {text: parse_number(text, style.decimal or ".") for text in texts}
+    if any(parse_number(text, ",") and not parse_number(text) for text in sample):
+        reading.decimal = "" if any(parse_number(x) and not parse_number(x, ",") for x in sample) else ","
+    numbers = {text: parse_number(text, reading.decimal or style.decimal or ".") for text in texts}
     others = [text for text in texts if not is_value(text)]
     if not others:
         reading.warning = f"mixed units or formats, such as {_unlike(texts)}"

@@ -196,3 +196,86 @@ def test_codes_that_look_like_numbers_stay_as_written(read):
         ("a", "1.1", "2E3", "+15550100", 1, 1.1),
         ("b", "1.10", "17", "+33123456", 2, 2.5),
     ]
+
+
+@pytest.mark.parametrize(
+    ("between", "header"),
+    [
+        ("\n", "Name,Q1,Q2,Q3,Cost"),
+        ("", "Name,Q1,Q2,Q3,Cost"),
+        ("", "Name,Q2,Q3,Q4,Rev"),
+        ("Offices\n", "City,Seats,Rent,Desks,Floors"),
+        ("\n", "Name,2024-01-01,2024-02-01,2024-03-01,2024-04-01"),
+    ],
+)
+def test_a_block_under_another_header_is_a_table_of_its_own(read, between, header):
+    top = "Name,2023-01-01,2023-02-01,2023-03-01,2023-04-01" if "2024" in header else "Name,Q1,Q2,Q3,Rev"
+    text = f"{top}\nA,1,2,3,9\nB,2,3,4,1\n{between}{header}\nA,5,6,7,2\nB,2,8,1,1\n"
+    first, second = read("t.csv", text).tables
+    assert first.rows == [("A", 1, 2, 3, 9), ("B", 2, 3, 4, 1)]
+    assert second.rows == [("A", 5, 6, 7, 2), ("B", 2, 8, 1, 1)]
+    assert [column.header for column in second.columns] == header.split(",")
+
+
+def test_a_block_with_its_columns_in_another_order_is_not_shifted(read):
+    [table] = read("t.csv", "Name,Pay,Bonus\nA,1,5\nB,2,7\nName,Bonus,Pay\nC,4,1\nD,5,2\n").tables
+    assert table.rows == [("A", 1, 5), ("B", 2, 7), ("C", 1, 4), ("D", 2, 5)]
+
+
+def test_a_second_header_that_only_a_gap_suggests_is_pointed_out(read):
+    [table] = read("t.csv", "Name,Town\nAda,Leeds\nBo,York\n\nProduct,Colour\nHat,Red\nCap,Blue\n").tables
+    assert table.warnings == ["row 5, after a blank row, may be the header of another table"]
+
+
+@pytest.mark.parametrize(("mean", "rows"), [("3", 3), ("70", 5)])
+def test_closing_statistics_are_kept_apart_if_the_mean_is_right(read, mean, rows):
+    table = read("t.csv", f"Year,Rain\n2021,1\n2022,2\n2023,6\nMean,{mean}\nMax,6\n").tables[0]
+    assert len(table.rows) == rows
+
+
+def test_a_point_beside_decimal_commas_groups_thousands_unless_the_number_is_stored(read):
+    rows = [["name", "units", "weight", "amount"], ["a", "12", 1.234, "89,25"], ["b", "1.400", 2, "1.250,5"]]
+    [table] = read("t.xlsx", workbook({"S": rows})).tables
+    assert table.rows == [("a", 12, 1.234, 89.25), ("b", 1400, 2, 1250.5)]
+    assert table.columns[1].note == "1.400 read as 1400"
+
+
+def test_decimal_commas_among_words_settle_a_neighbour_too(read):
+    [table] = read("t.tsv", "n\tunits\tfee\na\t1.400\t2,50\nb\t7\t3,25\nc\t9\toffen\n").tables
+    assert table.rows[0] == ("a", 1400, "2,50", 2.5)
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize(("opening", "closing"), [('"Best hose', 'Pipe 12"'), ('"', '"')])
+def test_inch_and_ditto_marks_swallow_no_rows(read, separator, opening, closing):
+    rows = [("sku", "label", "stock"), ("A1", opening, 4), ("A2", "Clamp", 5), ("A3", closing, 6)]
+    content = read("t.csv", "".join(separator.join(map(str, row)) + "\n" for row in rows))
+    assert content.tables[0].rows == rows[1:]
+    assert "unbalanced quotes" in content.notes[0]
+
+
+def test_a_quoted_cell_of_several_lines_stays_one(read):
+    [table] = read("t.csv", 'name,address\nAda,"1 Main St\nLeeds, LS1 4"\nBo,York\n').tables
+    assert table.rows == [("Ada", "1 Main St\nLeeds, LS1 4"), ("Bo", "York")]
+
+
+@pytest.mark.parametrize(
+    ("header", "second", "values"),
+    [
+        ("(%)", "(40.0)", [60, 40]),
+        ("Share (%)", "(40.0)", [60, 40]),
+        ("(SD)", "(40.0)", [60, 40]),
+        ("(%)", "40.0", [-60, 40]),
+        ("Change (%)", "(40.0)", [-60, -40]),
+        ("Costs ($)", "(40.0)", [-60, -40]),
+    ],
+)
+def test_brackets_under_a_bracketed_statistic_are_no_minus(read, header, second, values):
+    [table] = read("t.csv", f"Group,No.,{header}\nOwners,120,(60.0)\nTenants,80,{second}\n").tables
+    assert [row[2] for row in table.rows] == values
+
+
+def test_brackets_in_a_crosstab_are_read_by_their_header_too(read, records):
+    text = ",Men,,Women,\n,No.,(%),No.,(%)\nOwners,6,(60.0),1,(10.0)\nTenants,4,(40.0),9,(90.0)\n"
+    [table] = read("t.csv", text).tables
+    assert [row["value"] for row in records(table) if row["column_label"] == "(%)"] == [60, 10, 40, 90]

@@ -34,6 +34,8 @@ class Column(NamedTuple):
     low: Cell
     high: Cell
     definition: str = ""
+    doubt: str = ""
+    """Why a query can go wrong (text, mixed, hidden, hidden_rows), which `note` says in words."""
 
 
 class Join(NamedTuple):

@@ -17,7 +17,6 @@ CELL_LENGTH = 500
 _RECURSIVE = 33
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, _RECURSIVE)
 _PRAGMAS = ("table_info", "table_xinfo", "table_list", "data_version")
-_MIXED = re.compile("differs between the merged files|mixed currencies|some are fractions")
 _MATH = {"sqrt": math.sqrt, "pow": math.pow, "power": math.pow, "ceil": math.ceil, "floor": math.floor,
          "ln": math.log, "exp": math.exp}  # fmt: skip
 
@@ -158,10 +157,12 @@ def _cautions(catalog: Catalog, statement: str, tables: list[int]) -> list[str]:
             notes.append(f"warning: {item.name} is incomplete: {'; '.join(item.warnings)}")
         for column in item.columns:
             computed = rf"(sum|avg|total|min|max)\(\s*(\w+\.)?{column.name}\s*\)|\b{column.name}\s*[<>][^>]"
-            is_doubtful = column.name.lower() in said and column.type == "text" and column.note
-            if column.name.lower() in said and _MIXED.search(column.note):
+            is_used = column.name.lower() in said
+            if column.doubt == "hidden_rows" and not is_used:
+                notes.append(f"warning: {item.name} includes hidden rows; `{column.name} = 0` omits them")
+            elif column.doubt in ("mixed", "hidden") and is_used:
                 notes.append(f"warning: {column.name}: {column.note}")
-            elif is_doubtful and re.search(computed, statement, re.IGNORECASE):
+            elif column.doubt == "text" and re.search(computed, statement, re.IGNORECASE):
                 notes.append(f"warning: {column.name} is text: {column.note}")
     unquoted = re.sub(r"'[^']*'", "", statement)
     aliases = {alias.lower() for alias in re.findall(r'(?i)\bas\s+"([^"]+)"', unquoted)}
