@@ -116,9 +116,10 @@ class Session:
     def trajectory(self) -> Trajectory:
         agent = self.plan.agent
         found = self.harness.transcript() or self.grant.trajectory(agent.harness, agent.version or "unknown")
-        return found.model_copy(
-            update={"task": self.task, "guide": self.plan.guide.strip(), "brief": self.brief}
-        )
+        known: Json = {"task": self.task, "guide": self.plan.guide.strip(), "brief": self.brief}
+        if not self.harness.metered:
+            known["harness_tokens"] = self.runtime.settings.harness_tokens
+        return found.model_copy(update=known)
 
     def save_trajectory(self) -> str:
         """Store it as ATIF, and return the blob."""

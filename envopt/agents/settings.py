@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
 from envopt.sandbox.base import Backend, SandboxSettings
+from envopt.trajectory.model import CLI_HARNESS
 
 AbsolutePath = Annotated[str, BeforeValidator(lambda path: os.path.abspath(os.path.expanduser(path)))]
 """So that a run can be resumed from any folder."""
@@ -29,6 +30,7 @@ class Settings(Value):
     price: tuple[str, ...] = ()
     jobs: int = Field(4, ge=1)
     max_output_tokens: int = Field(8192, ge=1)
+    harness_tokens: int = Field(CLI_HARNESS, ge=1, le=1_000_000)
     allow_model: tuple[str, ...] = ()
     provider_tools: bool = False
     agent_home: AbsolutePath | None = None

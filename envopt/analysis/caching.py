@@ -1,4 +1,4 @@
-"""How much a saving owes to the prompt cache: the same rollouts, priced as if caching had gone otherwise."""
+"""How much a saving owes to the prompt cache and the harness: the same rollouts, priced otherwise."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,10 @@ from envopt.analysis.meter import Meter
 from envopt.analysis.statistics import pair_up, saving_of
 from envopt.core.values import Value
 from envopt.store.records import Rollout
-from envopt.trajectory.model import Trajectory
+from envopt.trajectory.model import CLI_HARNESS, SMALL_HARNESS, Trajectory
+from envopt.trajectory.reference import CACHED, NEW
 
-Pricing = Literal["billed", "no_cache", "cold_cache_adjusted"]
+Pricing = Literal["billed", "no_cache", "cold_cache_adjusted", "warm_cache", "cold_cache"]
 
 
 class Scenario(Value):
@@ -21,6 +22,11 @@ class Scenario(Value):
     optimized_cost: float
     saving: float | None
     interval: Interval | None
+    control_cost: float | None = None
+    saving_over_control: float | None = None
+    interval_over_control: Interval | None = None
+    harness_tokens: int | None = None
+    """Of an estimate."""
 
 
 class CacheUse(NamedTuple):
@@ -52,25 +58,57 @@ def cache_use(trajectory: Trajectory, meter: Meter) -> CacheUse | None:
 
 
 def cache_scenarios(
-    baseline: Sequence[Rollout], other: Sequence[Rollout], uses: Mapping[str, CacheUse]
+    baseline: Sequence[Rollout],
+    other: Sequence[Rollout],
+    uses: Mapping[str, CacheUse],
+    control: Sequence[Rollout] = (),
 ) -> list[Scenario]:
-    """`uses` is by rollout id, and must cover both arms."""
-    scenarios = []
-    repriced = [_reprice(arm, uses) for arm in (baseline, other)]
-    for pricing in repriced[0]:
-        if pairs := pair_up(repriced[0][pricing], repriced[1][pricing]):
-            saving, interval = saving_of(pairs)
-            before, after = fmean(p.baseline.cost for p in pairs), fmean(p.optimized.cost for p in pairs)
-            scenarios.append(
-                Scenario(
-                    pricing=pricing,
-                    baseline_cost=before,
-                    optimized_cost=after,
-                    saving=saving,
-                    interval=interval,
-                )
-            )
-    return scenarios
+    """For metered arms. `uses` is by rollout id, and must cover them all."""
+    repriced = [_reprice(arm, uses) for arm in (baseline, other, control)]
+    scenarios = (_scenario(pricing, *(arm[pricing] for arm in repriced)) for pricing in repriced[0])
+    return list(filter(None, scenarios))
+
+
+def harness_scenarios(
+    arms: Sequence[Sequence[Rollout]], calls: Mapping[str, int], measured: int
+) -> list[Scenario]:
+    """For the estimated arms bare, layer and control, whose harness had `measured` tokens.
+
+    `calls` has each rollout's number of model calls. With a cold cache, the first call writes the harness.
+    """
+
+    def priced(pricing: Pricing, tokens: int) -> Scenario | None:
+        cold = (NEW - CACHED) * tokens if pricing == "cold_cache" else 0
+        each_call = CACHED * (tokens - measured)
+        repriced = (
+            [r.model_copy(update={"cost": r.cost + cold + each_call * calls[r.id]}) for r in arm]
+            for arm in arms
+        )
+        scenario = _scenario(pricing, *repriced)
+        return scenario and scenario.model_copy(update={"harness_tokens": tokens})
+
+    warm = [priced("warm_cache", tokens) for tokens in dict.fromkeys([measured, CLI_HARNESS, SMALL_HARNESS])]
+    return list(filter(None, [*warm, priced("cold_cache", measured)]))
+
+
+def _scenario(
+    pricing: Pricing, baseline: Sequence[Rollout], other: Sequence[Rollout], control: Sequence[Rollout]
+) -> Scenario | None:
+    if not (pairs := pair_up(baseline, other)):
+        return None
+    advised = pair_up(control, other)
+    saving, interval = saving_of(pairs)
+    saving_over_control, interval_over_control = saving_of(advised)
+    return Scenario(
+        pricing=pricing,
+        baseline_cost=fmean(pair.baseline.cost for pair in pairs),
+        optimized_cost=fmean(pair.optimized.cost for pair in pairs),
+        saving=saving,
+        interval=interval,
+        control_cost=fmean(pair.baseline.cost for pair in advised) if advised else None,
+        saving_over_control=saving_over_control,
+        interval_over_control=interval_over_control,
+    )
 
 
 def _reprice(arm: Sequence[Rollout], uses: Mapping[str, CacheUse]) -> dict[Pricing, Sequence[Rollout]]:

@@ -6,12 +6,16 @@ from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
+from pydantic import ValidationInfo, field_validator
+
 from envopt.analysis.intervals import Interval, change_interval, saving_interval, wilcoxon_p
 from envopt.core.values import CostUnit, Value
 from envopt.store.records import Rollout
 
 MAX_DROPPED = 0.05
 """Above this share of pairs dropped, no saving is claimed."""
+
+MAX_PASS_DROP = 0.02
 
 _ROUNDING = 1e-9
 
@@ -78,12 +82,45 @@ class Comparison(Value):
     """Tasks that only one arm was given. They are ignored."""
     cheaper: bool = False
     """The interval is above zero, and few enough pairs were dropped."""
+    max_pass_drop: float = MAX_PASS_DROP
+    """A measured fall in pass rate beyond this is a loss of answers, even if noise could explain it."""
     proven: bool = False
-    """`cheaper`, with no clear loss of answers, and on an agent: the probe's figures never prove a saving."""
+    """`cheaper` than bare, with some tasks solved and no loss of answers. The probe never proves a saving."""
+    control: Arm | None = None
+    """The advice alone. None where it was not measured."""
+    saving_over_control: float | None = None
+    interval_over_control: Interval | None = None
+    pass_interval_over_control: Interval | None = None
+    dropped_share_over_control: float = 0.0
+    proven_over_control: bool = False
+    """`proven` against the control, with no loss of answers against bare either."""
+    control_left_out: str | None = None
+    """Why a control that was asked for is missing."""
+    unreliable: str | None = None
+    """Why the probe's saving says nothing about this workspace. Summaries then show no percentage."""
+
+    @field_validator("proven")
+    @classmethod
+    def _needs_answers(cls, proven: bool, info: ValidationInfo) -> bool:
+        """A stored result may have been written under a laxer rule."""
+        so_far = cls.model_construct(**info.data)
+        return proven and not (so_far.loses_answers or so_far.solves_nothing)
 
     @property
     def loses_answers(self) -> bool:
-        return self.pass_interval is not None and self.pass_interval[1] < 0
+        return self._falls_from(self.baseline)
+
+    @property
+    def loses_answers_to_control(self) -> bool:
+        return self.control is not None and self._falls_from(self.control)
+
+    @property
+    def solves_nothing(self) -> bool:
+        return self.optimized.pass_rate == 0
+
+    def _falls_from(self, arm: Arm) -> bool:
+        before, after = arm.pass_rate, self.optimized.pass_rate
+        return before is not None and after is not None and before - after > self.max_pass_drop + _ROUNDING
 
 
 class _Score(NamedTuple):
@@ -103,9 +140,35 @@ class _Score(NamedTuple):
 _R = TypeVar("_R", Rollout, _Score)
 
 
-def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence: float = 0.95) -> Comparison:
+def compare(
+    baseline: Iterable[Rollout],
+    other: Iterable[Rollout],
+    *,
+    control: Iterable[Rollout] | None = None,
+    max_pass_drop: float = MAX_PASS_DROP,
+    confidence: float = 0.95,
+) -> Comparison:
     """The same rollouts always give the same result, in whatever order they come."""
-    before, after = _scores(baseline), _scores(other)
+    after = _scores(other)
+    found = _compare(_scores(baseline), after, max_pass_drop, confidence)
+    if control is None:
+        return found
+    advised = _compare(_scores(control), after, max_pass_drop, confidence)
+    return found.model_copy(
+        update={
+            "control": advised.baseline,
+            "saving_over_control": advised.saving,
+            "interval_over_control": advised.interval,
+            "pass_interval_over_control": advised.pass_interval,
+            "dropped_share_over_control": advised.dropped_share,
+            "proven_over_control": advised.proven and not found.loses_answers,
+        }
+    )
+
+
+def _compare(
+    before: list[_Score], after: list[_Score], max_pass_drop: float, confidence: float
+) -> Comparison:
     units = {rollout.cost_unit for rollout in before + after if rollout.counts}
     if len(units) > 1:
         raise ValueError("cannot compare dollars with reference cost")
@@ -117,7 +180,8 @@ def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence
     change, pass_interval = _pass_change(pairs, confidence)
     cheaper = interval is not None and interval[0] > _ROUNDING and dropped_share <= MAX_DROPPED
     groups = _by_group(pairs)
-    found = Comparison(
+    by_probe = any(rollout.agent.partition(":")[0] == "probe" for rollout in after)
+    return Comparison(
         baseline=_arm([pair.baseline for pair in pairs]),
         optimized=_arm([pair.optimized for pair in pairs]),
         cost_unit=next(iter(units), None),
@@ -134,9 +198,9 @@ def compare(baseline: Iterable[Rollout], other: Iterable[Rollout], *, confidence
         dropped_share=dropped_share,
         unpaired=len({r.task for r in before} ^ {r.task for r in after}),
         cheaper=cheaper,
+        max_pass_drop=max_pass_drop,
+        proven=cheaper and not by_probe,
     )
-    by_probe = any(rollout.agent.partition(":")[0] == "probe" for rollout in after)
-    return found.model_copy(update={"proven": cheaper and not found.loses_answers and not by_probe})
 
 
 def summarize(rollouts: Iterable[Rollout]) -> Arm:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import out_option, rollout_options, settings_options
+from envopt.cli.options import comparison_options, out_option, rollout_options, settings_options
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 from envopt.core.display import shorten
@@ -33,6 +33,7 @@ def _fraction(_: click.Context, __: click.Parameter, text: str | None) -> float 
     callback=_fraction,
     help="Compare, and exit 1 below this (0.2 or 20%).",
 )
+@comparison_options(control=False)
 @rollout_options
 @settings_options
 @out_option
@@ -51,7 +52,6 @@ def command(as_json: bool, **options: Any) -> None:
 def summary(result: "EvaluateResult") -> str:
     from envopt.report import figures, verdict
 
-    cost, passes = verdict.cost_name(result.target, result.cost_unit), verdict.pass_name(result.target)
     marks = {True: "yes", False: "no", None: "-"}
     rows = [
         [
@@ -63,9 +63,5 @@ def summary(result: "EvaluateResult") -> str:
         ]
         for r in result.rollouts
     ]
-    mean = figures.money(result.cost, result.cost_unit)
-    lines = [f"Mean {cost}: {mean}; {passes}: {figures.percent(result.pass_rate)}."]
-    if result.comparison:
-        lines = verdict.describe_comparison(result.comparison, result.target)
-    lines += [*verdict.describe_spend(result, result.target), f"Run: {result.run}"]
+    lines = [*verdict.describe_evaluate(result), f"Run: {result.run}"]
     return "\n".join([table(["task", "status", "passed", "cost", ""], rows), "", *lines])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import out_option, rollout_options, settings_options
+from envopt.cli.options import comparison_options, out_option, rollout_options, settings_options
 from envopt.cli.output import json_option, show, table, what_next
 from envopt.cli.progress import Progress, show_progress
 from envopt.core.display import counted, plain
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--step-budget", type=float, metavar="USD", help="For a step's researchers and their tries.")
 @click.option("--step-timeout", type=float, metavar="SECONDS", help="For each researcher.  [default: 7200]")
 @click.option("--gate", type=click.Choice(["default", "paper"]), help="`paper` makes no allowance for noise.")
-@click.option("--max-pass-drop", type=float, metavar="POINTS", help="The loss that is allowed.  [default: 2]")
+@comparison_options(control=True)
 @click.option("--patience", type=int, help="Rollbacks to go on after.  [default: 0]")
 @click.option(
     "--repeats", type=int, help="The most for a close call.  [default: 8 for a paid target, else 1]"

@@ -32,6 +32,11 @@ settings_options = together(
     click.option("--jobs", type=int, help="Sessions at a time.  [default: 4]"),
     click.option("--max-output-tokens", type=int, help="The most in one model reply.  [default: 8192]"),
     click.option(
+        "--harness-tokens",
+        type=int,
+        help="The harness's own prompt, in estimates for `probe` and `external`.  [default: 15000]",
+    ),
+    click.option(
         "--allow-model", multiple=True, help="Another model that a harness may call, as for subagents."
     ),
     click.option(
@@ -64,6 +69,18 @@ selection_options = together(
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="A Dask scheduler to run the rollouts, or `local`.  [default: local]"
 )
+
+
+def comparison_options(*, control: bool) -> Callable[[Command], Command]:
+    return together(
+        click.option(
+            "--control/--no-control", default=control, help="Whether to measure the advice alone as well."
+        ),
+        click.option(
+            "--max-pass-drop", type=float, metavar="POINTS", help="The loss that is allowed.  [default: 2]"
+        ),
+    )
+
 
 repository_options = together(
     click.option("--ref", metavar="COMMIT", help="Take the workspace's files from this Git commit."),

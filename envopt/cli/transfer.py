@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import cluster_option, out_option, settings_options
+from envopt.cli.options import cluster_option, comparison_options, out_option, settings_options
 from envopt.cli.output import json_option, show, table, what_next
 from envopt.cli.progress import show_progress
 from envopt.core.display import counted
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 )
 @click.option("--repeats", type=int, help="Of each task in each arm.  [default: 1]")
 @click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks and unclear replies.")
+@comparison_options(control=True)
 @cluster_option
 @settings_options
 @out_option
@@ -45,8 +46,14 @@ def command(as_json: bool, **options: Any) -> None:
 
 
 def summary(result: "TransferResult") -> str:
-    from envopt.report.figures import money, percent, percent_range
-    from envopt.report.verdict import cost_name, describe_comparison, describe_spend
+    from envopt.report.figures import money, percent
+    from envopt.report.verdict import (
+        cost_name,
+        describe_comparison,
+        describe_spend,
+        saving_cells,
+        short_claim,
+    )
 
     rows = [
         [
@@ -55,15 +62,14 @@ def summary(result: "TransferResult") -> str:
             " → ".join(
                 money(arm.cost, row.test.cost_unit) for arm in (row.test.baseline, row.test.optimized)
             ),
-            percent(row.test.saving),
-            percent_range(row.test.interval),
+            *saving_cells(row.test),
             f"{percent(row.test.baseline.pass_rate)} → {percent(row.test.optimized.pass_rate)}",
-            "loses answers" if row.test.loses_answers else "yes" if row.test.proven else "no",
+            short_claim(row.test),
             cost_name(row.agent, row.test.cost_unit) if row.estimated else "metered",
         ]
         for row in result.rows
     ]
-    header = ["agent", "layer", "cost a task", "saving", "95% interval", "passed", "proven", "figure"]
+    header = ["agent", "layer", "cost a task", "over advice", "over bare", "passed", "proven", "figure"]
     verdicts = [
         "\n".join([f"{row.agent}, with the full layer:", *describe_comparison(row.test, row.agent)])
         for row in result.rows
@@ -74,4 +80,6 @@ def summary(result: "TransferResult") -> str:
     commands = [(f"envopt report {run}", "see the chart")]
     if dropped := sum(row.test.dropped for row in result.rows):
         commands.append((f"envopt resume {run} --budget USD", f"retry {counted(dropped, 'dropped pair')}"))
+    elif any(row.test.control_left_out for row in result.rows):
+        commands.append((f"envopt resume {run} --budget USD", "measure the advice alone too"))
     return "\n\n".join([table(header, rows), *verdicts, "\n".join(spend), what_next(commands)])

@@ -30,6 +30,10 @@ def price_of(agent: Agent, usage: Usage, prices: Prices) -> float:
     return prices.cost(agent.model, usage, agent.provider) or 0.0 if agent.model else 0.0
 
 
+def paid_usd(rollout: Rollout) -> float:
+    return rollout.judge_usd + (rollout.cost if rollout.cost_unit == "usd" else 0)
+
+
 class Allowance:
     def __init__(self, bench: Bench, options: OptimizeOptions, splits: Splits) -> None:
         self.bench, self.options, self.splits = bench, options, splits
@@ -43,9 +47,12 @@ class Allowance:
         )
 
     def learn(self, bare: Sequence[Rollout], test_arms: int) -> None:
-        """Set the final test's money aside, now that the first rollouts show what it will cost."""
+        """Set the final test's money aside, now that the first rollouts show what it will cost.
+
+        The control gets none: it never takes money from the steps.
+        """
         if paid := [rollout for rollout in bare if rollout.counts]:
-            self.rollout_usd = fmean(r.judge_usd + (r.cost if r.cost_unit == "usd" else 0) for r in paid)
+            self.rollout_usd = fmean(map(paid_usd, paid))
             self.reservation_usd = self._reservation(self.bench.target, max(r.usage.prompt for r in paid))
         rollouts = test_arms * len(self.splits.test) * self.options.test_repeats
         self.test.set_aside(MARGIN * (rollouts * self.rollout_usd + self.reservation_usd))

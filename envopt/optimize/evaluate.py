@@ -6,26 +6,32 @@ from typing import Any
 from pydantic import Field
 
 from envopt.agents.runtime import run_folder
-from envopt.analysis.statistics import MAX_DROPPED, Comparison, compare, summarize
+from envopt.analysis.statistics import MAX_DROPPED, Comparison, summarize
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.optimize.bench import Bench
+from envopt.optimize.control import Trial, run_trials
 from envopt.optimize.edits import refreshed
 from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
+from envopt.optimize.options import ComparisonOptions
 from envopt.optimize.wear import count_test_use
 from envopt.report.results import EvaluateResult, Outcome
-from envopt.rollout.options import RolloutOptions
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Split
 
 
-class EvaluateOptions(RolloutOptions):
+class EvaluateOptions(ComparisonOptions):
+    control: bool = False
     split: Split | None = None
     repeats: int = Field(1, ge=1)
     compare: bool = False
     fail_under_saving: float | None = Field(None, le=1)
+
+    @property
+    def compares(self) -> bool:
+        return self.compare or self.control or self.fail_under_saving is not None
 
 
 def evaluate(
@@ -39,8 +45,8 @@ def evaluate(
 ) -> EvaluateResult:
     """`options` are the fields of EvaluateOptions."""
     chosen = EvaluateOptions.parse(**options)
-    if not layer and (chosen.compare or chosen.fail_under_saving is not None):
-        raise BadInput("--compare and --fail-under-saving need a --layer to compare with the bare workspace")
+    if not layer and chosen.compares:
+        raise BadInput("--compare, --control and --fail-under-saving need a --layer to compare")
     inputs = Inputs.read(workspace, tasks, layer, chosen)
     if chosen.split:
         named = tuple(task for task in inputs.tasks if task.split == chosen.split)
@@ -68,17 +74,15 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Evalua
 
 async def _evaluate(bench: Bench, options: EvaluateOptions) -> EvaluateResult:
     run, layer = bench.runtime.run, await refreshed(bench)
+    trial = Trial(bench, Inputs(**run.config).tasks, [layer], "evaluate", "Evaluate", options.repeats)
     if options.split == "test":
-        count_test_use(run, Inputs(**run.config).tasks)
-    both = options.compare or options.fail_under_saving is not None
-    *bare, arm = await bench.measure(
-        Inputs(**run.config).tasks,
-        [None, layer] if both else [layer],
-        "evaluate",
-        title="Evaluate",
-        repeats=options.repeats,
-    )
-    summary, comparison = summarize(arm), compare(bare[0], arm) if both else None
+        count_test_use(run, trial.tasks)
+    if options.compares:
+        [[measured]] = await run_trials([trial], options)
+        arm, comparison = measured.rollouts, measured.comparison
+    else:
+        [arm], comparison = await trial.measure([layer]), None
+    summary = summarize(arm)
     return EvaluateResult(
         **spending(bench.runtime),
         brief=options.brief,
@@ -99,8 +103,14 @@ def _shortfall(comparison: Comparison | None, least: float | None) -> str | None
         return None
     if comparison.saving is None or comparison.dropped_share > MAX_DROPPED:
         return "too many rollouts did not finish to measure a saving"
+    if comparison.solves_nothing:
+        return "the layer solves no task, so its saving does not count"
+    if comparison.loses_answers or comparison.loses_answers_to_control:
+        return "the layer lowers the pass rate, so its saving does not count"
     if comparison.saving < least:
         return f"the layer saves {comparison.saving:.1%}, which is under {least:.1%}"
-    if comparison.loses_answers:
-        return "the layer lowers the pass rate, so its saving does not count"
+    if comparison.control_left_out or comparison.dropped_share_over_control > MAX_DROPPED:
+        return "too little of the control was measured to tell a saving over the advice"
+    if (saving := comparison.saving_over_control) is not None and saving < least:
+        return f"the layer saves {saving:.1%} over the advice alone, which is under {least:.1%}"
     return None

@@ -48,8 +48,9 @@ def forecast(
     prices, repeats = Prices(options.price), options.make_gate(target).repeats
     parts = batches(splits.train, options.steps - options.ready_made_steps, options.seed)
     validation = (options.steps + 1) * len(splits.validation)
-    others = (1 + options.candidates) * sum(map(len, parts)) + 2 * len(splits.test) * options.test_repeats
     harness = harness_of(target)
+    test = (3 if options.control and not harness.model_free else 2) * len(splits.test) * options.test_repeats
+    others = (1 + options.candidates) * sum(map(len, parts)) + test
     if not verified and not harness.model_free:  # The reference answers.
         others += len(splits.validation) + len(splits.test)
     fewest, most = (

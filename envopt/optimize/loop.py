@@ -11,6 +11,7 @@ from envopt.optimize.allowance import Allowance, OutOfMoney
 from envopt.optimize.audit import audit_candidate
 from envopt.optimize.bench import Bench
 from envopt.optimize.compiler_researcher import compile_snapshot
+from envopt.optimize.control import Trial, run_trials
 from envopt.optimize.edits import refreshed
 from envopt.optimize.gate import Ruling
 from envopt.optimize.options import OptimizeOptions
@@ -49,10 +50,11 @@ class Loop:
     async def optimize(self) -> tuple[StopReason, Comparison]:
         stop_reason = await self._take_steps()
         await self._fetch_references(self.splits.test, "test")
-        bare, final = await self.bench.measure(
-            self.splits.test, [None, self.kept.layer], "test", title="Test", repeats=self.options.test_repeats
+        test = Trial(
+            self.bench, self.splits.test, [self.kept.layer], "test", "Test", self.options.test_repeats
         )
-        return stop_reason, compare(bare, final)
+        [[final]] = await run_trials([test], self.options)
+        return stop_reason, final.comparison
 
     async def _take_steps(self) -> StopReason:
         self._record(await self._baseline())

@@ -1,12 +1,13 @@
 """The options of `optimize`. Each field is the command-line option of its name."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.agents.settings import AbsolutePath
+from envopt.core.values import Json
 from envopt.optimize.gate import Gate
 from envopt.rollout.options import RolloutOptions
 
@@ -14,7 +15,17 @@ UNVERIFIED_STEPS = 3
 """The most steps where no task has a verifier."""
 
 
-class OptimizeOptions(RolloutOptions):
+class ComparisonOptions(RolloutOptions):
+    control: bool = True
+    max_pass_drop: float = Field(2, ge=0, le=100)
+
+    @classmethod
+    def stored(cls, options: Json) -> Self:
+        """A run that began before the control existed goes on without it."""
+        return cls.parse(**{"control": False} | options)
+
+
+class OptimizeOptions(ComparisonOptions):
     researcher: str = "compiler"
     steps: int = Field(3, ge=1)
     compile: bool = True
@@ -23,7 +34,6 @@ class OptimizeOptions(RolloutOptions):
     step_budget: float | None = Field(None, gt=0)
     step_timeout: float = Field(7200, gt=0)
     gate: Literal["default", "paper"] = "default"
-    max_pass_drop: float = Field(2, ge=0, le=100)
     patience: int = Field(0, ge=0)
     repeats: int | None = Field(None, ge=1)
     test_repeats: int = Field(1, ge=1)

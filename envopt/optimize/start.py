@@ -7,7 +7,7 @@ from typing import Any
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import check_agent, run_folder
-from envopt.analysis.statistics import Comparison
+from envopt.analysis.statistics import Arm, Comparison
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
@@ -51,7 +51,7 @@ def resume(
     """Run the loop again. It skips whatever is recorded."""
     if (result := run.get("run", "result")) and not _can_go_on(result, changes):
         return OptimizeResult(**result)
-    options = OptimizeOptions.parse(**run.config["options"] | changes)
+    options = OptimizeOptions.stored(run.config["options"] | changes)
     if options.review and not reviewer:
         raise BadInput("this run reviews its steps, so resuming it needs a reviewer")
     change_options(run, changes)
@@ -59,7 +59,9 @@ def resume(
 
 
 def _can_go_on(result: Json, changes: Json) -> bool:
-    return bool(result["test"]["dropped"] or (result["stop_reason"] == "budget" and changes.get("budget")))
+    test = Comparison(**result["test"])
+    lacked_money = result["stop_reason"] == "budget" or test.control_left_out
+    return bool(test.dropped or test.dropped_share_over_control or (lacked_money and changes.get("budget")))
 
 
 def _check(
@@ -122,8 +124,11 @@ async def _optimize(
 def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Comparison) -> OptimizeResult:
     run, bench, spent = loop.run, loop.bench, spending(loop.runtime)
     patch = export(run.blobs, loop.kept.layer, bench.snapshot, run.path)
-    saved = (test.baseline.cost or 0) - (test.optimized.cost or 0)
-    pays_back = test.proven and not bench.estimated
+
+    def payback(before: Arm | None, proven: bool) -> int | None:
+        saved = (before.cost or 0) - (test.optimized.cost or 0) if before else 0
+        return math.ceil(spent["spent_usd"] / saved) if proven and saved > 0 and not bench.estimated else None
+
     return OptimizeResult(
         **spent,
         brief=loop.options.brief,
@@ -139,7 +144,8 @@ def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Compari
         steps=tuple(loop.steps[1:]),
         test=test,
         test_uses=count_test_use(run, loop.splits.test),
-        payback_tasks=math.ceil(spent["spent_usd"] / saved) if pays_back else None,
+        payback_tasks=payback(test.baseline, test.proven),
+        payback_tasks_over_control=payback(test.control, test.proven_over_control),
         synthetic=inputs.task_file is None,
         verified=loop.verified,
         patch=str(patch) if patch else None,

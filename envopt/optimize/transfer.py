@@ -10,27 +10,26 @@ from pydantic import Field
 from envopt.agents.agent import Agent, Surface
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import run_folder
-from envopt.analysis.statistics import compare
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.optimize.ablations import Ablation, ablate
-from envopt.optimize.bench import Bench
+from envopt.optimize.control import Trial, run_trials
 from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.inputs import Inputs, change_options, open_bench, require_tool_user, spending
+from envopt.optimize.options import ComparisonOptions
 from envopt.optimize.wear import count_test_use
 from envopt.report.results import TransferResult, TransferRow
-from envopt.rollout.options import RolloutOptions
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Task
 from envopt.workspace.manifest import copy_manifest, read_manifest
 from envopt.workspace.paths import DECLARATION
 
-OWN_OPTIONS = ("budget", "target", "allow_unisolated", "cluster")
+OWN_OPTIONS = ("budget", "target", "allow_unisolated", "cluster", "control")
 """Never taken over from the source run."""
 
 
-class TransferOptions(RolloutOptions):
+class TransferOptions(ComparisonOptions):
     to: tuple[str, ...] = Field(min_length=1)
     ablate: tuple[Ablation, ...] = ()
     surface: tuple[Surface, ...] = ()
@@ -52,9 +51,8 @@ def transfer(
         if not (result and result["layer_hash"]):
             raise BadInput(f"{run} is not a finished optimize run that kept a layer")
         inputs = Inputs(**source.config)
-        shared = {
-            name: inputs.options[name] for name in RolloutOptions.model_fields.keys() - set(OWN_OPTIONS)
-        }
+        names = ComparisonOptions.model_fields.keys() - set(OWN_OPTIONS)
+        shared = {name: value for name, value in inputs.options.items() if name in names}
         given = {name: value for name, value in options.items() if value not in (None, ())}
         given["price"] = [*shared["price"], *given.get("price", ())]
         chosen = TransferOptions.parse(
@@ -75,7 +73,7 @@ def transfer(
 
 
 def resume(run: Run, progress: Listener | None = None, **changes: Any) -> TransferResult:
-    options = TransferOptions.parse(**run.config["options"] | changes)
+    options = TransferOptions.stored(run.config["options"] | changes)
     change_options(run, changes)
     if not run.get("run", "snapshot"):
         with Run.open(Path(options.source)) as source:
@@ -105,7 +103,7 @@ def _check_agents(options: TransferOptions, tasks: Sequence[Task]) -> list[tuple
 
 
 async def _transfer(run: Run, options: TransferOptions, progress: Listener | None) -> TransferResult:
-    tasks, rows = Inputs(**run.config).tasks, []
+    tasks, trials, names = Inputs(**run.config).tasks, [], []
     agents = _check_agents(options, tasks)
     count_test_use(run, tasks)
     async with open_bench(run, options, progress) as bench:
@@ -116,24 +114,19 @@ async def _transfer(run: Run, options: TransferOptions, progress: Listener | Non
             phase = "test" if agent.surface == "default" else f"{agent.surface}-only"
             variants = {"full": layer, **ablations} if phase == "test" else {phase: layer}
             its_bench = replace(bench, target=agent, judge=judge)
-            rows += await _rows(its_bench, tasks, variants, phase, options.repeats)
+            trials.append(Trial(its_bench, tasks, [*variants.values()], phase, str(agent), options.repeats))
+            names.append(variants)
+        rows = [
+            TransferRow(
+                agent=trial.title,
+                variant=name,
+                layer_hash=variant,
+                estimated=trial.bench.estimated,
+                test=measured.comparison,
+            )
+            for trial, variants, arms in zip(trials, names, await run_trials(trials, options), strict=True)
+            for (name, variant), measured in zip(variants.items(), arms, strict=True)
+        ]
         return TransferResult(
             **spending(bench.runtime), brief=options.brief, source=options.source, rows=tuple(rows)
         )
-
-
-async def _rows(
-    bench: Bench, tasks: Sequence[Task], variants: dict[str, str], phase: str, repeats: int
-) -> list[TransferRow]:
-    layers = [None, *variants.values()]
-    bare, *arms = await bench.measure(tasks, layers, phase, title=str(bench.target), repeats=repeats)
-    return [
-        TransferRow(
-            agent=str(bench.target),
-            variant=name,
-            layer_hash=layer,
-            estimated=bench.estimated,
-            test=compare(bare, arm),
-        )
-        for (name, layer), arm in zip(variants.items(), arms, strict=True)
-    ]

@@ -13,7 +13,7 @@ from envopt.core.display import counted
 from envopt.core.errors import EnvoptError
 from envopt.core.values import Json
 from envopt.report import verdict
-from envopt.report.figures import money, percent
+from envopt.report.figures import money
 from envopt.report.model import AgentReport, ArmReport, LayerReport, StepReport, TaskReport
 from envopt.report.results import EvaluateResult, OptimizeResult, TransferResult
 from envopt.report.transcripts import study_costs
@@ -43,7 +43,10 @@ def gather(run: Run, rollouts: Sequence[Rollout], name: str) -> tuple[LayerRepor
     part = _PIPELINES[run.pipeline](run, rollouts, name, target)
     arms = list(part.arms.values())
     tasks, counting = _by_task(arms)
-    costs = study_costs(run, counting)
+    test = part.fields.get("test")
+    control = (run.get("run", "control"), arms[0][0].phase) if test and test.control else (None, None)
+    advised = [r for r in rollouts if r.layer and r.counts and (r.layer, r.phase) == control]
+    costs = study_costs(run, counting, advised)
     unit = rollouts[0].cost_unit if rollouts else "reference" if target in ("probe", "external") else "usd"
     totals = ledger.totals()
     fields: Json = {
@@ -61,6 +64,7 @@ def gather(run: Run, rollouts: Sequence[Rollout], name: str) -> tuple[LayerRepor
             for title, arm, breakdown in zip(part.arms, counting, costs.breakdowns, strict=True)
         ],
         "caching": costs.caching,
+        "estimates": costs.estimates,
         "breakdown_notes": costs.notes,
         "tasks": tasks,
     }
@@ -98,12 +102,13 @@ def _optimize(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
     patch = result.patch and os.path.join(name, os.path.relpath(result.patch, result.run))
     shown = result.model_copy(update={"run": name, "workspace": _near(result.workspace), "patch": patch})
     fields |= {
-        "verdict": [_headline(result.test, target)] * bool(kept) + verdict.describe_optimize(result),
+        "verdict": [verdict.headline(result.test, target)] * bool(kept) + verdict.describe_optimize(result),
         "commands": [
             entry for entry in verdict.next_commands(shown) if not entry[0].startswith("envopt report")
         ],
         "test": result.test if kept else None,
-        "payback_tasks": result.payback_tasks,
+        "payback_tasks": result.payback_tasks if result.test.proven else None,
+        "payback_tasks_over_control": result.payback_tasks_over_control,
         "verified": result.verified,
     }
     if target == "probe" and not kept:
@@ -115,26 +120,19 @@ def _optimize(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
 
 def _evaluate(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> Gathered:
     rollouts = [rollout for rollout in rollouts if rollout.phase != "reference"]
-    arms = _arms(rollouts, next((rollout.layer for rollout in rollouts if rollout.layer), None))
+    arms = _arms(rollouts, run.get("run", "refreshed") or _first_layer(rollouts))
     if not (recorded := run.get("run", "result")):
         return Gathered({"test": _so_far(arms), "verdict": []}, arms)
     result = EvaluateResult(**recorded)
+    said = verdict.describe_evaluate(result)
     if result.comparison:
-        said = [_headline(result.comparison, target), *verdict.describe_comparison(result.comparison, target)]
+        said.insert(0, verdict.headline(result.comparison, target))
     else:
-        passed = (
-            "" if result.pass_rate is None else f"; {verdict.pass_name(target)} {percent(result.pass_rate)}"
-        )
-        cost = verdict.cost_name(target, result.cost_unit).capitalize()
-        said = [
-            f"{cost} {money(result.cost, result.cost_unit)} a task{passed}.",
-            "One arm was measured, so there is no saving to report.",
-        ]
-        said += [_PROBE] * (target == "probe")
+        said += ["One arm was measured, so there is no saving to report.", *[_PROBE] * (target == "probe")]
     layer = " --layer LAYER" if LAYER in arms else ""
     command = f"envopt evaluate WORKSPACE --tasks FILE{layer} --target {_REAL_AGENT} --budget 5"
     fields = {
-        "verdict": [*said, *filter(None, [result.shortfall]), *verdict.describe_spend(result, target)],
+        "verdict": [*said, *filter(None, [result.shortfall])],
         "commands": [(command, "measure a real agent")] * (target == "probe"),
         "test": result.comparison,
     }
@@ -148,9 +146,13 @@ def _transfer(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
     agents = [AgentReport(**row.model_dump(include=set(AgentReport.model_fields))) for row in result.rows]
     full = [row for row in agents if row.variant == "full"]
     names = [row.agent for row in agents]
-    said = [
-        f"A saving is proven for {sum(row.test.proven for row in full)} of {counted(len(full), 'agent')}."
-    ]
+    of_all = f"of {counted(len(full), 'agent')}"
+    said = [f"A saving is proven for {sum(row.test.proven for row in full)} {of_all}."]
+    if any(row.test.control for row in full):
+        beaten, cheaper = sum(r.test.proven_over_control for r in full), sum(r.test.proven for r in full)
+        said = [
+            f"A saving is proven over the advice alone for {beaten} {of_all}, and over bare for {cheaper}."
+        ]
     said += [f"{row.agent}: {' '.join(verdict.describe_comparison(row.test, row.agent))}" for row in full]
     said += verdict.describe_spend(result, "external" if "external" in names else "")
     command = f"envopt transfer OPTIMIZE_RUN --to {_REAL_AGENT} --budget 5"
@@ -161,14 +163,8 @@ def _transfer(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
 _PIPELINES = {"optimize": _optimize, "evaluate": _evaluate, "transfer": _transfer}
 
 
-def _headline(test: Comparison, target: str) -> str:
-    if not test.cheaper or test.saving is None:
-        return "No saving is proven."
-    if target == "probe":
-        return f"Estimated search cost fell by {test.saving:.0%}. A real agent has not been measured."
-    cost = "estimated cost" if test.cost_unit == "reference" else "cost"
-    worse = test.loses_answers
-    return f"The layer cuts {cost} by {test.saving:.0%} a task{', but fewer tasks pass' if worse else ''}."
+def _first_layer(rollouts: Sequence[Rollout]) -> str | None:
+    return next((rollout.layer for rollout in rollouts if rollout.layer), None)
 
 
 def _arms(rollouts: Sequence[Rollout], layer: str | None) -> dict[str, list[Rollout]]:
@@ -191,6 +187,8 @@ def _so_far(arms: dict[str, list[Rollout]]) -> Comparison | None:
 
 def _agents_so_far(run: Run, rollouts: Sequence[Rollout]) -> list[AgentReport]:
     def variant(phase: str, layer: str) -> str:
+        if layer == run.get("run", "control") != run.get("run", "layer"):
+            return "advice alone"
         if phase != "test":
             return phase
         return "full" if layer == run.get("run", "layer") else f"ablation {layer[:8]}"

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from envopt.analysis.statistics import Comparison
+from envopt.analysis.intervals import Interval
+from envopt.analysis.statistics import Arm, Comparison
 from envopt.core.display import counted, shorten
 from envopt.core.values import Json
 from envopt.report import charts
@@ -27,7 +28,7 @@ from envopt.report.gather import gather
 from envopt.report.model import Content, LayerReport, StepReport, TaskReport
 from envopt.report.redact import Aliases, redact
 from envopt.report.transcripts import show
-from envopt.report.verdict import cost_name, pass_name
+from envopt.report.verdict import cost_name, pass_name, saving_cells, short_claim
 from envopt.store.records import Rollout
 from envopt.store.run import Run
 
@@ -35,6 +36,8 @@ _PRICINGS = {
     "billed": "As billed",
     "no_cache": "With no prompt cache",
     "cold_cache_adjusted": "Adjusted for a cold cache",
+    "warm_cache": "With a {tokens:,}-token harness",
+    "cold_cache": "With {tokens:,}, and a cold cache",
 }
 _STEP_TONES: dict[str, Tone] = {"kept": "good", "rolled_back": "bad", "discarded": "unsure"}
 _FIGURES = ("agent", "phase", "repeat", "status", "passed", "cost", "cost_unit", "seconds")
@@ -48,14 +51,17 @@ def content(run: Run, name: str, redacted: bool) -> Content:
     transcripts = [] if redacted else _transcripts(run, report.tasks, arms)
     if redacted:
         report = redact(report, alias)
+    control = run.get("run", "control")
+
+    def arm_name(layer: str | None) -> str:
+        if layer is None or layer == control:
+            return "control" if layer else "bare"
+        return alias("layer", layer) if redacted else f"layer {layer[:12]}"
+
     rows = [
         (
             alias("task", rollout.task) if redacted else rollout.task,
-            "bare"
-            if not rollout.layer
-            else alias("layer", rollout.layer)
-            if redacted
-            else f"layer {rollout.layer[:12]}",
+            arm_name(rollout.layer),
             *(getattr(rollout, figure) for figure in _FIGURES),
             *(getattr(rollout.usage, bucket) if rollout.cost_unit == "usd" else None for bucket in _TOKENS),
             *(() if redacted else (rollout.prompt, rollout.answer, rollout.detail)),
@@ -111,27 +117,40 @@ def _names(report: LayerReport) -> tuple[str, str]:
 def _tone(test: Comparison | None) -> Tone:
     if test is None:
         return "plain"
-    if any(interval and interval[1] < 0 for interval in (test.interval, test.pass_interval)):
+    dearer = any(interval and interval[1] < 0 for interval in (test.interval, test.interval_over_control))
+    if test.loses_answers or test.solves_nothing or (dearer and not test.unreliable):
         return "bad"
-    return "good" if test.proven else "unsure"
+    return "good" if (test.proven_over_control if test.control else test.proven) else "unsure"
 
 
 def _tiles(report: LayerReport) -> list[Tile]:
     cost, passed = (name.capitalize() for name in _names(report))
     tiles = []
-    if test := report.test:
-        title = "Estimated saving" if report.estimated else "Saving" if test.proven else "Saving, not proven"
-        tiles.append(Tile(title, percent(test.saving), f"95% interval: {percent_range(test.interval)}"))
+
+    def saved(over: str, share: float | None, interval: Interval | None, proven: bool) -> Tile:
+        title = f"{'Estimated saving' if report.estimated else 'Saving'}{over}"
+        title += "" if proven or report.target == "probe" else ", not proven"
+        return Tile(title, percent(share), f"95% interval: {percent_range(interval)}")
+
+    if (test := report.test) and not test.unreliable:
+        if advised := bool(test.control and report.target != "probe"):
+            figures = (test.saving_over_control, test.interval_over_control, test.proven_over_control)
+            tiles.append(saved(" over the advice", *figures))
+        tiles.append(saved(" over bare" * advised, test.saving, test.interval, test.proven))
     if report.arms:
         bare, last = report.arms[0], report.arms[-1]
         notes = (f"from {money(bare.cost, report.cost_unit)} bare", f"from {percent(bare.pass_rate)} bare")
         notes = notes if len(report.arms) == 2 else (last.name.lower(),) * 2
         tiles.append(Tile(f"{cost} a task", money(last.cost, report.cost_unit), notes[0]))
         tiles += [Tile(passed, percent(last.pass_rate), notes[1])] if last.pass_rate is not None else []
-    payback = (
-        "" if report.payback_tasks is None else f"paid back after {counted(report.payback_tasks, 'task')}"
-    )
+    tasks = _payback_tasks(report)
+    payback = "" if tasks is None else f"paid back after {counted(tasks, 'task')}"
     return [*tiles, Tile("The run spent", money(report.spent_usd) if report.spent_usd else "$0", payback)]
+
+
+def _payback_tasks(report: LayerReport) -> int | None:
+    """Against the advice wherever that was measured, since it is free."""
+    return report.payback_tasks_over_control if report.test and report.test.control else report.payback_tasks
 
 
 def _agents(report: LayerReport) -> list[Block]:
@@ -149,17 +168,16 @@ def _agents(report: LayerReport) -> list[Block]:
                 row.variant,
                 figure,
                 *costs,
-                percent(test.saving),
-                percent_range(test.interval),
+                *saving_cells(test),
                 rates,
-                "yes" if test.proven else "no",
+                short_claim(test),
             )
         )
-        if test.saving is not None and test.interval:
+        if test.saving is not None and test.interval and not test.unreliable:
             marks.append(
                 (f"{row.agent} · {row.variant}{' (estimated)' * row.estimated}", test.saving, test.interval)
             )
-    header = ("Agent", "Variant", "Figures", "Bare", "Layer", "Saving", "95% interval", "Rate", "Proven")
+    header = ("Agent", "Variant", "Figures", "Bare", "Layer", "Over advice", "Over bare", "Rate", "Proven")
     chart = Chart(
         "The saving against the bare workspace, with its 95% interval.", partial(charts.savings_chart, marks)
     )
@@ -174,7 +192,7 @@ def _steps(report: LayerReport) -> list[Block]:
         (
             str(step.step),
             _decision(step),
-            step.reason,
+            step.reason.partition(" (")[0] if report.test and report.test.unreliable else step.reason,
             money(step.cost, report.cost_unit),
             percent(step.pass_rate),
         )
@@ -205,31 +223,40 @@ def _breakdown(report: LayerReport) -> list[Block]:
 
 def _statistics(report: LayerReport) -> list[Block]:
     test = report.test
-    if test is None or not test.pairs:
+    if test is None or not test.pairs or test.unreliable:
         return []
     cost, passed = _names(report)
 
-    def row(title: str, before: float | None, after: float | None, interval: str) -> tuple[str, ...]:
-        costs = (money(amount, report.cost_unit) for amount in (before, after))
-        return (title, *costs, percent(saving(before, after)), interval)
+    advised = test.control if report.target != "probe" else None
 
-    rows = [row("All tasks", test.baseline.cost, test.optimized.cost, percent_range(test.interval))]
+    def row(title: str, costs: Sequence[float | None], intervals: Sequence[Interval | None]) -> list[str]:
+        """`costs` are of bare, the advice and the layer; `intervals` are over bare and over the advice."""
+        bare, advice, layer = (money(amount, report.cost_unit) for amount in costs)
+        over_bare, over_advice = (
+            [percent(saving(before, costs[-1])), percent_range(interval)]
+            for before, interval in zip(costs, intervals, strict=False)
+        )
+        return (
+            [title, bare, advice, layer, *over_advice, *over_bare]
+            if advised
+            else [title, bare, layer, *over_bare]
+        )
+
+    arms = (test.baseline, advised or Arm(), test.optimized)
+    rows = [row("All tasks", [arm.cost for arm in arms], [test.interval, test.interval_over_control])]
     solved = "with evidence found" if report.target == "probe" else "solved"
     if test.pass_change is not None:
-        rows.append(
-            row(
-                f"For each task {solved}",
-                test.baseline.cost_per_solved,
-                test.optimized.cost_per_solved,
-                UNKNOWN,
-            )
-        )
+        rows.append(row(f"For each task {solved}", [arm.cost_per_solved for arm in arms], [None, None]))
     if both := test.both_solved:
         title = f"The {counted(both.pairs, 'task')} {solved} in both arms"
-        rows.append(row(title, both.baseline_cost, both.optimized_cost, percent_range(both.interval)))
+        rows.append(row(title, [both.baseline_cost, None, both.optimized_cost], [both.interval, None]))
     rows += [
-        row(_PRICINGS[case.pricing], case.baseline_cost, case.optimized_cost, percent_range(case.interval))
-        for case in report.caching
+        row(
+            _PRICINGS[case.pricing].format(tokens=case.harness_tokens),
+            [case.baseline_cost, case.control_cost, case.optimized_cost],
+            [case.interval, case.interval_over_control],
+        )
+        for case in (*report.caching, *report.estimates)
     ]
     tasks = counted(test.pairs, f"{report.split} task".strip())
     facts = [
@@ -241,8 +268,10 @@ def _statistics(report: LayerReport) -> list[Block]:
     if test.pass_change is not None:
         interval = points_range(test.pass_interval)
         facts.append(f"Change in {passed}: {points(test.pass_change)} points (95% interval: {interval}).")
-    header = (f"{cost.capitalize()} a task", "Bare", "With the layer", "Saving", "95% interval")
-    return [Table(header, rows), Bullets(list(filter(None, facts)))]
+    columns = ["Bare", "With the layer", "Saving", "95% interval"]
+    if advised:
+        columns = ["Bare", "Advice", "Layer", "Over advice", "95% interval", "Over bare", "95% interval"]
+    return [Table([f"{cost.capitalize()} a task", *columns], rows), Bullets(list(filter(None, facts)))]
 
 
 def _tasks(report: LayerReport, transcripts: list[list[Json | None]]) -> list[Block]:
@@ -285,17 +314,21 @@ def _spend(report: LayerReport) -> list[Block]:
     blocks: list[Block] = [
         Table(("Stage", "Spent", "Share"), [*rows, ("Total", money(report.spent_usd), "")])
     ]
-    test = report.test
-    if report.payback_tasks is not None and test and test.interval and test.baseline.cost and test.saving:
-        each, least = (test.baseline.cost * share for share in (test.saving, test.interval[0]))
+    test, tasks = report.test or Comparison(), _payback_tasks(report)
+    before, share, interval = test.baseline.cost, test.saving, test.interval
+    if test.control:
+        before, share, interval = test.control.cost, test.saving_over_control, test.interval_over_control
+    if tasks is not None and before and share and interval:
+        each, least = before * share, before * interval[0]
         said = (
-            f"The layer saves {money(each)} a task, or {money(1000 * each)} on a thousand. "
-            f"That pays for the run after {counted(report.payback_tasks, 'task')}, "
+            f"The layer saves {money(each)} a task{' over the advice' if test.control else ''}, "
+            f"or {money(1000 * each)} on a thousand. That pays for the run after {counted(tasks, 'task')}, "
             f"or about {report.spent_usd / least:,.0f} at the low end of the interval."
         )
         blocks.insert(0, Text(said))
     elif report.pipeline == "optimize":
-        blocks.insert(0, Text("No payback is given, since no saving in dollars is proven."))
+        over = " over the advice" if test.control else ""
+        blocks.insert(0, Text(f"No payback is given, since no saving in dollars{over} is proven."))
     return blocks
 
 

@@ -81,6 +81,7 @@ class LayerReport(Report):
     unsettled_usd: float
     spent_by_stage: dict[str, float]
     payback_tasks: int | None = None
+    payback_tasks_over_control: int | None = None
     kept_step: int | None = None
     steps: tuple[StepReport, ...] = ()
     split: str = ""
@@ -88,6 +89,8 @@ class LayerReport(Report):
     test: Comparison | None = None
     arms: tuple[ArmReport, ...] = ()
     caching: tuple[Scenario, ...] = ()
+    estimates: tuple[Scenario, ...] = ()
+    """Of an estimated run: the same rollouts with a harness of another size, and with a cold cache."""
     breakdown_notes: tuple[str, ...] = ()
     tasks: tuple[TaskReport, ...] = ()
     agents: tuple[AgentReport, ...] = ()

@@ -40,7 +40,8 @@ class OptimizeResult(Result):
     test_uses: int
     """How many runs on this machine have measured these test tasks, this one included."""
     payback_tasks: int | None
-    """Only of a proven saving in dollars."""
+    """Only of a proven saving in dollars, over the bare workspace."""
+    payback_tasks_over_control: int | None = None
     synthetic: bool = False
     verified: bool = True
     """False where no task has a verifier, so that pass rates are agreement with the bare workspace."""

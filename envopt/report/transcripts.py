@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pydantic_core import from_json
 
 from envopt.analysis.breakdown import Breakdown, Tally
-from envopt.analysis.caching import CacheUse, Scenario, cache_scenarios, cache_use
+from envopt.analysis.caching import CacheUse, Scenario, cache_scenarios, cache_use, harness_scenarios
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices
 from envopt.core.display import counted, plain
@@ -36,6 +36,7 @@ _SHORTEST_ENTRY, _LONGEST_ENTRY = 100, 6000
 class Costs:
     breakdowns: list[Breakdown | None] = field(default_factory=list)
     caching: list[Scenario] = field(default_factory=list)
+    estimates: list[Scenario] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -47,32 +48,38 @@ def load(run: Run, rollout: Rollout) -> Trajectory | None:
         return None
 
 
-def study_costs(run: Run, arms: Sequence[Sequence[Rollout]]) -> Costs:
-    """The breakdown of each arm, and for two metered arms what caching did to their saving."""
+def study_costs(run: Run, arms: Sequence[Sequence[Rollout]], control: Sequence[Rollout] = ()) -> Costs:
+    """The breakdown of each arm and, for two arms, what their saving owes to the cache and the harness."""
     costs = Costs()
     counter = _counter(run, costs.notes)
-    arms = _sample(run, arms, costs.notes)
+    *arms, control = _sample(run, [*arms, control], costs.notes)
     metered = any(rollout.cost_unit == "usd" for arm in arms for rollout in arm)
     meter = Meter(Prices(run.config["options"].get("price", ()))) if metered else None
     uses: dict[str, CacheUse] = {}
-    lost = 0
-    for arm in arms:
+    calls: dict[str, int] = {}
+    lost = harness_tokens = 0
+    for arm in (*arms, control):
         tally = Tally(counter, meter)
         for rollout in arm:
             if (trajectory := load(run, rollout)) is None:
                 lost += 1
                 continue
-            tally.add(trajectory)
+            calls[rollout.id], harness_tokens = len(trajectory.calls()), trajectory.harness_tokens
+            if arm is not control:
+                tally.add(trajectory)
             if meter and (use := cache_use(trajectory, meter)):
                 uses[rollout.id] = use
-        breakdown = tally.breakdown()
-        costs.breakdowns.append(breakdown if breakdown.model_calls else None)
+        if arm is not control:
+            breakdown = tally.breakdown()
+            costs.breakdowns.append(breakdown if breakdown.model_calls else None)
     if lost:
         costs.notes.append(
             f"The breakdown leaves out {counted(lost, 'rollout')} with no readable transcript."
         )
-    if len(arms) == 2 and all(rollout.id in uses for arm in arms for rollout in arm):
-        costs.caching = cache_scenarios(arms[0], arms[1], uses)
+    if len(arms) == 2 and all(rollout.id in uses for arm in (*arms, control) for rollout in arm):
+        costs.caching = cache_scenarios(arms[0], arms[1], uses, control)
+    elif len(arms) == 2 and not (metered or lost):
+        costs.estimates = harness_scenarios([*arms, control], calls, harness_tokens)
     return costs
 
 

@@ -4,11 +4,11 @@ from pydantic import ValidationError
 
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json, Usage
-from envopt.trajectory.model import ToolCall, Trajectory, Turn
+from envopt.trajectory.model import SMALL_HARNESS, ToolCall, Trajectory, Turn
 from envopt.trajectory.wire.base import Prompt, amount, arguments_of, as_context, count, dig, objects, text_of
 
 VERSION = "ATIF-v1.8"
-_COPIES = ("task", "guide", "brief")
+_EXTRAS = {"task", "guide", "brief", "harness_tokens"}
 _NO_TURNS = {"source": "system", "message": "", "extra": {"placeholder": True}}
 
 
@@ -34,7 +34,7 @@ def to_atif(trajectory: Trajectory, trajectory_id: str | None = None) -> Json:
         steps=steps,
         final_metrics=_write_totals(trajectory.calls()) | {"total_steps": len(steps)},
         subagent_trajectories=subagents or None,
-        extra={name: text for name in _COPIES if (text := getattr(trajectory, name))} or None,
+        extra=trajectory.model_dump(include=_EXTRAS, exclude_defaults=True) or None,
     )
 
 
@@ -110,6 +110,7 @@ def from_atif(document: Json) -> Trajectory:
             task=text_of(dig(document, "extra", "task")),
             guide=text_of(dig(document, "extra", "guide")),
             brief=text_of(dig(document, "extra", "brief")),
+            harness_tokens=count(document, "extra", "harness_tokens") or SMALL_HARNESS,
         )
     except ValidationError as error:
         raise BadInput(f"this is not a valid ATIF trajectory: {explain(error)}") from None

@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from envopt.core.values import Json, Usage
 
+SMALL_HARNESS, CLI_HARNESS = 1000, 15_000
+"""The tokens that a minimal loop, and a typical agent CLI, carry into every model call."""
+
 
 class ToolCall(BaseModel):
     id: str
@@ -43,6 +46,8 @@ class Trajectory(BaseModel):
     guide: str = ""
     brief: str = ""
     """Copies of what stands somewhere in the system and user turns, so that a breakdown can tell it apart."""
+    harness_tokens: int = SMALL_HARNESS
+    """In an estimate, a cached prompt of this size stands in for any system turn and the tool definitions."""
 
     def calls(self) -> list[Turn]:
         """Every model call, subagents' included."""

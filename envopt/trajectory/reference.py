@@ -10,9 +10,6 @@ from envopt.trajectory.tokens import TokenCounter
 CACHED, NEW, OUTPUT = 0.1, 1.25, 5.0
 """The price of a token already in context, of new input, and of output."""
 
-SYSTEM_TOKENS = 1000
-"""A cached system prompt of this size stands in for any system turn and for the tool definitions."""
-
 CALL_TOKENS = 30
 """Output of every model call on top of what the transcript shows."""
 
@@ -41,7 +38,7 @@ def call_text(call: ToolCall) -> str:
 
 
 def _calls(trajectory: Trajectory, counter: TokenCounter) -> Iterator[Usage]:
-    context, new = SYSTEM_TOKENS, 0
+    context, new = trajectory.harness_tokens, 0
     for turn in trajectory.turns:
         if turn.source == "user":
             new += counter.count(turn.message)

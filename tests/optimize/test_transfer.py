@@ -70,4 +70,4 @@ def test_a_tool_surface_has_arms_of_its_own(optimize, tmp_path, monkeypatch):
     result = api.transfer(optimize(HELPFUL).run, [AGENT], surface=["shell"], budget=5, out=tmp_path / "t")
     assert [row.variant for row in result.rows] == ["full", "shell-only"]
     rows = Path(api.report(result.run).files["csv"]).read_text()
-    assert rows.count(",test,") == rows.count(",shell-only,") == 8
+    assert rows.count(",test,") == rows.count(",shell-only,") == 12

@@ -50,6 +50,7 @@ def add_arms(run, layer, *, tasks, agent=AGENT, phase="test", text="orders"):
     draw, metered, arms = random.Random(0), agent not in ("probe", "external"), ([], [])
     for number in range(tasks):
         rows, prompt = draw.lognormvariate(4, 0.6), f"{text}: what is the total for region {number}?"
+        passed = draw.random() < 0.9
         for arm, arm_layer, calls in zip(
             arms, (None, layer), (draw.randint(3, 6), draw.randint(1, 3)), strict=True
         ):
@@ -67,7 +68,7 @@ def add_arms(run, layer, *, tasks, agent=AGENT, phase="test", text="orders"):
                 status="done",
                 detail=text,
                 answer=f"{text} 42",
-                passed=draw.random() < 0.9,
+                passed=passed,
                 cost=dollars if metered else reference_cost(trajectory, token_counter(ESTIMATE)),
                 cost_unit="usd" if metered else "reference",
                 trajectory=run.blobs.put(json.dumps(to_atif(trajectory)).encode()),
