@@ -5,10 +5,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from envopt.agents.desk_client import external_answer as external_answer
-    from envopt.agents.desk_client import external_exec as external_exec
-    from envopt.agents.desk_client import external_next as external_next
     from envopt.agents.doctor import doctor as doctor
+    from envopt.agents.turn_client import external_answer as external_answer
+    from envopt.agents.turn_client import external_exec as external_exec
+    from envopt.agents.turn_client import external_next as external_next
     from envopt.analysis.profile import profile as profile
     from envopt.compiler.build import build as build
     from envopt.compiler.build import refresh as refresh
@@ -40,9 +40,9 @@ _HOMES = {
     "demo": "runs.demo",
     "doctor": "agents.doctor",
     "evaluate": "optimize.evaluate",
-    "external_answer": "agents.desk_client",
-    "external_exec": "agents.desk_client",
-    "external_next": "agents.desk_client",
+    "external_answer": "agents.turn_client",
+    "external_exec": "agents.turn_client",
+    "external_next": "agents.turn_client",
     "forecast_optimize": "optimize.start",
     "grade": "research.grade",
     "import_fixes": "optimize.git_tasks",

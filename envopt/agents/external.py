@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from envopt.agents.desk import OpenTurn, Request
 from envopt.agents.loop import CommandLoop
+from envopt.agents.turn_queue import OpenTurn, Request
 from envopt.trajectory.model import Turn
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class External(CommandLoop):
     async def wait_until_ready(self, prompt: str) -> None:
         """The clock starts when someone claims the turn."""
         await self.close()
-        self._turn = (await self.session.runtime.desk()).post(self.opening(prompt))
+        self._turn = (await self.session.runtime.turn_queue()).post(self.opening(prompt))
         self.session.runtime.emit(
             "waiting", session=self.session.plan.name, run=str(self.session.runtime.run.path)
         )
@@ -46,7 +46,7 @@ class External(CommandLoop):
     async def close(self) -> None:
         self._return_output()
         if self._turn:
-            (await self.session.runtime.desk()).withdraw(self._turn)
+            (await self.session.runtime.turn_queue()).withdraw(self._turn)
             self._turn = None
 
     def _return_output(self) -> None:

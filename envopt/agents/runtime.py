@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from envopt.agents.agent import Agent
-from envopt.agents.desk import Desk
 from envopt.agents.harness import Feature, harness_of
 from envopt.agents.settings import Settings
+from envopt.agents.turn_queue import TurnQueue
 from envopt.budget.account import Account
 from envopt.budget.ledger import Ledger
 from envopt.budget.prices import Prices
@@ -44,9 +44,9 @@ class Runtime:
     resources: AsyncExitStack
     unpaused: asyncio.Event = field(default_factory=asyncio.Event)
     """While it is clear, no session is sent a prompt."""
-    obeying: list[Callable[[Control], None]] = field(default_factory=list)
-    """Told of a person's actions other than on the pause and the budget."""
-    _desk: Desk | None = None
+    control_handlers: list[Callable[[Control], None]] = field(default_factory=list)
+    """Called with each of a person's actions, except those on the pause and the budget."""
+    _turn_queue: TurnQueue | None = None
 
     def emit(self, kind: str, /, **data: object) -> None:
         """Record an event, with the spend so far."""
@@ -76,15 +76,15 @@ class Runtime:
                 elif control.action in ("pause", "continue"):
                     self.set_paused(control.action == "pause")
                 else:
-                    for obey in self.obeying:
-                        obey(control)
+                    for handle in self.control_handlers:
+                        handle(control)
                 self.emit("control", **control.model_dump())
 
-    async def desk(self) -> Desk:
-        if self._desk is None:
-            self._desk = Desk(self.run.path)
-            await self.resources.enter_async_context(self._desk.serve())
-        return self._desk
+    async def turn_queue(self) -> TurnQueue:
+        if self._turn_queue is None:
+            self._turn_queue = TurnQueue(self.run.path)
+            await self.resources.enter_async_context(self._turn_queue.serve())
+        return self._turn_queue
 
 
 @asynccontextmanager

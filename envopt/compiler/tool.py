@@ -8,7 +8,7 @@ from pathlib import Path
 from envopt.compiler.programs.ws.records import FORMAT
 from envopt.core.errors import BadInput
 from envopt.core.files import digest, remove_tree, write_atomically
-from envopt.workspace.journal import record_replacement
+from envopt.workspace.install.journal import record_replacement
 
 TOOL = ".envopt/ws"
 LIBRARY = ".envopt/wslib"

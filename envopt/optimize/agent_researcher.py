@@ -22,7 +22,7 @@ from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researcher import Assignment, Candidate
 from envopt.report.figures import money
 from envopt.rollout.layer import Layer
-from envopt.rollout.services import open_stage
+from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Mount
 from envopt.store.records import Rollout, Step
 
@@ -75,10 +75,10 @@ class Study:
             routes={"try": self._try},
         )
         async with (
-            open_stage(runtime, self.bench.bare()) as stage,
-            stage.session(plan, layer) as self.session,
+            open_service_host(runtime, self.bench.bare()) as host,
+            host.session(plan, layer) as self.session,
         ):
-            reply = await self.session.send(self._prompt(layer, has_services=bool(stage.services)))
+            reply = await self.session.send(self._prompt(layer, has_services=bool(host.services)))
             runtime.emit("researcher", step=assignment.step, trajectory=self.session.save_trajectory())
             changed = await self._changes()
         if reply.status == "done" or changed != assignment.layer:

@@ -19,7 +19,7 @@ from envopt.optimize.checks.case import Case, Finding
 from envopt.optimize.inputs import Inputs
 from envopt.report.transcripts import load
 from envopt.rollout.layer import Layer
-from envopt.rollout.services import open_stage
+from envopt.rollout.services import open_service_host
 from envopt.sandbox.backends import choose_backend
 from envopt.sandbox.base import Tree
 from envopt.store.blobs import Blobs
@@ -119,15 +119,18 @@ def _read(case: Case) -> Iterator[Finding]:
 async def _read_and_run(case: Case, runtime: Runtime) -> list[Finding]:
     assert case.snapshot
     bare, layer = (Tree(materialize(case.blobs, case.snapshot)),), Layer.load(case.blobs, case.layer)
-    async with open_stage(runtime, bare) as stage, stage.sandbox(stage.hidden(bare + layer.trees)) as sandbox:
-        if stage.services:
-            case = replace(case, descriptions=descriptions(stage.services))
+    async with (
+        open_service_host(runtime, bare) as host,
+        host.sandbox(host.without_services(bare + layer.trees)) as sandbox,
+    ):
+        if host.services:
+            case = replace(case, descriptions=descriptions(host.services))
         findings = await asyncio.to_thread(lambda: list(_read(case)))
         with runtime.run.scratch() as scratch:
             findings += [found async for found in behaviour.try_briefs(case, sandbox, scratch / "changes")]
-        for name in stage.services.refused if stage.services else ():
+        for name in host.services.refused if host.services else ():
             findings.append(Finding(kind="write", text=f"the brief tries to write, with {name}"))
-        replays = behaviour.replay_calls(case, sandbox, stateful=bool(stage.services))
+        replays = behaviour.replay_calls(case, sandbox, stateful=bool(host.services))
         return findings + [found async for found in replays]
 
 

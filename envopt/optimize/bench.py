@@ -69,7 +69,7 @@ class Bench:
         return sum(self.runtime.run.rollout(description.id) is None for description in wanted)
 
     def bare(self) -> tuple[Tree, ...]:
-        """With the services' folder: see `Stage.hidden`."""
+        """With the services' folder: see `ServiceHost.without_services`."""
         return (Tree(materialize(self.runtime.run.blobs, self.snapshot)),)
 
     def trajectory(self, rollout: Rollout) -> Trajectory | None:

@@ -11,7 +11,7 @@ from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.core.display import counted
 from envopt.optimize.bench import Bench
 from envopt.optimize.researcher import Assignment, Candidate
-from envopt.rollout.services import open_stage
+from envopt.rollout.services import open_service_host
 from envopt.store.records import Step
 from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import call_text
@@ -33,9 +33,9 @@ async def compile_snapshot(bench: Bench) -> Candidate:
         tree = materialize(run.blobs, bench.snapshot)
         coverage = await asyncio.to_thread(compile_layer, tree, folder, settings)
         notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."
-        async with open_stage(bench.runtime, bench.bare()) as stage:
-            if stage.services:
-                add_services(folder, stage.services, has_files=bool(coverage.files))
+        async with open_service_host(bench.runtime, bench.bare()) as host:
+            if host.services:
+                add_services(folder, host.services, has_files=bool(coverage.files))
                 notes += " For its services: a cheatsheet, the do tool and compact results."
         return Candidate(layer=store_layer(run.blobs, folder), notes=notes)
 

@@ -8,10 +8,10 @@ from envopt.core.files import remove_tree, write_atomically
 from envopt.core.text import decode
 from envopt.optimize.bench import Bench
 from envopt.rollout.layer import Layer, LayerFault
-from envopt.rollout.services import open_stage
+from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Sandbox
 from envopt.store.blobs import Blobs
-from envopt.workspace.harnesses import INSTRUCTION_FILES
+from envopt.workspace.install.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_layer, stored_config
 from envopt.workspace.manifest import Entry, Manifest, read_manifest, write_manifest
 
@@ -36,8 +36,8 @@ async def rebuild(bench: Bench, layer: str) -> str:
     if not loaded.config.build:
         return layer
     async with (
-        open_stage(bench.runtime, bench.bare()) as stage,
-        stage.sandbox(stage.hidden(bench.bare() + loaded.trees)) as sandbox,
+        open_service_host(bench.runtime, bench.bare()) as host,
+        host.sandbox(host.without_services(bench.bare() + loaded.trees)) as sandbox,
     ):
         try:
             await loaded.build(sandbox)

@@ -21,7 +21,7 @@ from envopt.store.records import Rollout, Step
 from envopt.tasks.splits import Splits, batches
 from envopt.tasks.task import Task
 from envopt.workspace.history import commit_layer, diff_layers
-from envopt.workspace.manifest import shelve
+from envopt.workspace.manifest import store_as_deltas
 
 Reviewer = Callable[[Step, str], bool]
 """Shown a step that the gate would keep and its diff, and says whether to keep it."""
@@ -65,7 +65,7 @@ class Loop:
             except OutOfMoney:
                 return "budget"
             if not recorded:
-                self._shelve()
+                self._store_as_deltas()
             if sum(step.decision == "rolled_back" for step in self.steps) > self.options.patience:
                 return "rolled_back"
         return "steps"
@@ -209,11 +209,11 @@ class Loop:
             answers = {rollout.task: rollout.answer for rollout in bare if rollout.status == "done"}
             self.bench = replace(self.bench, references={**self.bench.references, **answers})
 
-    def _shelve(self) -> None:
-        """So that a step takes room only for what it changed, also inside a catalog."""
+    def _store_as_deltas(self) -> None:
+        """Store the other candidates' catalogs as deltas, to save disk."""
         layers = [found["layer"] for found in self.run.all("candidate").values() if found["layer"]]
         if layers:
-            shelve(self.run.blobs, layers, self.kept.layer or layers[0])
+            store_as_deltas(self.run.blobs, layers, self.kept.layer or layers[0])
 
     def _record(self, step: Step) -> None:
         self.steps.append(step)

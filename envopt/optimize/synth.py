@@ -20,7 +20,7 @@ from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import digest_json
 from envopt.core.scratch import temporary_folder
 from envopt.rollout.layer import Layer
-from envopt.rollout.services import open_stage
+from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Tree
 from envopt.store.run import Listener, Run
 from envopt.tasks.files import hidden_paths, read_tasks
@@ -119,7 +119,7 @@ async def _ask_agent(
         runtime.emit("stage", title="Writing tasks")
         plan = Plan("task writer", agent, runtime.account.child("synth"), Limits(turns=None), (tree,))
         bare = Layer.load(run.blobs, None)
-        async with open_stage(runtime, [tree]) as stage, stage.session(plan, bare) as session:
+        async with open_service_host(runtime, [tree]) as host, host.session(plan, bare) as session:
             reply = await session.send(PROMPT.format(count=options.count, examples=examples))
             written = await session.sandbox.exec('cat "$HOME/tasks.jsonl"', timeout=60)
     (run.path / "tasks.jsonl").write_text(written.stdout)

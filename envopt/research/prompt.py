@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from envopt.research.context import ResearchContext
 from envopt.research.history import standings, standings_table
-from envopt.research.lab import Lab
 from envopt.research.records import Assignment, Question, Role, Round
 from envopt.research.text import spoken_seconds
 
@@ -22,24 +22,24 @@ HAND_IN: dict[Role, str] = {
 NUDGE = "Nothing valid has come from you yet, and you have {left} left. {hand_in}"
 
 
-def opening(lab: Lab, assignment: Assignment) -> str:
+def opening(context: ResearchContext, assignment: Assignment) -> str:
     templates = Environment(
         loader=PackageLoader("envopt.research", "prompts"), trim_blocks=True, undefined=StrictUndefined
     )
-    run, role = lab.run, assignment.role
+    run, role = context.run, assignment.role
     answers = [f"Asked “{q.text}”: {q.answer}" for q in Question.every(run) if q.answer]
     prepared = run.get(Assignment.kind, "prepare") and role != "prepare"
     return templates.get_template(f"{role}.md").render(
         assignment=assignment,
-        problem=lab.problem,
-        options=lab.options,
-        hosts=lab.options.allow_host,
-        gpus=lab.gpus,
-        capped=lab.options.max_submissions and role != "propose",
-        left=lab.left(assignment.id),
-        implement_time=spoken_seconds(lab.options.implement_time),
-        command_time=spoken_seconds(lab.options.command_time),
-        prepared=lab.assignment("prepare").notes if prepared else "",
+        problem=context.problem,
+        options=context.options,
+        hosts=context.options.allow_host,
+        gpus=context.gpus,
+        capped=context.options.max_submissions and role != "propose",
+        left=context.left(assignment.id),
+        implement_time=spoken_seconds(context.options.implement_time),
+        command_time=spoken_seconds(context.options.command_time),
+        prepared=context.assignment("prepare").notes if prepared else "",
         insights=Round.get(run, str(assignment.round)).insights if role == "implement" else "",
         ranking=standings_table(standings(run, before=assignment.round)[:SHOWN_STANDINGS]),
         answers=[*answers, *assignment.messages],

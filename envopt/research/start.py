@@ -14,9 +14,9 @@ from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
 from envopt.report.snapshot import write_snapshot
 from envopt.research.board import board
+from envopt.research.context import ResearchContext, Team
 from envopt.research.gpus import find_gpus
 from envopt.research.grade import temporary_grader
-from envopt.research.lab import Lab, Team
 from envopt.research.loop import run_rounds
 from envopt.research.options import GradeOptions, ResearchOptions
 from envopt.research.problem import Problem, find_problem, store_problem
@@ -69,18 +69,18 @@ class Research(Pipeline[ResearchResult]):
 
     async def run(self, runtime: Runtime) -> ResearchResult:
         run = runtime.run
-        lab = Lab(runtime, Problem(**run.get("run", "problem")), self.options, self.team)
-        runtime.obeying.append(lab.obey)
-        runtime.resources.callback(asyncio.create_task(lab.keep_time()).cancel)
-        runtime.resources.push_async_callback(lab.scoreboard.close)
-        lab.note(f"To follow and steer this run: envopt watch {shlex.quote(str(run.path))}")
-        await lab.scoreboard.rank_again()
-        await lab.scoreboard.finish()
-        stop_reason = await run_rounds(lab)
+        context = ResearchContext(runtime, Problem(**run.get("run", "problem")), self.options, self.team)
+        runtime.control_handlers.append(context.handle_control)
+        runtime.resources.callback(asyncio.create_task(context.keep_time()).cancel)
+        runtime.resources.push_async_callback(context.scoreboard.close)
+        context.note(f"To follow and steer this run: envopt watch {shlex.quote(str(run.path))}")
+        await context.scoreboard.rank_again()
+        await context.scoreboard.finish()
+        stop_reason = await run_rounds(context)
         runtime.emit("stage", title="Measuring the leaders again")
-        winner = await choose_winner(run, lab.grader, lab.scoreboard)
-        export(run, lab.grader, winner)
-        return _result(lab, stop_reason, winner)
+        winner = await choose_winner(run, context.grader, context.scoreboard)
+        export(run, context.grader, winner)
+        return _result(context, stop_reason, winner)
 
     def finish(self, run: Run, result: ResearchResult) -> None:
         write_snapshot(run, board(run), run.path / "report.html")
@@ -88,14 +88,16 @@ class Research(Pipeline[ResearchResult]):
             raise EnvoptError(f"the agents kept failing: {Assignment.every(run)[-1].detail}")
 
 
-def _result(lab: Lab, stop_reason: str, winner: Winner | None) -> ResearchResult:
-    run, account = lab.run, lab.runtime.account
-    unmetered = [a for a in Assignment.every(run) if not harness_of(lab.team.taking(a.role)).metered]
+def _result(context: ResearchContext, stop_reason: str, winner: Winner | None) -> ResearchResult:
+    run, account = context.run, context.runtime.account
+    unmetered = [a for a in Assignment.every(run) if not harness_of(context.team.taking(a.role)).metered]
     paths = [path for assignment in unmetered for path in assignment.transcripts(run.path) if path.exists()]
-    costs = [reference_cost(from_atif(json.loads(path.read_bytes())), lab.runtime.counter) for path in paths]
+    costs = [
+        reference_cost(from_atif(json.loads(path.read_bytes())), context.runtime.counter) for path in paths
+    ]
     return ResearchResult(
         run=str(run.path),
-        problem=lab.problem.name,
+        problem=context.problem.name,
         stop_reason=stop_reason,
         rounds=len(run.all(Round.kind)),
         submissions=len(run.all(Submission.kind)),
@@ -103,6 +105,6 @@ def _result(lab: Lab, stop_reason: str, winner: Winner | None) -> ResearchResult
         unsettled_usd=account.unsettled_usd,
         estimated=bool(unmetered),
         reference_cost=sum(costs) if unmetered else None,
-        isolated=choose_backend(lab.grader.settings) != "copy",
+        isolated=choose_backend(context.grader.settings) != "copy",
         best=winner,
     )

@@ -10,9 +10,9 @@ from envopt.agents.settings import Limits
 from envopt.core.errors import Outage
 from envopt.core.files import remove_tree, write_atomically
 from envopt.research import prompt
+from envopt.research.context import TICK_SECONDS, ResearchContext
 from envopt.research.grader import name_places
 from envopt.research.history import history_for
-from envopt.research.lab import TICK_SECONDS, Lab
 from envopt.research.problem import DATA
 from envopt.research.records import Assignment, Question, Round, State
 from envopt.research.routes import Routes
@@ -27,40 +27,42 @@ LONGEST_WARNING_SECONDS = 300
 TRANSCRIPT_SECONDS = 2
 
 
-async def carry_out(lab: Lab, id: str) -> Assignment:
+async def carry_out(context: ResearchContext, id: str) -> Assignment:
     """Work that ran out of time or money goes on if there is more of it now. Other ended work is skipped."""
-    async with lab.seats:
-        if lab.assignment(id).state in ("done", "stopped"):
-            return lab.assignment(id)
-        lab.update(id, state="working", detail="")
-        _lay_out_folder(lab, id)
-        await Supervisor(lab, id).work()
-    await lab.scoreboard.keep(id)
-    await lab.scoreboard.finish(id)
-    ended = lab.assignment(id)
-    lab.note(f"{id}: {ended.state}" + (f" ({ended.detail})" if ended.detail else ""))
+    async with context.slots:
+        if context.assignment(id).state in ("done", "stopped"):
+            return context.assignment(id)
+        context.update(id, state="working", detail="")
+        _lay_out_folder(context, id)
+        await Supervisor(context, id).work()
+    await context.scoreboard.keep(id)
+    await context.scoreboard.finish(id)
+    ended = context.assignment(id)
+    context.note(f"{id}: {ended.state}" + (f" ({ended.detail})" if ended.detail else ""))
     return ended
 
 
 class Supervisor:
-    def __init__(self, lab: Lab, id: str) -> None:
-        self._lab, self._id = lab, id
-        self._routes = Routes(lab, id).by_name()
+    def __init__(self, context: ResearchContext, id: str) -> None:
+        self._context, self._id = context, id
+        self._routes = Routes(context, id).by_name()
         self._delivered = 0
         self._nudges = 0
         self._fruitless = 0
         self._unsent = ""
-        limit = min(lab.options.seconds_for(self._now.role), self._now.seconds + lab.run_seconds_left())
+        limit = min(
+            context.options.seconds_for(self._now.role), self._now.seconds + context.run_seconds_left()
+        )
         self._warn_at = min(LONGEST_WARNING_SECONDS, limit / 4)
 
     @property
     def _now(self) -> Assignment:
-        return self._lab.assignment(self._id)
+        return self._context.assignment(self._id)
 
     async def work(self) -> None:
         while await self._goes_on():
             try:
-                async with open_session(self._lab.runtime, self._plan()) as session:
+                async with open_session(self._context.runtime, self._plan()) as session:
                     name_places(session.sandbox)
                     await self._converse(session)
             except Outage as error:
@@ -68,15 +70,15 @@ class Supervisor:
         self._count(0)
 
     def _plan(self) -> Plan:
-        lab, assignment = self._lab, self._lab.update(self._id, contexts=self._now.contexts + 1)
-        own = lab.description(self._id)
-        history = Mount(materialize(lab.run.blobs, history_for(lab.run, assignment)), "/history")
+        context, assignment = self._context, self._context.update(self._id, contexts=self._now.contexts + 1)
+        own = context.description(self._id)
+        history = Mount(materialize(context.run.blobs, history_for(context.run, assignment)), "/history")
         return Plan(
             name=self._id,
-            agent=lab.team.taking(assignment.role),
+            agent=context.team.taking(assignment.role),
             # One level down, so that the gateway reports the end of the share as `budget`.
-            account=lab.account(assignment).child(str(assignment.contexts)),
-            limits=Limits(seconds=1e9, turns=TURNS_A_CONTEXT, command_seconds=lab.options.command_time),
+            account=context.account(assignment).child(str(assignment.contexts)),
+            limits=Limits(seconds=1e9, turns=TURNS_A_CONTEXT, command_seconds=context.options.command_time),
             mounts=(*own.mounts, history),
             routes=self._routes,
             sandbox={"settings": own.settings, "hidden": own.hidden, "log_web": own.log_web},
@@ -85,7 +87,7 @@ class Supervisor:
     async def _converse(self, session: Session) -> None:
         """Returns when the assignment has ended, or needs a fresh context."""
         self._delivered = len(self._now.messages)
-        text, self._unsent = f"{prompt.opening(self._lab, self._now)}\n{self._unsent}".strip(), ""
+        text, self._unsent = f"{prompt.opening(self._context, self._now)}\n{self._unsent}".strip(), ""
         while text:
             outcome = await self._send(session, text)
             text = outcome if isinstance(outcome, str) else await self._after(session, outcome)
@@ -95,7 +97,7 @@ class Supervisor:
 
     async def _send(self, session: Session, text: str) -> Reply | str:
         """The agent's reply; or, if it had to be interrupted, what to tell it next (nothing, at the end)."""
-        while not self._lab.runtime.unpaused.is_set() and self._now.open:
+        while not self._context.runtime.unpaused.is_set() and self._now.open:
             await asyncio.sleep(TICK_SECONDS)
         turns_before, saved_at = _turns(session), time.monotonic()
         sending = asyncio.create_task(session.send(text))
@@ -120,12 +122,12 @@ class Supervisor:
             self._save_transcript(session)
 
     def _interruption(self) -> str:
-        lab = self._lab
-        if not lab.runtime.unpaused.is_set():
+        context = self._context
+        if not context.runtime.unpaused.is_set():
             return prompt.CARRY_ON
-        if lab.seconds_left(self._now) <= self._warn_at:
+        if context.seconds_left(self._now) <= self._warn_at:
             self._warn_at = -1
-            return prompt.WARNING.format(left=lab.left(self._id), hand_in=prompt.HAND_IN[self._now.role])
+            return prompt.WARNING.format(left=context.left(self._id), hand_in=prompt.HAND_IN[self._now.role])
         return self._new_messages()
 
     def _new_messages(self) -> str:
@@ -140,41 +142,45 @@ class Supervisor:
         if reply.status != "done":
             await self._context_broke(reply.detail, any(t.tool_calls for t in session.trajectory().calls()))
             return ""
-        self._lab.update(self._id, notes=reply.text.encode(errors="replace").decode())
+        self._context.update(self._id, notes=reply.text.encode(errors="replace").decode())
         text = await self._answer() or self._new_messages()
         if not text and not await self._has_delivered() and self._nudges < NUDGES:
             self._nudges += 1
-            text = prompt.NUDGE.format(left=self._lab.left(self._id), hand_in=prompt.HAND_IN[self._now.role])
+            text = prompt.NUDGE.format(
+                left=self._context.left(self._id), hand_in=prompt.HAND_IN[self._now.role]
+            )
         if not text:
             self._end("done")
         return text if await self._goes_on() else ""
 
     async def _has_delivered(self) -> bool:
-        lab, assignment = self._lab, self._now
+        context, assignment = self._context, self._now
         if assignment.role == "propose":
-            return lab.run.get(Round.kind, str(assignment.round)) is not None
-        await lab.scoreboard.finish(self._id)
-        valid = any(submission.grade and submission.grade.valid for submission in lab.scoreboard.of(self._id))
-        return valid or assignment.role == "prepare" or lab.submissions_left(self._id) < 1
+            return context.run.get(Round.kind, str(assignment.round)) is not None
+        await context.scoreboard.finish(self._id)
+        valid = any(
+            submission.grade and submission.grade.valid for submission in context.scoreboard.of(self._id)
+        )
+        return valid or assignment.role == "prepare" or context.submissions_left(self._id) < 1
 
     async def _answer(self) -> str:
         """Wait for the answer to an open question. The agent's clock stands still meanwhile."""
-        lab = self._lab
-        asked = [q for q in Question.every(lab.run) if not q.delivered]
+        context = self._context
+        asked = [q for q in Question.every(context.run) if not q.delivered]
         if self._now.role != "prepare" or not asked or not self._now.open:
             return ""
         question, waited = asked[0], 0.0
-        lab.update(self._id, state="asking")
+        context.update(self._id, state="asking")
         options = f" ({' / '.join(question.options)})" if question.options else ""
-        watch = shlex.join(["envopt", "watch", str(lab.run.path)])
-        lab.note(f"Question: {question.text}{options}\nAnswer it in `{watch}`")
-        while question.answer is None and waited < lab.options.answer_time and await self._goes_on():
+        watch = shlex.join(["envopt", "watch", str(context.run.path)])
+        context.note(f"Question: {question.text}{options}\nAnswer it in `{watch}`")
+        while question.answer is None and waited < context.options.answer_time and await self._goes_on():
             await asyncio.sleep(TICK_SECONDS)
-            waited += TICK_SECONDS * lab.runtime.unpaused.is_set()
-            question = Question.get(lab.run, question.id)
-        question.save(lab.run, answer=question.answer or "", delivered=True)
+            waited += TICK_SECONDS * context.runtime.unpaused.is_set()
+            question = Question.get(context.run, question.id)
+        question.save(context.run, answer=question.answer or "", delivered=True)
         if self._now.open:
-            lab.update(self._id, state="working")
+            context.update(self._id, state="working")
         return prompt.ANSWER.format(question.answer) if question.answer else prompt.NO_ANSWER
 
     async def _context_broke(self, detail: str, fruitful: bool) -> None:
@@ -183,29 +189,29 @@ class Supervisor:
         if self._fruitless >= FRUITLESS_CONTEXTS:
             self._end("error", detail)
         else:
-            self._lab.note(f"{self._id} starts a fresh context: {detail}")
+            self._context.note(f"{self._id} starts a fresh context: {detail}")
             await asyncio.sleep(self._fruitless)
 
     async def _goes_on(self) -> bool:
-        if self._lab.seconds_left(self._now) <= 0:
+        if self._context.seconds_left(self._now) <= 0:
             self._end("time", "its time ran out")
-        elif self._now.role == "implement" and await self._lab.target_met():
+        elif self._now.role == "implement" and await self._context.target_met():
             self._end("done", "the target is met")
         return self._now.open
 
     def _end(self, state: State, detail: str = "") -> None:
         if self._now.open:
-            self._lab.update(self._id, state=state, detail=detail)
+            self._context.update(self._id, state=state, detail=detail)
 
     def _count(self, seconds: float) -> None:
         assignment = self._now
-        account = self._lab.account(assignment)
+        account = self._context.account(assignment)
         used = {"seconds": assignment.seconds + seconds, "spent_usd": account.spent_usd}
-        assignment.save(self._lab.run, **used, share_usd=account.cap)
+        assignment.save(self._context.run, **used, share_usd=account.cap)
 
     def _save_transcript(self, session: Session) -> float:
         write_atomically(
-            self._now.transcripts(self._lab.run.path)[-1], json.dumps(to_atif(session.trajectory()))
+            self._now.transcripts(self._context.run.path)[-1], json.dumps(to_atif(session.trajectory()))
         )
         return time.monotonic()
 
@@ -214,15 +220,15 @@ def _turns(session: Session) -> int:
     return session.grant.turns if session.harness.metered else len(session.trajectory().turns)
 
 
-def _lay_out_folder(lab: Lab, id: str) -> None:
+def _lay_out_folder(context: ResearchContext, id: str) -> None:
     """Only before any agent has had it: afterwards, a link in it could lead a write anywhere."""
-    if lab.assignment(id).contexts:
+    if context.assignment(id).contexts:
         return
-    folder = lab.scoreboard.folder(id)
+    folder = context.scoreboard.folder(id)
     remove_tree(folder)
     folder.mkdir(parents=True)
-    for path, entry in read_manifest(lab.run.blobs, lab.problem.public).items():
+    for path, entry in read_manifest(context.run.blobs, context.problem.public).items():
         if not path.startswith(f"{DATA}/"):
-            copy_entry(lab.run.blobs, entry, folder / path)
-    if (materialize(lab.run.blobs, lab.problem.public) / DATA).is_dir():
+            copy_entry(context.run.blobs, entry, folder / path)
+    if (materialize(context.run.blobs, context.problem.public) / DATA).is_dir():
         (folder / DATA).symlink_to(f"../problem/{DATA}")

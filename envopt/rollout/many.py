@@ -13,7 +13,7 @@ from envopt.core.concurrency import together
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.options import LOCAL
 from envopt.rollout.single import run_rollout
-from envopt.sandbox.spares import Spares
+from envopt.sandbox.warm_pool import WarmPool
 from envopt.store.records import Rollout
 from envopt.store.run import Run
 
@@ -45,8 +45,8 @@ class Rollouts:
     def __init__(self, runtime: Runtime, executor: Executor | None = None) -> None:
         """With no executor, they run on this machine."""
         self.runtime = runtime
-        self._spares = Spares()
-        self._execute = executor or partial(run_rollout, runtime, opener=self._spares.open)
+        self._pool = WarmPool()
+        self._execute = executor or partial(run_rollout, runtime, opener=self._pool.open)
         self._slots = asyncio.Semaphore(runtime.settings.jobs)
         self._given_up: set[str] = set()
         """Failed every attempt. They are tried again by `resume`, not by each later look at their arm."""
@@ -63,7 +63,7 @@ class Rollouts:
         try:
             await together(work() for _ in range(self.runtime.settings.jobs))
         finally:
-            await self._spares.clear()
+            await self._pool.clear()
         return Recorded(self.runtime.run, ids)
 
     def _as_recorded(self, description: RolloutDescription) -> RolloutDescription:

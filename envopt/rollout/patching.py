@@ -79,7 +79,7 @@ def find_edits(trees: Sequence[Tree]) -> dict[str, Edit]:
     return edits
 
 
-def levelled(trees: Sequence[Tree], edited: Sequence[str], folder: Path) -> tuple[Tree, ...]:
+def disguise_edits(trees: Sequence[Tree], edited: Sequence[str], folder: Path) -> tuple[Tree, ...]:
     """The same files, less bytecode and backups, which hold the unpatched code.
 
     Every file of an edited one's kind is copied too, so that no time, inode or link count sets it apart.
@@ -95,10 +95,10 @@ def levelled(trees: Sequence[Tree], edited: Sequence[str], folder: Path) -> tupl
             (folder / path).mkdir()
         elif root != snapshot or (is_peer and status.st_size <= LARGEST_PEER_BYTES):
             shutil.copy(root / path, folder / path, follow_symlinks=False)
-    level_times(folder)
+    reset_times(folder)
     return trees[0], Tree(folder, tuple(sorted(deleted)))
 
 
-def level_times(folder: Path) -> None:
+def reset_times(folder: Path) -> None:
     for path in (folder, *folder.rglob("*")):
         os.utime(path, (MTIME, MTIME), follow_symlinks=False)

@@ -1,4 +1,4 @@
-"""The workspace as a task wants it, with the layer fitted over that."""
+"""The workspace as a task wants it, and the layer that goes over it."""
 
 from asyncio import to_thread
 from pathlib import Path
@@ -7,9 +7,9 @@ from envopt.agents.runtime import Runtime
 from envopt.core.errors import Outage
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.layer import Layer, describe_failure
-from envopt.rollout.patching import find_edits, levelled, own_trees
-from envopt.rollout.place import Place
-from envopt.rollout.refit import refit
+from envopt.rollout.layout import TaskLayout
+from envopt.rollout.patch_layer import patch_layer
+from envopt.rollout.patching import disguise_edits, find_edits, own_trees
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Tree
 from envopt.workspace.manifest import materialize
@@ -18,27 +18,27 @@ SETUP_SECONDS = 1800
 
 
 async def prepare(
-    runtime: Runtime, description: RolloutDescription, place: Place, scratch: Path
+    runtime: Runtime, description: RolloutDescription, layout: TaskLayout, scratch: Path
 ) -> tuple[tuple[Tree, ...], Layer]:
-    """The workspace as the task wants it, and a layer that knows nothing of what the task changed."""
-    trees = await _set_up(runtime, description, place, scratch)
+    """The workspace as the task wants it, and the layer with the task's changes made in its copies too."""
+    trees = await _set_up(runtime, description, layout, scratch)
     layer = Layer.load(runtime.run.blobs, description.layer)
     if len(trees) > 1 and ((edits := await to_thread(find_edits, trees)) or description.task.patch):
-        trees = await to_thread(levelled, trees, list(edits), scratch / "levelled")
+        trees = await to_thread(disguise_edits, trees, list(edits), scratch / "disguised")
         if layer.trees:
-            layer = Layer.read(await to_thread(refit, layer.trees[0].path, edits, scratch / "layer"))
+            layer = Layer.read(await to_thread(patch_layer, layer.trees[0].path, edits, scratch / "layer"))
     return trees, layer
 
 
 async def _set_up(
-    runtime: Runtime, description: RolloutDescription, place: Place, scratch: Path
+    runtime: Runtime, description: RolloutDescription, layout: TaskLayout, scratch: Path
 ) -> tuple[Tree, ...]:
     task, snapshot = description.task, materialize(runtime.run.blobs, description.snapshot)
     trees: tuple[Tree, ...] = (Tree(snapshot),)
     if task.files or task.patch:
         trees += await to_thread(own_trees, task, snapshot, scratch)
     if task.setup:
-        async with open_sandbox(runtime.describe(trees=trees, **place.fields())) as sandbox:
+        async with open_sandbox(runtime.describe(trees=trees, **layout.fields())) as sandbox:
             result = await sandbox.exec(task.setup, timeout=SETUP_SECONDS)
             if result.exit_code:
                 raise Outage(f"the task's setup {describe_failure(result)}")

@@ -11,7 +11,7 @@ from envopt.agents.session import Plan, Session, open_session
 from envopt.core.files import write_atomically
 from envopt.gateway.grant import Failure
 from envopt.rollout.layer import Layer
-from envopt.rollout.place import Place
+from envopt.rollout.layout import TaskLayout
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Mount, Result, Sandbox, Tree
 from envopt.services import tool
@@ -25,44 +25,40 @@ BIN = "/opt/envopt/bin"
 
 
 @dataclass(frozen=True)
-class Stage:
-    """Where a workspace's sandboxes and sessions are opened. Without services it adds nothing to them."""
+class ServiceHost:
+    """Opens sandboxes and sessions that can call the workspace's services, if it has any."""
 
     runtime: Runtime
     services: Services | None = None
     scratch: Path = Path()
     reader_token: str = ""
-    place: Place = field(default_factory=Place)
+    layout: TaskLayout = field(default_factory=TaskLayout)
 
-    def hidden(self, trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
+    def without_services(self, trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
         """The trees without the services' folder."""
         return (*trees, Tree(self.scratch / "nothing", (SERVICES_FOLDER,))) if self.services else trees
 
     @asynccontextmanager
     async def sandbox(self, trees: tuple[Tree, ...], *mounts: Mount, **env: str) -> AsyncIterator[Sandbox]:
         """For a layer's start-up code or a check. Whatever runs in it can call only read-only tools."""
-        if not self.services:
-            async with open_sandbox(
-                self.runtime.describe(trees=trees, **self.place.fields(*mounts, **env))
-            ) as sandbox:
-                yield sandbox
-            return
-        description = self.runtime.describe(
-            trees=trees,
-            gateway=self.runtime.gateway.socket,
-            **self.place.fields(
-                *mounts, Mount(self.scratch / "bin", BIN), **env, ENVOPT_TOKEN=self.reader_token
-            ),
-        )
-        async with open_sandbox(description) as sandbox:
-            _put_on_path(sandbox)
+        gateway = self.runtime.gateway.socket if self.services else None
+        if self.services:
+            mounts, env = (
+                (*mounts, Mount(self.scratch / "bin", BIN)),
+                env | {"ENVOPT_TOKEN": self.reader_token},
+            )
+        fields = self.layout.fields(*mounts, **env)
+        async with open_sandbox(self.runtime.describe(trees=trees, gateway=gateway, **fields)) as sandbox:
+            if self.services:
+                _put_on_path(sandbox)
             yield sandbox
-        self.services.require_working()
+        if self.services:
+            self.services.require_working()
 
     @asynccontextmanager
     async def session(self, plan: Plan, layer: Layer) -> AsyncIterator[Session]:
         """A fault of a service stops the agent, with the status `error`."""
-        own = self.place.fields(*plan.mounts, **plan.env)
+        own = self.layout.fields(*plan.mounts, **plan.env)
         plan = replace(plan, mounts=own.pop("mounts"), env=own.pop("env"), sandbox={**own, **plan.sandbox})
         if not (services := self.services):
             async with open_session(self.runtime, plan) as session:
@@ -80,7 +76,7 @@ class Stage:
         shown = "" if speaks_mcp else layer.cheatsheet or tool_list(wrapped)
         plan = replace(
             plan,
-            trees=self.hidden(plan.trees),
+            trees=self.without_services(plan.trees),
             mounts=(*plan.mounts, Mount(self.scratch / "bin", BIN)),
             guide="\n\n".join(filter(None, [plan.guide.strip(), shown])),
             handlers={tool.WRAPPED: http_handler(wrapped), tool.PLAIN: http_handler(services)},
@@ -94,10 +90,10 @@ class Stage:
 
 
 @asynccontextmanager
-async def open_stage(runtime: Runtime, trees: Sequence[Tree]) -> AsyncIterator[Stage]:
+async def open_service_host(runtime: Runtime, trees: Sequence[Tree]) -> AsyncIterator[ServiceHost]:
     """`trees` are the workspace with its services' folder, and no layer. Raises Outage."""
     if not (servers := read_servers(*(tree.path for tree in trees))):
-        yield Stage(runtime)
+        yield ServiceHost(runtime)
         return
     async with AsyncExitStack() as stack:
         scratch = stack.enter_context(runtime.run.scratch())
@@ -107,7 +103,7 @@ async def open_stage(runtime: Runtime, trees: Sequence[Tree]) -> AsyncIterator[S
         services = await stack.enter_async_context(open_services(servers, description))
         handlers = dict.fromkeys((tool.WRAPPED, tool.PLAIN), http_handler(Reader(services)))
         reader = await stack.enter_async_context(runtime.gateway.admit(runtime.account, handlers=handlers))
-        yield Stage(runtime, services, scratch, reader.token)
+        yield ServiceHost(runtime, services, scratch, reader.token)
 
 
 def _put_on_path(sandbox: Sandbox) -> None:

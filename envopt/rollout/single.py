@@ -17,9 +17,9 @@ from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import without_derived
 from envopt.rollout.layer import Layer, LayerFault
-from envopt.rollout.place import Place
+from envopt.rollout.layout import TaskLayout
 from envopt.rollout.prepare import prepare
-from envopt.rollout.services import Stage, open_stage
+from envopt.rollout.services import ServiceHost, open_service_host
 from envopt.rollout.verify import Work, verify
 from envopt.sandbox.backends import Opener, open_sandbox
 from envopt.sandbox.base import Sandbox, Tree
@@ -30,10 +30,10 @@ from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_harness_fil
 
 
 async def run_rollout(
-    runtime: Runtime, description: RolloutDescription, stage: Account, opener: Opener = open_sandbox
+    runtime: Runtime, description: RolloutDescription, phase: Account, opener: Opener = open_sandbox
 ) -> Rollout:
     """An outage is a rollout with the status `error`. Nothing is recorded here but the trajectory's blob."""
-    started, attempt = time.monotonic(), Attempt(runtime, description, stage, opener)
+    started, attempt = time.monotonic(), Attempt(runtime, description, phase, opener)
     try:
         with runtime.run.scratch() as scratch:
             await attempt.run(scratch)
@@ -66,42 +66,41 @@ def as_rollout(description: RolloutDescription, **found: Any) -> Rollout:
 
 class Attempt:
     def __init__(
-        self, runtime: Runtime, description: RolloutDescription, stage: Account, opener: Opener
+        self, runtime: Runtime, description: RolloutDescription, phase: Account, opener: Opener
     ) -> None:
         self.runtime, self.description, self.task = runtime, description, description.task
         self.opener = opener
         # An earlier attempt's spend stays in the ledger, but must not count toward this one's cap.
         name = f"{description.id[:12]}-{secrets.token_hex(2)}"
-        self.account = stage.child(name, description.max_cost)
-        self.judge_account = stage.child(f"judge-{name}")
+        self.account = phase.child(name, description.max_cost)
+        self.judge_account = phase.child(f"judge-{name}")
         self.found: Json = {"cost": 0.0}
         """The rollout's fields so far, so that what was spent survives an outage."""
         self.faults: list[str] = []
 
     async def run(self, scratch: Path) -> None:
-        place = Place.of(self.task, scratch)
-        trees, layer = await prepare(self.runtime, self.description, place, scratch)
-        async with open_stage(self.runtime, trees) as stage:
-            stage = replace(stage, place=place)
-            session, reply, changes = await self._work(stage, trees, layer, scratch)
-            if stage.services and changes:
-                changes += await stage.services.final_state(scratch / "services")
-            verdict = await self._verdict(stage, session, reply, Work(reply.text, trees, changes))
+        layout = TaskLayout.of(self.task, scratch)
+        trees, layer = await prepare(self.runtime, self.description, layout, scratch)
+        async with open_service_host(self.runtime, trees) as host:
+            host = replace(host, layout=layout)
+            session, reply, changes = await self._work(host, trees, layer, scratch)
+            if host.services and changes:
+                changes += await host.services.final_state(scratch / "services")
+            verdict = await self._verdict(host, session, reply, Work(reply.text, trees, changes))
         detail = "; ".join(filter(None, [verdict.detail, *self.faults]))
         self.found.update(passed=verdict.passed, unclear=verdict.unclear, detail=detail)
 
     async def _work(
-        self, stage: Stage, trees: tuple[Tree, ...], layer: Layer, scratch: Path
+        self, host: ServiceHost, trees: tuple[Tree, ...], layer: Layer, scratch: Path
     ) -> tuple[Session, Reply, tuple[Tree, ...]]:
         """Also the agent's changes, where a verifier will look at them."""
         description, trees, brief = self.description, trees + layer.trees, ""
-        if stage.services and (self._rebuilds(layer) or (description.brief and layer.config.brief)):
-            # Apart from the agent: a process left in its sandbox could take its token, and write.
-            async with stage.sandbox(stage.hidden(trees)) as sandbox:
-                await self._build(layer, sandbox)
+        if host.services and (self._rebuilds(layer) or (description.brief and layer.config.brief)):
+            # In a sandbox of their own: a process left in the agent's could use its token to write.
+            async with host.sandbox(host.without_services(trees)) as sandbox:
+                brief = await self._build_and_brief(layer, sandbox)
                 if self._rebuilds(layer):
                     trees += (_without_harness_files(await sandbox.changes(scratch / "built")),)
-                brief = await self._brief(layer, sandbox)
         plan = Plan(
             name=self.task.id,
             agent=description.agent,
@@ -111,37 +110,30 @@ class Attempt:
             guide=layer.guide_for(brief=description.brief),
             opener=self.opener,
         )
-        async with stage.session(plan, layer) as session:
-            if not stage.services:
-                await self._build(layer, session.sandbox)
-                brief = await self._brief(layer, session.sandbox)
+        async with host.session(plan, layer) as session:
+            if not host.services:
+                brief = await self._build_and_brief(layer, session.sandbox)
             prompt = self.task.prompt if session.harness.model_free else asked(self.task)
             reply = await session.send(prompt, brief=brief)
             self._collect(session, reply)
             if reply.status != "done" or not (self.task.check or self.task.rubric):
                 return session, reply, ()
-            ungraded = [LAYER_FOLDER, SERVICES_FOLDER] if stage.services else [LAYER_FOLDER]
+            ungraded = [LAYER_FOLDER, SERVICES_FOLDER] if host.services else [LAYER_FOLDER]
             changes = await _agents_changes(session, scratch / "changes", ungraded)
             return session, reply, (without_derived(changes, layer.config),)
 
     def _rebuilds(self, layer: Layer) -> bool:
         return bool(layer.config.build and self.task.alters_workspace)
 
-    async def _build(self, layer: Layer, sandbox: Sandbox) -> None:
-        """Where the layer's programs fail, the agent works without them, as in daily use."""
+    async def _build_and_brief(self, layer: Layer, sandbox: Sandbox) -> str:
+        """The brief. Where the layer's programs fail, the agent works without them, as in daily use."""
         try:
             if self._rebuilds(layer):
                 await layer.build(sandbox)
+            return await layer.brief(sandbox, self.task.prompt) if self.description.brief else ""
         except LayerFault as fault:
             self.faults.append(str(fault))
-
-    async def _brief(self, layer: Layer, sandbox: Sandbox) -> str:
-        try:
-            if self.description.brief and not self.faults:
-                return await layer.brief(sandbox, self.task.prompt)
-        except LayerFault as fault:
-            self.faults.append(str(fault))
-        return ""
+            return ""
 
     def _collect(self, session: Session, reply: Reply) -> None:
         self.found.update(
@@ -153,7 +145,7 @@ class Attempt:
             trajectory=session.save_trajectory(),
         )
 
-    async def _verdict(self, stage: Stage, session: Session, reply: Reply, work: Work) -> Verdict:
+    async def _verdict(self, host: ServiceHost, session: Session, reply: Reply, work: Work) -> Verdict:
         if reply.status != "done":
             return Verdict(passed=False if reply.status == "limit" else None, detail=reply.detail)
         if session.harness.model_free:
@@ -162,7 +154,7 @@ class Attempt:
             return await asyncio.to_thread(
                 judge_evidence, self.task, [tree.path for tree in work.trees], seen
             )
-        return await verify(stage, self.description, work, self.judge_account)
+        return await verify(host, self.description, work, self.judge_account)
 
 
 def _without_harness_files(built: Tree) -> Tree:

@@ -16,13 +16,13 @@ from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import guards, restoring_tree
 from envopt.rollout.layer import describe_failure
-from envopt.rollout.place import verdict_by_reward, verifier_mounts
-from envopt.rollout.services import Stage
+from envopt.rollout.layout import verdict_by_reward, verifier_mounts
+from envopt.rollout.services import ServiceHost
 from envopt.sandbox.base import Mount, Tree
 from envopt.tasks.agreement import judge_agreement
 from envopt.tasks.answers import judge_answer
 from envopt.tasks.task import Task, write_files
-from envopt.workspace.harnesses import INSTRUCTION_FILES
+from envopt.workspace.install.harnesses import INSTRUCTION_FILES
 from envopt.workspace.paths import HARNESS_NAMES
 
 CHECK_SECONDS = 900
@@ -65,7 +65,7 @@ class Work:
 
 
 async def verify(
-    stage: Stage, description: RolloutDescription, work: Work, judge_account: Account
+    host: ServiceHost, description: RolloutDescription, work: Work, judge_account: Account
 ) -> Verdict:
     """Every verifier that the task has must pass. The judge, which costs money, goes last."""
     task = description.task
@@ -73,14 +73,14 @@ async def verify(
     if compared.passed is False and not compared.unclear:
         return compared
     if task.check:
-        checked = await _persist(stage, lambda scratch: _check(stage, task, work, scratch))
+        checked = await _persist(host, lambda scratch: _check(host, task, work, scratch))
         if not checked.passed or not (compared.unclear or task.rubric):
             return checked
     if not description.judge or not (compared.unclear or task.rubric):
         return compared
     rubric = "\n".join(filter(None, [task.rubric, _answer_rubric(description) if compared.unclear else None]))
     judged = await _persist(
-        stage, lambda empty: _judge(stage.runtime, description, rubric, work, judge_account, empty)
+        host, lambda empty: _judge(host.runtime, description, rubric, work, judge_account, empty)
     )
     # The judge's reasons would tell the right answer to a researcher.
     return Verdict(passed=judged.passed, detail="the judge read the reply") if compared.unclear else judged
@@ -103,16 +103,16 @@ def _answer_rubric(description: RolloutDescription) -> str:
     return f"The answer settles on this result and no other, in any wording or equal unit: {wanted}{margin}"
 
 
-async def _persist(stage: Stage, verifier: Callable[[Path], Awaitable[Verdict]]) -> Verdict:
+async def _persist(host: ServiceHost, verifier: Callable[[Path], Awaitable[Verdict]]) -> Verdict:
     """Each attempt gets an empty folder."""
     for _ in range(ATTEMPTS - 1):
-        with stage.runtime.run.scratch() as scratch, suppress(NoVerdict):
+        with host.runtime.run.scratch() as scratch, suppress(NoVerdict):
             return await verifier(scratch)
-    with stage.runtime.run.scratch() as scratch:
+    with host.runtime.run.scratch() as scratch:
         return await verifier(scratch)
 
 
-async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict:
+async def _check(host: ServiceHost, task: Task, work: Work, scratch: Path) -> Verdict:
     """The command reads the answer from standard input or $ENVOPT_ANSWER."""
     assert task.check
     trees = work.trees
@@ -131,7 +131,7 @@ async def _check(stage: Stage, task: Task, work: Work, scratch: Path) -> Verdict
             harbor.verifier_seconds,
             env | harbor.verifier_env,
         )
-    async with stage.sandbox(trees, *mounts, **env) as sandbox:
+    async with host.sandbox(trees, *mounts, **env) as sandbox:
         result = await sandbox.exec(task.check, timeout=seconds, stdin=answer)
     if harbor:
         return verdict_by_reward(scratch, result)

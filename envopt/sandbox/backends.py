@@ -8,13 +8,13 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 
 from envopt.core.errors import BadInput, Outage
 from envopt.sandbox.base import Description, Sandbox, SandboxSettings
-from envopt.sandbox.bubblewrap import open_bubblewrap
+from envopt.sandbox.bubblewrap.backend import open_bubblewrap
 from envopt.sandbox.copy import open_copy
 from envopt.sandbox.diagnosis import diagnose_bubblewrap, diagnose_docker
-from envopt.sandbox.docker import open_docker
-from envopt.sandbox.docker_engine import connect, prepare_image
-from envopt.sandbox.link import Connect, open_link
-from envopt.sandbox.proxy import Proxy, parse_rule, proxy_env
+from envopt.sandbox.docker.backend import open_docker
+from envopt.sandbox.docker.engine import connect, prepare_image
+from envopt.sandbox.network.link import Connect, open_link
+from envopt.sandbox.network.proxy import Proxy, parse_rule, proxy_env
 from envopt.sandbox.tools import users_tools
 
 Opener = Callable[[Description], AbstractAsyncContextManager[Sandbox]]

@@ -22,6 +22,9 @@ KILLED = 137
 START_SECONDS = 60
 """A sandbox that takes longer to start a command is broken."""
 
+EXTRA_PROCESSES = 16
+"""For the processes that run commands and carry the gateway link."""
+
 
 @dataclass(frozen=True)
 class Tree:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from envopt.core.display import shorten
 from envopt.core.values import Value
-from envopt.sandbox.bubblewrap_options import abilities
-from envopt.sandbox.docker_engine import engine_problem
+from envopt.sandbox.bubblewrap.options import abilities
+from envopt.sandbox.docker.engine import engine_problem
 
 KERNEL_SETTINGS = Path("/proc/sys")
 BLOCKING_SETTINGS = (

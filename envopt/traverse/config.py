@@ -33,9 +33,7 @@ class Arm(Value):
 
 
 @dataclass(frozen=True)
-class Fixture:
-    """One episode to be played."""
-
+class PlannedEpisode:
     choice: Choice
     game: str
     arm: Arm
@@ -61,9 +59,11 @@ class Config(Value):
         ]
         return self.model_copy(update={"arms": (*self.arms, *layered)})
 
-    def fixtures(self) -> Iterator[Fixture]:
+    def plan(self) -> Iterator[PlannedEpisode]:
         """The arms of a game stand together, so that they meet the same provider load and budget."""
         for repeat in range(self.options.repeats):
             for choice in self.environments:
                 arms = [arm for arm in self.arms if not arm.reference_in or choice.label in arm.reference_in]
-                yield from (Fixture(choice, game, arm, repeat) for game in choice.games for arm in arms)
+                yield from (
+                    PlannedEpisode(choice, game, arm, repeat) for game in choice.games for arm in arms
+                )

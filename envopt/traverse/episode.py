@@ -20,7 +20,7 @@ from envopt.rollout.layer import Layer, LayerFault
 from envopt.sandbox.base import Tree
 from envopt.trajectory.reference import reference_usage
 from envopt.traverse import client, variants
-from envopt.traverse.config import Config, Fixture, TraverseOptions
+from envopt.traverse.config import Config, PlannedEpisode, TraverseOptions
 from envopt.traverse.contract import Environment, Setting
 from envopt.traverse.controller import Controller, Outcome
 from envopt.traverse.game import final_score, open_game, own_faults
@@ -59,41 +59,43 @@ class _Scorekeeper:
             self.session.runtime.emit("score", episode=name, score=score, cost=cost, step=self.referee.step)
 
 
-async def play_episode(runtime: Runtime, config: Config, fixture: Fixture) -> Episode:
+async def play_episode(runtime: Runtime, config: Config, planned: PlannedEpisode) -> Episode:
     """An outage gives an episode with the status `error`."""
     started = time.monotonic()
     fields: dict[str, Any] = {}
     try:
         async with AsyncExitStack() as stack:
-            fields = await _play(runtime, config, fixture, stack)
+            fields = await _play(runtime, config, planned, stack)
     except Outage as error:
         ending = "unplayable" if isinstance(error, _Unplayable) else "fault"
         fields |= dict(Outcome(status="error", ending=ending, detail=str(error)))
     return Episode(
-        id=fixture.id,
-        environment=fixture.choice.label,
-        game=fixture.game,
-        variant=fixture.arm.name,
-        repeat=fixture.repeat,
-        against=fixture.arm.against,
-        reference=bool(fixture.arm.reference_in),
-        metric=fixture.choice.kind.metric,
-        best_score=fixture.choice.kind.best_score,
+        id=planned.id,
+        environment=planned.choice.label,
+        game=planned.game,
+        variant=planned.arm.name,
+        repeat=planned.repeat,
+        against=planned.arm.against,
+        reference=bool(planned.arm.reference_in),
+        metric=planned.choice.kind.metric,
+        best_score=planned.choice.kind.best_score,
         cost_unit="usd" if harness_of(config.agent).metered else "reference",
         seconds=time.monotonic() - started,
         **fields,
     )
 
 
-async def _play(runtime: Runtime, config: Config, fixture: Fixture, stack: AsyncExitStack) -> dict[str, Any]:
+async def _play(
+    runtime: Runtime, config: Config, planned: PlannedEpisode, stack: AsyncExitStack
+) -> dict[str, Any]:
     scratch = stack.enter_context(runtime.run.scratch())
-    referee = await _start_game(runtime, config.options, fixture, scratch, stack)
-    environment, variant = referee.environment, fixture.arm.variant
-    layer = Layer.load(runtime.run.blobs, fixture.arm.layer)
+    referee = await _start_game(runtime, config.options, planned, scratch, stack)
+    environment, variant = referee.environment, planned.arm.variant
+    layer = Layer.load(runtime.run.blobs, planned.arm.layer)
     # An attempt that was killed counts toward the run's budget, but not toward this attempt's cap.
-    account = runtime.account.child(f"{fixture.id}/{uuid.uuid4().hex[:8]}", config.options.max_episode_cost)
+    account = runtime.account.child(f"{planned.id}/{uuid.uuid4().hex[:8]}", config.options.max_episode_cost)
     plan = Plan(
-        name=fixture.id,
+        name=planned.id,
         agent=config.agent,
         account=account,
         limits=Limits(turns=None),
@@ -123,21 +125,21 @@ async def _play(runtime: Runtime, config: Config, fixture: Fixture, stack: Async
 
 
 async def _start_game(
-    runtime: Runtime, options: TraverseOptions, fixture: Fixture, scratch: Path, stack: AsyncExitStack
+    runtime: Runtime, options: TraverseOptions, planned: PlannedEpisode, scratch: Path, stack: AsyncExitStack
 ) -> Referee:
     """Also writes the agent's workspace, in `scratch`."""
     (scratch / "environment").mkdir()
     setting = Setting(
-        options=fixture.choice.parsed_options(),
-        game=fixture.game,
-        seed=options.seed + fixture.repeat,
+        options=planned.choice.parsed_options(),
+        game=planned.game,
+        seed=options.seed + planned.repeat,
         scratch=scratch / "environment",
         sandbox=options.sandbox_settings(),
         hidden=runtime.describe().hidden,
     )
-    rules = Rules(options.max_actions, fixture.arm.variant.controlled_reset)
+    rules = Rules(options.max_actions, planned.arm.variant.controlled_reset)
     try:
-        referee, files = await open_game(fixture.choice.kind, setting, rules, stack)
+        referee, files = await open_game(planned.choice.kind, setting, rules, stack)
         with own_faults():
             for path, content in files.items():
                 write_atomically(scratch / "workspace" / inner_path(path), content)

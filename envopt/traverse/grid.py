@@ -4,7 +4,7 @@ from collections import deque
 
 from envopt.agents.runtime import Runtime
 from envopt.core.concurrency import together
-from envopt.traverse.config import Config, Fixture
+from envopt.traverse.config import Config, PlannedEpisode
 from envopt.traverse.episode import play_episode
 from envopt.traverse.results import Episode
 
@@ -14,10 +14,10 @@ _IN_EVENTS = {"environment", "game", "variant", "repeat", "status", "ending", "s
 
 
 async def play_grid(runtime: Runtime, config: Config) -> None:
-    run, fixtures = runtime.run, list(config.fixtures())
-    run.put("run", "plan", [fixture.id for fixture in fixtures])
+    run, plan = runtime.run, list(config.plan())
+    run.put("run", "plan", [planned.id for planned in plan])
     finished = {id for id, record in run.all("episode").items() if Episode(**record).counts}
-    waiting = deque(fixture for fixture in fixtures if fixture.id not in finished)
+    waiting = deque(planned for planned in plan if planned.id not in finished)
     runtime.emit("stage", title="Episodes", total=len(waiting))
 
     async def work() -> None:
@@ -29,11 +29,11 @@ async def play_grid(runtime: Runtime, config: Config) -> None:
     await together(work() for _ in range(config.options.jobs))
 
 
-async def _play(runtime: Runtime, config: Config, fixture: Fixture) -> Episode:
-    where = {"environment": fixture.choice.label, "game": fixture.game, "variant": fixture.arm.name}
-    runtime.emit("episode", episode=fixture.id, repeat=fixture.repeat, **where)
+async def _play(runtime: Runtime, config: Config, planned: PlannedEpisode) -> Episode:
+    where = {"environment": planned.choice.label, "game": planned.game, "variant": planned.arm.name}
+    runtime.emit("episode", episode=planned.id, repeat=planned.repeat, **where)
     for _ in range(ATTEMPTS):
-        episode = await play_episode(runtime, config, fixture)
+        episode = await play_episode(runtime, config, planned)
         if episode.ending != "fault" or episode.transitions:
             break
     runtime.run.put("episode", episode.id, episode.model_dump(mode="json"))

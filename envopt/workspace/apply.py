@@ -15,16 +15,16 @@ from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.store.blobs import Blobs
 from envopt.store.run import Run
-from envopt.workspace.delivery import add_guide, add_hooks, add_ignore_rules, add_mcp_server
-from envopt.workspace.harnesses import HARNESSES
+from envopt.workspace.install.delivery import add_guide, add_hooks, add_ignore_rules, add_mcp_server
+from envopt.workspace.install.harnesses import HARNESSES
+from envopt.workspace.install.plan import Plan
+from envopt.workspace.install.undo import Undo
 from envopt.workspace.layer import APPLIED, CONFIG, find_layer, read_config, store_layer, stored_config
 from envopt.workspace.manifest import copy_entry, read_manifest
 from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, require_folder
 from envopt.workspace.patterns import literal
-from envopt.workspace.plan import Plan
 from envopt.workspace.selection import Selection, outside_of
 from envopt.workspace.snapshot import take_snapshot
-from envopt.workspace.undo import Undo
 
 
 class Applied(Value):

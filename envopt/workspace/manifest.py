@@ -65,8 +65,8 @@ def materialize(blobs: Blobs, manifest: str) -> Path:
     return tree
 
 
-def shelve(blobs: Blobs, manifests: Iterable[str], kept: str) -> None:
-    """Cut trees that are out of use down to how they differ from `kept`. They can still be read."""
+def store_as_deltas(blobs: Blobs, manifests: Iterable[str], kept: str) -> None:
+    """To save disk, store the other trees' large files as deltas from `kept`'s. They can still be read."""
     bases = read_manifest(blobs, kept)
     whole = {entry.blob for entry in bases.values()}
     versions: dict[str, str] = {}

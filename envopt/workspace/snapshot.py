@@ -9,8 +9,8 @@ from envopt.core.collection import without_collection
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_file
 from envopt.store.blobs import Blobs
-from envopt.workspace.harnesses import EDITED_FILES, without_edits
-from envopt.workspace.journal import current_entry, originals, read_journal
+from envopt.workspace.install.harnesses import EDITED_FILES, without_edits
+from envopt.workspace.install.journal import current_entry, originals, read_journal
 from envopt.workspace.manifest import Entry, Manifest, write_manifest
 from envopt.workspace.paths import LAYER_FOLDER, inner_link, is_under, require_folder
 from envopt.workspace.selection import Selection, is_selected, report_left_out, walk

@@ -194,7 +194,7 @@ def test_two_processes_on_one_run(pipeline, trial, undisturbed):
 @pytest.mark.docker
 @pytest.mark.parametrize("pipeline", [OPTIMIZE], ids=["optimize"])
 def test_no_container_is_left(trial):
-    from envopt.sandbox.docker_engine import connect
+    from envopt.sandbox.docker.engine import connect
 
     trial.arguments += ["--sandbox", "docker", "--image", os.environ["ENVOPT_TEST_DOCKER_IMAGE"]]
     owners, released = set(), threading.Event()

@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from envopt.sandbox import bubblewrap
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, SandboxSettings
-from envopt.sandbox.bubblewrap_options import Abilities
+from envopt.sandbox.bubblewrap import backend as bubblewrap
+from envopt.sandbox.bubblewrap.options import Abilities
 
 BUBBLEWRAP = pytest.param("bubblewrap", marks=pytest.mark.isolation)
 DOCKER = pytest.param("docker", marks=pytest.mark.docker)

@@ -9,10 +9,12 @@ import venv
 import pytest
 
 from envopt.core.errors import BadInput
-from envopt.sandbox import diagnosis, docker_engine, docker_files
+from envopt.sandbox import diagnosis
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, SandboxSettings, Tree
-from envopt.sandbox.bubblewrap_options import Abilities
+from envopt.sandbox.bubblewrap.options import Abilities
+from envopt.sandbox.docker import engine as docker_engine
+from envopt.sandbox.docker import files as docker_files
 
 
 @pytest.fixture

@@ -224,7 +224,7 @@ async def test_a_killed_envopt_leaves_no_process_and_the_next_clears_up(any_sand
         assert not os.path.exists(scratch) and not os.path.exists(following)
         assert (await living.exec("true", timeout=60)).exit_code == 0
     if any_sandbox.backend == "docker":
-        from envopt.sandbox.docker_engine import connect
+        from envopt.sandbox.docker.engine import connect
 
         for owner in (scratch, following):
             label = {"label": f"envopt.owner={os.path.basename(owner)}"}

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from envopt.core.errors import BadInput
 from envopt.sandbox.base import WebRequest
-from envopt.sandbox.proxy import may_reach, parse_rule
+from envopt.sandbox.network.proxy import may_reach, parse_rule
 
 CLIENT = """
 import hashlib, http.client, os, sys

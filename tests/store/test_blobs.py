@@ -6,7 +6,7 @@ import pytest
 
 from envopt.core.errors import EnvoptError
 from envopt.store.blobs import Blobs
-from envopt.workspace.manifest import Entry, copy_manifest, materialize, shelve, write_manifest
+from envopt.workspace.manifest import Entry, copy_manifest, materialize, store_as_deltas, write_manifest
 
 BASE = random.Random(0).randbytes(1 << 20)
 EDITED = BASE[:5000] + b"edit" + BASE[5004:]
@@ -56,7 +56,7 @@ def test_shelved_trees_take_only_what_they_changed_and_come_back(blobs):
     layers = []
     for content in contents:
         layers.append(tree(blobs, content))
-        shelve(blobs, layers, layers[-1])
+        store_as_deltas(blobs, layers, layers[-1])
     assert room(blobs.folder) < len(BASE) + 20_000
     assert [(materialize(blobs, layer) / "catalog.db").read_bytes() for layer in layers] == contents
 

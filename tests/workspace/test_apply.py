@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from envopt.core.errors import BadInput
 from envopt.store.run import Run
 from envopt.workspace.apply import apply
+from envopt.workspace.install.markers import BEGIN, with_block, without_block
 from envopt.workspace.layer import CONFIG, GUIDE
-from envopt.workspace.markers import BEGIN, with_block, without_block
 from envopt.workspace.snapshot import take_snapshot
 from tests import commands
 from tests.workspace.trees import contents, exact_state, make_layer, write

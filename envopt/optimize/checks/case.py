@@ -18,7 +18,7 @@ from envopt.store.blobs import Blobs
 from envopt.tasks.evidence import file_text
 from envopt.tasks.task import Task
 from envopt.trajectory.model import Trajectory
-from envopt.workspace.harnesses import INSTRUCTION_FILES
+from envopt.workspace.install.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import CONFIG, LayerConfig, stored_config
 from envopt.workspace.manifest import Manifest, materialize, read_manifest
 

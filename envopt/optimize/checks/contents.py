@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from envopt.core.display import shorten
 from envopt.optimize.ablations import is_program
 from envopt.optimize.checks.case import Case, File, Finding
-from envopt.workspace.harnesses import INSTRUCTION_FILES
+from envopt.workspace.install.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import read_config
 from envopt.workspace.manifest import Entry, Manifest
 from envopt.workspace.paths import inner_link, is_harness_file, is_secret, is_under

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_json
-from envopt.sandbox.docker_engine import connect, engine_errors, labels, prepare_image, remove_container
+from envopt.sandbox.docker.engine import connect, engine_errors, labels, prepare_image, remove_container
 from envopt.tasks.dockerfile import Recipe
 from envopt.tasks.harbor import HarborTask
 

@@ -22,7 +22,7 @@ from typing import IO, Any
 from envopt.core.errors import Outage
 from envopt.core.files import digest_json
 from envopt.core.scratch import own_folder
-from envopt.sandbox.docker_engine import container_user, engine_errors, labels, remove_container
+from envopt.sandbox.docker.engine import container_user, engine_errors, labels, remove_container
 from envopt.sandbox.trees import DEEPEST, LARGEST_HOLE, Listing, is_within
 
 KEPT_TREES = 4

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 
 from envopt.core.text import decode
-from envopt.workspace.markers import without_block
-from envopt.workspace.mcp import MCP_SETTINGS, dump_settings, without_server
+from envopt.workspace.install.markers import without_block
+from envopt.workspace.install.mcp import MCP_SETTINGS, dump_settings, without_server
 from envopt.workspace.paths import LAYER_FOLDER
 
 HOOK_SCRIPT = f"{LAYER_FOLDER}/hook.py"

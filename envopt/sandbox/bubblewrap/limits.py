@@ -12,12 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from envopt.core.scratch import is_alive, own_folder
-from envopt.sandbox.base import SandboxSettings
+from envopt.sandbox.base import EXTRA_PROCESSES, SandboxSettings
 from envopt.sandbox.process import kill_matching
 
 INTERVAL_SECONDS = 0.25
-HEADROOM = 16
-"""For the processes that run commands and carry the gateway link."""
 
 
 async def enforce_limits(first_pid: int, settings: SandboxSettings) -> None:
@@ -45,7 +43,7 @@ async def enforce_limits(first_pid: int, settings: SandboxSettings) -> None:
 def process_limit(settings: SandboxSettings) -> str:
     """A line of bash. Before Linux 5.14 this limit also counted the user's processes outside."""
     version = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
-    return f"ulimit -u {settings.processes + HEADROOM}" if version >= (5, 14) else ":"
+    return f"ulimit -u {settings.processes + EXTRA_PROCESSES}" if version >= (5, 14) else ":"
 
 
 def make_cgroup(name: str, settings: SandboxSettings) -> Path | None:
@@ -56,7 +54,7 @@ def make_cgroup(name: str, settings: SandboxSettings) -> Path | None:
     cgroup = parent / f"envopt-{own_folder().name}-{name}"
     try:
         cgroup.mkdir()
-        (cgroup / "pids.max").write_text(str(settings.processes + HEADROOM))
+        (cgroup / "pids.max").write_text(str(settings.processes + EXTRA_PROCESSES))
     except OSError:
         remove_cgroup(cgroup)
         return None

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from envopt.core.errors import BadInput
 from envopt.sandbox.base import WebLog, WebRequest
-from envopt.sandbox.link import Streams
+from envopt.sandbox.network.link import Streams
 
 WEB_PORTS = (80, 443)
 RULE = re.compile(r"(\*|(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?")
@@ -94,9 +94,9 @@ class Proxy:
             own = f"{method} {path} {version}\r\nHost: {url.netloc.rpartition('@')[2]}\r\nConnection: close"
             kept = [header for header in headers if not header.lower().startswith(OWN_HEADERS)]
             server[1].write(b"\r\n".join([own.encode(), *kept, b"", b""]))
-        uploading = asyncio.create_task(_pour(client[0], server[1]))
+        uploading = asyncio.create_task(_copy(client[0], server[1]))
         try:
-            await _pour(server[0], client[1])
+            await _copy(server[0], client[1])
         finally:
             uploading.cancel()
             server[1].close()
@@ -122,7 +122,7 @@ async def _connect(addresses: Sequence[str], port: int) -> Streams:
     return await asyncio.wait_for(asyncio.open_connection(addresses[-1], port), 30)
 
 
-async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with suppress(OSError):
         while data := await reader.read(1 << 16):
             writer.write(data)

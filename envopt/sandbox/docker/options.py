@@ -8,9 +8,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from envopt.sandbox.base import Description, Mount, Tree
-from envopt.sandbox.docker_engine import container_user
-from envopt.sandbox.limits import HEADROOM
+from envopt.sandbox.base import EXTRA_PROCESSES, Description, Mount, Tree
+from envopt.sandbox.docker.engine import container_user
 from envopt.sandbox.tools import PACKAGE, mount_plan, users_tools
 from envopt.sandbox.trees import copy_trees, walk
 
@@ -22,7 +21,8 @@ def host_mounts(description: Description, scratch: Path, cleanup: ExitStack) -> 
     mounts, masks = mount_plan(description, tools, [Mount(PACKAGE, "/opt/envopt/envopt"), *given])
     if os.getuid() == 0:
         mounts = [
-            _lend(mount, scratch, cleanup) if mount in description.mounts else mount for mount in mounts
+            _share_with_user(mount, scratch, cleanup) if mount in description.mounts else mount
+            for mount in mounts
         ]
     (scratch / "empty").touch(mode=0)
     mounts += [Mount(scratch / "empty", place) for place, is_folder in masks.items() if not is_folder]
@@ -54,7 +54,7 @@ def host_config(api: Any, description: Description, mounts: list[dict[str, Any]]
         mem_limit=memory,
         memswap_limit=memory,
         shm_size=memory,
-        pids_limit=description.settings.processes + HEADROOM,
+        pids_limit=description.settings.processes + EXTRA_PROCESSES,
         devices=[device for device in description.devices if device != "gpu"],
         device_requests=[DeviceRequest(count=-1, capabilities=[["gpu"]])] * ("gpu" in description.devices),
         log_config=LogConfig(type="none"),
@@ -62,7 +62,7 @@ def host_config(api: Any, description: Description, mounts: list[dict[str, Any]]
     )
 
 
-def _lend(mount: Mount, scratch: Path, cleanup: ExitStack) -> Mount:
+def _share_with_user(mount: Mount, scratch: Path, cleanup: ExitStack) -> Mount:
     """Make root's files usable by the ordinary user inside."""
     if mount.writable:
         status = mount.source.stat()

@@ -1,4 +1,4 @@
-"""The desk: where turns of `external` sessions wait, in the pipeline's process, to be claimed."""
+"""The queue in the pipeline's process where turns of `external` sessions wait to be claimed."""
 
 import asyncio
 import json
@@ -17,14 +17,14 @@ from envopt.core.values import Json
 REQUEST_BYTES = 16 * 1024 * 1024
 
 
-def desk_name(run: Path) -> str:
-    """It opens every turn's id, so that an id alone leads back to its run."""
+def queue_name(run: Path) -> str:
+    """Every turn's id starts with it, so that the id alone finds the run."""
     return digest(os.fsencode(run.resolve()))[:6]
 
 
-def desk_socket(name: str) -> Path:
+def queue_socket(name: str) -> Path:
     """Under /tmp whatever $TMPDIR says, because the caller's environment is not the pipeline's."""
-    folder = Path(f"/tmp/envopt-desks-{os.getuid()}")
+    folder = Path(f"/tmp/envopt-turns-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o077:
@@ -49,9 +49,9 @@ class OpenTurn:
     requests: asyncio.Queue[Request] = field(default_factory=asyncio.Queue)
 
 
-class Desk:
+class TurnQueue:
     def __init__(self, run: Path) -> None:
-        self.name = desk_name(run)
+        self.name = queue_name(run)
         self._turns: dict[str, OpenTurn] = {}
 
     def post(self, prompt: str) -> OpenTurn:
@@ -66,7 +66,7 @@ class Desk:
 
     @asynccontextmanager
     async def serve(self) -> AsyncIterator[None]:
-        path = desk_socket(self.name)
+        path = queue_socket(self.name)
         server = await asyncio.start_unix_server(self._connection, path, limit=REQUEST_BYTES)
         try:
             yield

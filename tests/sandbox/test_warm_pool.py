@@ -6,7 +6,7 @@ import pytest
 from envopt.core.errors import Outage
 from envopt.core.scratch import own_folder
 from envopt.sandbox.base import Description, SandboxSettings, Tree
-from envopt.sandbox.spares import Spares
+from envopt.sandbox.warm_pool import WarmPool
 
 pytestmark = pytest.mark.isolation
 
@@ -36,36 +36,36 @@ async def until(condition):
 
 
 async def test_each_opening_is_fresh_and_shows_its_own_trees(folder, run):
-    spares, arms = Spares(), {name: folder(name, {"note": name}) for name in ("bare", "layer")}
+    pool, arms = WarmPool(), {name: folder(name, {"note": name}) for name in ("bare", "layer")}
     for name in [*arms] * 4:
-        async with spares.open(over(arms[name])) as sandbox:
+        async with pool.open(over(arms[name])) as sandbox:
             assert (
                 await run(sandbox, "cat note; ls /tmp/left 2>/dev/null; echo changed >note; touch /tmp/left")
                 == name
             )
-    await spares.clear()
+    await pool.clear()
 
 
 async def test_one_is_ready_after_the_second_opening_and_gone_after_clear(folder):
-    spares, tree = Spares(), folder("tree", {"note": "a"})
-    async with spares.open(over(tree)):
+    pool, tree = WarmPool(), folder("tree", {"note": "a"})
+    async with pool.open(over(tree)):
         pass
     assert not sandboxes_over(tree)
-    async with spares.open(over(tree)):
+    async with pool.open(over(tree)):
         await until(lambda: len(sandboxes_over(tree)) == 2)
     ready = sandboxes_over(tree)
-    async with spares.open(over(tree)):
+    async with pool.open(over(tree)):
         assert len(ready) == 1 and ready <= sandboxes_over(tree)
     assert not ready & sandboxes_over(tree)
-    await spares.clear()
+    await pool.clear()
     await until(lambda: not sandboxes_over(tree))
 
 
 async def test_a_sandbox_that_is_dropped_as_it_starts_leaves_no_process(folder):
-    spares, tree = Spares(), folder("tree", {"note": "a"})
+    pool, tree = WarmPool(), folder("tree", {"note": "a"})
 
     async def use():
-        async with spares.open(over(tree)):
+        async with pool.open(over(tree)):
             await asyncio.sleep(60)
 
     for pause in range(40):
@@ -73,14 +73,14 @@ async def test_a_sandbox_that_is_dropped_as_it_starts_leaves_no_process(folder):
         await asyncio.sleep(pause / 4000)
         using.cancel()
         await asyncio.gather(using, return_exceptions=True)
-        await spares.clear()
+        await pool.clear()
     await until(lambda: not sandboxes_over(tree))
 
 
 async def test_a_spare_that_cannot_start_is_an_outage_of_whoever_takes_it(tmp_path):
-    spares = Spares()
+    pool = WarmPool()
     for _ in range(3):
         with pytest.raises(Outage, match="did not start"):
-            async with spares.open(over(tmp_path / "missing")):
+            async with pool.open(over(tmp_path / "missing")):
                 pass
-    await spares.clear()
+    await pool.clear()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from envopt.store.blobs import Blobs
-from envopt.workspace.journal import (
+from envopt.workspace.install.journal import (
     Change,
     Journal,
     Kind,

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from envopt.core.text import decode
-from envopt.workspace.harnesses import HARNESSES, HOOK_SCRIPT, with_hook
-from envopt.workspace.markers import with_block, without_block
-from envopt.workspace.mcp import MCP_SETTINGS, with_server
+from envopt.workspace.install.harnesses import HARNESSES, HOOK_SCRIPT, with_hook
+from envopt.workspace.install.markers import with_block, without_block
+from envopt.workspace.install.mcp import MCP_SETTINGS, with_server
+from envopt.workspace.install.plan import Plan
 from envopt.workspace.paths import LAYER_FOLDER
-from envopt.workspace.plan import Plan
 
 
 def add_hooks(plan: Plan, harnesses: Sequence[str], shared: bool) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The bubblewrap backend.
+"""A sandbox as a bwrap process.
 
 One bwrap lasts as long as the sandbox. Its first process is a loop of bash that starts each command,
 with FIFOs for its streams. When envopt goes, that loop's input ends, and the kernel ends the rest.
@@ -19,9 +19,9 @@ from pathlib import Path
 
 from envopt.core.errors import Outage
 from envopt.core.scratch import discard, new_scratch
-from envopt.sandbox import limits
 from envopt.sandbox.base import KILLED, START_SECONDS, Description, Process, Sandbox, Tree
-from envopt.sandbox.bubblewrap_options import CONTROL, View, abilities, all_tools, command_line
+from envopt.sandbox.bubblewrap import limits
+from envopt.sandbox.bubblewrap.options import CONTROL, View, abilities, all_tools, command_line
 from envopt.sandbox.process import Pipes, Running, kill_marked, launch_script, new_mark, uninterrupted
 from envopt.sandbox.tools import SYSTEM_PATH, plain_env, python_env
 from envopt.sandbox.trees import Signature, changes_in_copy, changes_in_overlay, copy_trees, mount_points
@@ -45,7 +45,7 @@ done
 """
 MOST_UNCLEARED = 32
 
-_janitor = ThreadPoolExecutor(2, "sandbox-janitor")
+_cleaners = ThreadPoolExecutor(2, "sandbox-cleaner")
 _uncleared = threading.Semaphore(MOST_UNCLEARED)
 _awaited: set[asyncio.Task[int]] = set()
 """asyncio holds a task weakly, and complains on stderr when one is collected before it ends."""
@@ -209,12 +209,12 @@ class BubblewrapSandbox(Sandbox):
         """Blocks until every process has gone.
 
         Unmounting an overlay flushes the whole filesystem under it, which can take far longer than a
-        rollout. The open handle on the mounts puts that off until the janitor's turn.
+        rollout. The open handle on the mounts puts that off to a background thread.
         """
         if self._bwrap:
             self._bwrap.wait()
         _uncleared.acquire()
-        _janitor.submit(self._clear).add_done_callback(lambda _: _uncleared.release())
+        _cleaners.submit(self._clear).add_done_callback(lambda _: _uncleared.release())
 
     def _clear(self) -> None:
         if self._mounts is not None:

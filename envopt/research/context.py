@@ -37,7 +37,7 @@ class Team:
         return self.proposer if role == "propose" else self.implementer
 
 
-class Lab:
+class ResearchContext:
     def __init__(self, runtime: Runtime, problem: Problem, options: ResearchOptions, team: Team) -> None:
         self.runtime, self.run = runtime, runtime.run
         self.problem, self.options, self.team = problem, options, team
@@ -48,7 +48,7 @@ class Lab:
         self.gpus = find_gpus(options.gpus)
         self.leases = Leases(self.gpus)
         self.scoreboard = Scoreboard(self.run, self.grader, self.leases)
-        self.seats = asyncio.Semaphore(options.jobs)
+        self.slots = asyncio.Semaphore(options.jobs)
         self._meets_target: dict[float, bool] = {}
 
     def assign(self, id: str, role: Role, round: int, name: str, hypothesis: str = "") -> None:
@@ -132,7 +132,7 @@ class Lab:
             self._meets_target[best.score] = await self.grader.rank([best.score, target]) == [0, 1]
         return self._meets_target[best.score]
 
-    def obey(self, control: Control) -> None:
+    def handle_control(self, control: Control) -> None:
         """A person's action on one assignment or question. The supervisor sees it at its next tick."""
         if control.action == "answer":
             if control.target in self.run.all(Question.kind):

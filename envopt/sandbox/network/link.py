@@ -12,7 +12,7 @@ from pathlib import Path
 
 from envopt.core.errors import Outage
 from envopt.sandbox.base import Process, Sandbox
-from envopt.sandbox.relay import CHUNK, CLOSE, DATA, HEADER, OPEN, TAKEN, WINDOW
+from envopt.sandbox.network.relay import CHUNK, CLOSE, DATA, HEADER, OPEN, TAKEN, WINDOW
 
 MOST_CONNECTIONS = 400
 

@@ -14,7 +14,7 @@ KINDS = 4
 
 
 @dataclass
-class _Spare:
+class _Warm:
     description: Description
     stack: AsyncExitStack = field(default_factory=AsyncExitStack)
 
@@ -29,7 +29,7 @@ class _Spare:
             await self.stack.aclose()
 
 
-class Spares:
+class WarmPool:
     """Once a description has come twice, one more such sandbox is kept ready. None is ever used twice.
 
     Its trees must stay as they are until `clear`. Only bubblewrap is cheap enough to start on a guess.
@@ -37,26 +37,26 @@ class Spares:
 
     def __init__(self) -> None:
         self._seen: deque[Description] = deque(maxlen=KINDS)
-        self._spares: list[_Spare] = []
+        self._ready: list[_Warm] = []
 
     @asynccontextmanager
     async def open(self, description: Description) -> AsyncIterator[Sandbox]:
         """As `open_sandbox`."""
-        spare = next((spare for spare in self._spares if spare.description == description), None)
-        if spare:
-            self._spares.remove(spare)
+        warm = next((warm for warm in self._ready if warm.description == description), None)
+        if warm:
+            self._ready.remove(warm)
         else:
-            spare = _Spare(description)
+            warm = _Warm(description)
         try:
             if description not in self._seen:
                 self._seen.append(description)
-            elif len(self._spares) < KINDS and choose_backend(description.settings) == "bubblewrap":
-                self._spares.append(_Spare(description))
-            yield await spare.starting
+            elif len(self._ready) < KINDS and choose_backend(description.settings) == "bubblewrap":
+                self._ready.append(_Warm(description))
+            yield await warm.starting
         finally:
-            await spare.close()
+            await warm.close()
 
     async def clear(self) -> None:
-        spares, self._spares = self._spares, []
+        ready, self._ready = self._ready, []
         self._seen.clear()
-        await asyncio.gather(*(spare.close() for spare in spares))
+        await asyncio.gather(*(warm.close() for warm in ready))

@@ -17,14 +17,14 @@ _SHARED = ("/home", "/home/agent", "/root", "/tmp", "/opt", "/logs")
 
 
 @dataclass(frozen=True)
-class Place:
+class TaskLayout:
     workdir: str = "/workspace"
     env: Mapping[str, str] = field(default_factory=dict)
     mounts: tuple[Mount, ...] = ()
     """The setup, the agent and the check write to the same ones."""
 
     @classmethod
-    def of(cls, task: Task, scratch: Path) -> "Place":
+    def of(cls, task: Task, scratch: Path) -> "TaskLayout":
         if not (harbor := task.harbor):
             return cls()
         root = scratch / "outside"

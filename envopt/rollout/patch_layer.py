@@ -1,4 +1,4 @@
-"""A layer was made from the unpatched workspace. This makes of it one that tells nothing of that."""
+"""Apply the task's patch to the layer's copies, so that they cannot reveal the fix."""
 
 import hashlib
 import re
@@ -8,10 +8,10 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
-from envopt.rollout.patching import Edit, level_times
+from envopt.rollout.patching import Edit, reset_times
 from envopt.workspace.layer import CONFIG, read_config
 
-TELLING_CHARACTERS = 16
+DISTINCTIVE_CHARACTERS = 16
 """A shorter line could stand in any file, so it counts only among the lines around it."""
 OWN_TOOL = ".envopt/wslib/"
 
@@ -19,7 +19,7 @@ _BOILERPLATE = re.compile(r"(import|from|package|use) |if __name__|#!")
 
 
 class _Hunk(NamedTuple):
-    """Blank lines play no part."""
+    """One change to a file, with the lines around it. Blank lines are left out."""
 
     before: list[str]
     old: list[str]
@@ -27,7 +27,7 @@ class _Hunk(NamedTuple):
     new: list[str]
 
 
-def refit(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
+def patch_layer(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
     """Copy the layer to `folder`, with the edits made in whatever copies or quotes the edited files.
 
     Derived files stay out, for `build` to make anew. So do binary ones, which cannot be searched.
@@ -40,14 +40,14 @@ def refit(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
         if name in derived:
             continue
         data = b"" if source.is_symlink() else source.read_bytes()
-        carried = data if name == CONFIG or not data else patch.carry(name, data)
-        if carried is None or (name in edits and not data):
+        patched = data if name == CONFIG or not data else patch.apply(name, data)
+        if patched is None or (name in edits and not data):
             continue
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, folder / name, follow_symlinks=False)
-        if carried != data:
-            (folder / name).write_bytes(carried)
-    level_times(folder)
+        if patched != data:
+            (folder / name).write_bytes(patched)
+    reset_times(folder)
     return folder
 
 
@@ -57,11 +57,11 @@ class _Patch:
         self._deleted = {path for path, edit in edits.items() if edit.new is None}
         self._hunks = {path: _hunks(edit) for path, edit in edits.items()}
         self._quotes: dict[str, str] = {}
-        """Each telling line that is gone, and each checksum, with what now stands in its place."""
+        """Each distinctive line that was removed, and each old checksum, with its replacement."""
         for path, edit in edits.items():
             self._quotes |= _quotes(self._hunks[path], edit)
 
-    def carry(self, name: str, data: bytes) -> bytes | None:
+    def apply(self, name: str, data: bytes) -> bytes | None:
         """A layer's file as it would be had it been made after the patch. None if it must go."""
         if data in self._copies:
             return self._copies[data]
@@ -106,7 +106,7 @@ def _quotes(hunks: list[_Hunk], edit: Edit) -> dict[str, str]:
     remaining = _text(edit.new)
     for hunk in hunks:
         for at, line in enumerate(map(str.strip, hunk.old)):
-            if len(line) >= TELLING_CHARACTERS and line not in remaining and not _BOILERPLATE.match(line):
+            if len(line) >= DISTINCTIVE_CHARACTERS and line not in remaining and not _BOILERPLATE.match(line):
                 quotes[line] = hunk.new[at].strip() if at < len(hunk.new) else ""
     return quotes
 

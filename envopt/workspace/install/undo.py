@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from envopt.core.files import remove_tree
-from envopt.workspace.harnesses import EDITED_FILES, without_edits
-from envopt.workspace.journal import (
+from envopt.workspace.install.harnesses import EDITED_FILES, without_edits
+from envopt.workspace.install.journal import (
     JOURNAL,
     Change,
     Journal,

@@ -1,4 +1,4 @@
-"""The Docker backend, which also drives Podman.
+"""A sandbox as a container.
 
 One container lasts as long as the sandbox. Its first process reads from a connection that envopt
 holds, so it ends, and the engine removes the container, when envopt goes.
@@ -18,9 +18,9 @@ from typing import Any
 
 from envopt.core.errors import Outage
 from envopt.core.scratch import discard, new_scratch
-from envopt.sandbox import docker_files as files
 from envopt.sandbox.base import KILLED, START_SECONDS, Description, Process, Sandbox, Tree
-from envopt.sandbox.docker_engine import (
+from envopt.sandbox.docker import files
+from envopt.sandbox.docker.engine import (
     Image,
     connect,
     container_user,
@@ -29,7 +29,7 @@ from envopt.sandbox.docker_engine import (
     prepare_image,
     remove_container,
 )
-from envopt.sandbox.docker_options import host_config, host_mounts
+from envopt.sandbox.docker.options import host_config, host_mounts
 from envopt.sandbox.process import Pipes, Running, in_own_thread, launch_script, new_mark, uninterrupted
 from envopt.sandbox.tools import HOME, SYSTEM_PATH, plain_env, users_tools
 from envopt.sandbox.trees import Listing, finish_changes, is_within, merge, mount_points
@@ -198,7 +198,7 @@ class DockerSandbox(Sandbox):
             )["Id"]
             stack.callback(remove_container, api, self._container)
             attached = api.attach_socket(self._container, params={"stdin": 1, "stdout": 1, "stream": 1})
-            self._lifeline = stack.enter_context(_take_socket(attached))
+            self._control = stack.enter_context(_take_socket(attached))
             api.start(self._container)
             self.cleanup.push(stack.pop_all())
 
@@ -233,10 +233,10 @@ class DockerSandbox(Sandbox):
         (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
 
         def finish() -> int:
-            _pour_output(connection, stdout, stderr)
+            _copy_output(connection, stdout, stderr)
             return self._exit_code(execution)
 
-        Thread(target=_pour_input, args=(stdin, connection), daemon=True).start()
+        Thread(target=_copy_input, args=(stdin, connection), daemon=True).start()
         exit_code = in_own_thread(finish)
         streams = await self.pipes.streams(to_stdin, from_stdout, from_stderr)
         return Running(*streams, exit_code, lambda: self._kill(mark))
@@ -258,12 +258,12 @@ class DockerSandbox(Sandbox):
         from docker.utils.socket import frames_iter
 
         with self._pinging:
-            self._lifeline.sendall(b"ping\n")
-            return next(frames_iter(self._lifeline, tty=False), None) is not None
+            self._control.sendall(b"ping\n")
+            return next(frames_iter(self._control, tty=False), None) is not None
 
     def _kill(self, mark: int | str) -> None:
         with suppress(OSError):
-            self._lifeline.sendall(f"{mark}\n".encode())
+            self._control.sendall(f"{mark}\n".encode())
 
 
 @asynccontextmanager
@@ -293,14 +293,14 @@ def _take_socket(stream: Any) -> socket.socket:
     return connection
 
 
-def _pour_input(stdin: int, connection: socket.socket) -> None:
+def _copy_input(stdin: int, connection: socket.socket) -> None:
     with suppress(OSError), open(stdin, "rb", buffering=0) as source:
         while data := source.read(1 << 16):
             connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
 
 
-def _pour_output(connection: socket.socket, stdout: int, stderr: int) -> None:
+def _copy_output(connection: socket.socket, stdout: int, stderr: int) -> None:
     from docker.utils.socket import STDERR, frames_iter
 
     with suppress(OSError), connection, open(stdout, "wb") as out, open(stderr, "wb") as err:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from envopt.core.text import decode
 from envopt.core.values import Json
-from envopt.workspace.markers import with_block
+from envopt.workspace.install.markers import with_block
 
 SERVER = "envopt-services"
 ARGUMENTS = ("-P", "-m", "envopt.services.daily")

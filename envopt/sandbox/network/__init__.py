@@ -1,0 +1,1 @@
+"""How a sandbox reaches the gateway and the hosts that it is allowed."""
