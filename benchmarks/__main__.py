@@ -10,7 +10,7 @@ import click
 
 import benchmarks
 
-NEED_A_MODEL = ("local-model",)
+NEED_A_MODEL = ("local-model", "trial")
 
 group = click.Group(help=benchmarks.__doc__)
 for module in pkgutil.iter_modules(benchmarks.__path__):

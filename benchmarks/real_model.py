@@ -1,98 +1,103 @@
-"""The figures of a real model through the external agent, worked out again from its kept trajectories.
+"""The figures of a real model through the external agent, from what `trial` kept of each task."""
 
-To measure anew, run `envopt evaluate` with `--split test --layer LAYER --compare --target external` and a
-fresh model for each turn; then keep the run with `--keep RUN NAME`.
-"""
-
-import json
-import lzma
-import sys
+import csv
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import click
 
 from envopt.cli.output import table
 
-EVIDENCE = Path(__file__).parent / "evidence"
+TRIALS = Path(__file__).parent / "evidence" / "trials"
+BARE_ARM, ADVICE_ARM = "bare", "advice"
+SMALL_HARNESS = 1000
 
 
-def keep(folder: Path, name: str) -> None:
-    """A line a rollout, with its task and its ATIF trajectory. Python's own paths are shortened."""
-    from envopt.store.run import Run
+class Figures(NamedTuple):
+    """One task in one arm. Costs are reference costs, and tokens are estimated."""
 
-    with Run.open(folder) as run:
-        tasks = {task["id"]: task for task in run.config["tasks"]}
-        lines = [
-            {
-                "rollout": rollout.model_dump(),
-                "task": {key: tasks[rollout.task][key] for key in ("id", "prompt", "answer", "tolerance")},
-                "trajectory": json.loads(run.blobs.get(rollout.trajectory)),
-            }
-            for rollout in run.rollouts()
-        ]
-    text = "".join(json.dumps(line) + "\n" for line in lines)
-    for prefix in (sys.prefix, sys.base_prefix):
-        text = text.replace(prefix, "/python")
-    (EVIDENCE / f"{name}.jsonl.xz").write_bytes(lzma.compress(text.encode()))
+    suite: str
+    split: str
+    task: str
+    arm: str
+    recipe: str | None
+    cost: int
+    small_cost: int
+    """With a harness of SMALL_HARNESS tokens."""
+    tool_calls: int
+    guide_tokens: int
+    brief_tokens: int
+    passed: bool | None
+    commit: str
+    judged: bool = False
+    """Whether a model gave the verdict."""
 
 
-def figures(file: Path) -> list[str]:
+def keep(name: str, rows: Sequence[Figures]) -> None:
+    TRIALS.mkdir(exist_ok=True)
+    with (TRIALS / f"{name}.csv").open("w", newline="") as file:
+        ordered = sorted(rows, key=lambda row: (row.suite, row.task, row.arm))
+        csv.writer(file, lineterminator="\n").writerows([Figures._fields, *ordered])
+
+
+def load(path: Path) -> list[Figures]:
+    from pydantic import TypeAdapter
+
+    with path.open(newline="") as file:
+        return TypeAdapter(list[Figures]).validate_python(list(csv.DictReader(file)))
+
+
+def summary(rows: Sequence[Figures]) -> str:
+    """A line for each suite and arm. A saving is over the tasks that both arms have."""
+    arms: dict[tuple[str, str], list[Figures]] = defaultdict(list)
+    for row in rows:
+        for suite in (row.suite, "(all)", *["(both files)"] * row.suite.endswith("-files")):
+            arms[suite, row.arm].append(row)
+    order = sorted(arms, key=lambda key: (key[0], key[1] != BARE_ARM, key[1] != ADVICE_ARM, key[1]))
+    header = ["suite", "arm", "passed", "cost", "calls", "guide", "brief"]
+    header += ["saving over advice", "with a small harness", "over bare"]
+    lines = []
+    for suite, name in order:
+        arm, advice, bare = (arms.get((suite, one), []) for one in (name, ADVICE_ARM, BARE_ARM))
+        lines.append(
+            [
+                suite,
+                name,
+                f"{sum(bool(row.passed) for row in arm)} of {len(arm)}",
+                f"{fmean(row.cost for row in arm):,.0f}",
+                f"{fmean(row.tool_calls for row in arm):.2f}",
+                f"{fmean(row.guide_tokens for row in arm):.0f}",
+                f"{fmean(row.brief_tokens for row in arm):.0f}",
+                _saving(advice, arm, "cost"),
+                _saving(advice, arm, "small_cost"),
+                _saving(bare, arm, "cost"),
+            ]
+        )
+    return table(header, lines)
+
+
+def _saving(before: Sequence[Figures], after: Sequence[Figures], cost: str) -> str:
+    """With the 95% interval that a run's own verdict would give."""
     from envopt.analysis.statistics import compare
-    from envopt.report.figures import percent, percent_range
     from envopt.store.records import Rollout
-    from envopt.tasks.answers import judge_answer
-    from envopt.tasks.task import Task
-    from envopt.trajectory.atif import from_atif
-    from envopt.trajectory.reference import CACHED, NEW
-    from envopt.trajectory.tokens import ENCODING, encoding_folder, token_counter
 
-    lines = [json.loads(line) for line in lzma.decompress(file.read_bytes()).splitlines()]
-    arms = [
-        [line for line in lines if bool(line["rollout"]["layer"]) == layered] for layered in (False, True)
-    ]
+    def rollout(row: Figures) -> Rollout:
+        task = f"{row.suite}/{row.task}"
+        names = {"id": task, "task": task, "group": task, "agent": "external", "phase": row.split}
+        return Rollout(
+            **names, prompt="", layer=None, status="done", cost=getattr(row, cost), cost_unit="reference"
+        )
 
-    def both(figure):
-        return " > ".join(figure(arm) for arm in arms)
-
-    def passes_now(line):
-        verdict = judge_answer(Task(**line["task"]), line["rollout"]["answer"]).passed
-        return line["rollout"]["passed"] if verdict is None else verdict
-
-    def with_guide_cached(line):
-        """Counted as the runs were."""
-        guide = token_counter(ENCODING).count(from_atif(line["trajectory"]).guide)
-        return line["rollout"]["cost"] - (NEW - CACHED) * guide
-
-    warm = [sum(map(with_guide_cached, arm)) for arm in arms] if encoding_folder() else None
-    test = compare(*([Rollout(**line["rollout"]) for line in arm] for arm in arms))
-    return [
-        file.name.removesuffix(".jsonl.xz"),
-        str(test.pairs),
-        f"{test.baseline.cost:,.0f} > {test.optimized.cost:,.0f}",
-        percent(test.saving),
-        percent_range(test.interval),
-        percent(1 - warm[1] / warm[0]) if warm else f"needs {ENCODING}",
-        both(lambda arm: f"{fmean(len(line['trajectory']['steps']) - 2 for line in arm):.1f}"),
-        both(lambda arm: str(sum(line["rollout"]["passed"] for line in arm))),
-        both(lambda arm: str(sum(map(passes_now, arm)))),
-    ]
+    found = compare(map(rollout, before), map(rollout, after))
+    if before is after or found.saving is None or found.interval is None:
+        return ""
+    return f"{found.saving:.0%} ({found.interval[0]:.0%} to {found.interval[1]:.0%})"
 
 
 @click.command(help=__doc__)
-@click.option("--keep", "kept", type=(click.Path(exists=True, path_type=Path), str), metavar="RUN NAME")
-def main(kept: tuple[Path, str] | None) -> None:
-    if kept:
-        keep(*kept)
-    header = [
-        "workspace",
-        "tasks",
-        "reference cost",
-        "saving",
-        "95% interval",
-        "guide cached",
-        "tool calls",
-        "passed",
-        "judged now",
-    ]
-    click.echo(table(header, map(figures, sorted(EVIDENCE.glob("*.jsonl.xz")))))
+def main() -> None:
+    for path in sorted(TRIALS.glob("*.csv")):
+        click.echo(f"{path.stem}\n{summary(load(path))}\n")

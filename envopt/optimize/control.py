@@ -20,12 +20,12 @@ from envopt.workspace.manifest import Entry, write_manifest
 AMPLE = 3
 """The control takes turns with the other arms only if the budget is this many times the forecast of all."""
 NO_MONEY = "the budget could not pay for it"
+CONTROL_FILES = {CONFIG: LayerConfig().to_bytes(), GUIDE: f"{ADVICE}\n".encode()}
 
 
 def control_layer(blobs: Blobs) -> str:
     """The layer that has the advice as its guide, and nothing else."""
-    files = {CONFIG: LayerConfig().to_bytes(), GUIDE: f"{ADVICE}\n".encode()}
-    return write_manifest(blobs, {path: Entry(blobs.put(data)) for path, data in files.items()})
+    return write_manifest(blobs, {path: Entry(blobs.put(data)) for path, data in CONTROL_FILES.items()})
 
 
 @dataclass(frozen=True)
