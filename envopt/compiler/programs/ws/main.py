@@ -16,6 +16,7 @@ ws find WORDS           the best tables and passages, with what is needed to que
 ws sql QUERY...         read-only SQLite over every table (--seconds N: more time)
 ws tables [NAME...]     what is in the catalog, or every column of some tables
 ws read SOURCE [WORDS]  a document or sheet as text, or just the parts that match
+                        (--page 4 or 4-6,9: those pages or slides; --outline: its headings)
 ws lineage [TABLE...]   which SQL file makes a table from which, and what it feeds
 ws locate WORDS         in a repository: the code most likely behind a symptom
 ws symbols [NAME|FILE]  in a repository: a definition's code, or a file's outline
@@ -59,7 +60,7 @@ def main(root: str, arguments: list[str]) -> int:
 
 def _answer(root: str, arguments: list[str]) -> int:
     rest = [argument for argument in arguments if argument not in ("--json", "--all")]
-    start, seconds = _take_number(rest, "--from", 1), _take_number(rest, "--seconds", 20)
+    start, seconds = _take_number(rest, "--from", 0), _take_number(rest, "--seconds", 20)
     if not rest or rest[0] not in (*VERBS, *CODE_VERBS):
         raise Refusal(f"the verbs are:\n{USAGE}")
     catalog = Catalog(root)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 
 from .cards import Card, row_lines, short
 from .catalog import Catalog, Refusal, quote
-from .excerpts import best_pieces, lines
+from .excerpts import best_pieces, lines, page_of
 from .records import Item
 from .search.query import Query
 from .search.ranking import rank
 from .search.values import matching_rows
 from .sql import nearest, render, run
+from .words import clip
 
 MATCHING_TOKENS = 1200
 MATCHING_ROWS = 20
+OUTLINE_ENTRIES = 150
 
 
 def resolve(catalog: Catalog, name: str) -> list[int]:
@@ -53,11 +56,76 @@ def whole_text(catalog: Catalog, numbers: list[int], name: str) -> list[str]:
     return text
 
 
+def take_pages(arguments: list[str]) -> list[range]:
+    """Remove `--page 4-6,9` from the arguments, and give its pages."""
+    for at, argument in enumerate(arguments):
+        option, equals, value = argument.partition("=")
+        if option in ("--page", "--pages"):
+            value = value if equals else "".join(arguments[at + 1 : at + 2])
+            del arguments[at : at + (1 if equals else 2)]
+            spans = [re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", span.strip()) for span in value.split(",")]
+            pages = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
+            if not all(pages):
+                raise Refusal("--page takes a page, a range or several: 4, 4-6 or 4-6,9")
+            return pages + take_pages(arguments)
+    return []
+
+
+def page_text(catalog: Catalog, numbers: list[int], pages: list[range]) -> list[str]:
+    document = _document(catalog, numbers)
+    pieces = [] if document is None else catalog.pieces(document)
+    present = set(map(page_of, pieces)) - {0}
+    if document is None or not present:
+        raise Refusal("it has no pages or slides: leave out --page, or try --outline")
+    notes = _note_lines(catalog.item(document))
+    chosen = [piece for piece in pieces if any(page_of(piece) in span for span in pages)]
+    if not chosen:
+        raise Refusal("\n".join([f"no text on that page; the last with text is {max(present)}", *notes]))
+    asked = {page for span in pages for page in range(span.start, min(span.stop, max(present) + 2))}
+    missing = [f"(no text on page {page})" for page in sorted(asked - present)]
+    return [*notes, *lines(chosen, range(len(chosen))), *missing]
+
+
+def outline(catalog: Catalog, numbers: list[int]) -> list[str]:
+    """The headings, each with its page or with its line in the whole text. Empty if there are none."""
+    document = _document(catalog, numbers)
+    if document is None:
+        return []
+    pieces, notes = catalog.pieces(document), _note_lines(catalog.item(document))
+    last_page = max(map(page_of, pieces))
+    entries: dict[str, tuple[int, str]] = {}
+    for at, piece in enumerate(pieces):
+        place = piece.location if last_page else f"line {len(notes) + at + 1}"
+        if piece.heading and (not at or piece.heading != pieces[at - 1].heading):
+            entries.setdefault(place, (piece.heading.count(" > "), piece.heading.rpartition(" > ")[2]))
+    if len(entries) < 2 and last_page:
+        entries = {}
+        for piece in pieces:
+            entries.setdefault(piece.location, (0, piece.text))
+    if len(entries) < 2:
+        return []
+    depths = sorted(depth for depth, _ in entries.values())
+    deepest = depths[-1] if last_page else depths[:OUTLINE_ENTRIES][-1]
+    shown = [f"{place}: {clip(text, 60)}" for place, (depth, text) in entries.items() if depth <= deepest]
+    if last_page:
+        head = f"Outline of {last_page} pages, at most one heading each. For text add --page N or N-M"
+    else:
+        head = f"Outline, {len(shown)} of {len(entries)} headings. For text add --from LINE"
+    return [f"{head}, words to find, or --all.", *notes, *shown]
+
+
+def _document(catalog: Catalog, numbers: list[int]) -> int | None:
+    return next((number for number in numbers if not catalog.entries[number].name), None)
+
+
 def matching_text(catalog: Catalog, numbers: list[int], prompt: str) -> list[str]:
     query = Query(prompt)
     hits = [hit for hit in rank(catalog, query) if hit.item in numbers]
     text: list[str] = []
-    for hit in [hit for hit in hits if hit.score >= 0.5 * hits[0].score][:4]:
+    texts = [hit for hit in hits if not catalog.entries[hit.item].name]
+    close = [hit for hit in hits if hit.score >= 0.5 * hits[0].score and hit not in texts]
+    # A document's text has the rows of its tables too, also of those that are not in SQL.
+    for hit in texts + close[: 1 if texts else 4]:
         item = catalog.item(hit.item)
         if not item.name:
             found, left_out = best_pieces(catalog, hit.item, query, MATCHING_TOKENS)

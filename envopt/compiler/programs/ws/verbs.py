@@ -8,6 +8,7 @@ import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 from .catalog import Catalog, Refusal
+from .paging import SCREEN_CHARACTERS, is_piped, screen
 from .search.english import ASKING
 from .words import name_words, tokens
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 DEFAULTS = {"brief_tokens": 1500, "find_tokens": 900, "hits": 3, "runners_up": 5, "rows": 50}
 """What `settings` in layer.json can change."""
-PAGE_CHARACTERS = 7000
 OPENING = (
     "`ws find` has already searched all files for this task "
     "({all values}, 'some values'…, [range], =join key):"
@@ -28,7 +28,8 @@ class Call(NamedTuple):
     arguments: list[str]
     as_json: bool = False
     whole: bool = False
-    start: int = 1
+    start: int = 0
+    """The line of --from, or 0."""
     seconds: float = 20
 
 
@@ -104,7 +105,7 @@ def sql(call: Call) -> Reply:
         for result in results
     ]  # fmt: skip
     return Reply(
-        "\n\n".join(render(result, call.whole, PAGE_CHARACTERS) for result in results),
+        "\n\n".join(render(result, call.whole, SCREEN_CHARACTERS) for result in results),
         {**data[-1], "results": data} if len(data) > 1 else data[0],
         [number for result in results for number in result.tables],
         failed=any(result.error for result in results),
@@ -137,31 +138,34 @@ def tables(call: Call) -> Reply:
 
 
 def read(call: Call) -> Reply:
-    from .read import matching_text, resolve, whole_text
+    from .read import matching_text, outline, page_text, resolve, take_pages, whole_text
 
-    if not call.arguments:
+    arguments = [argument for argument in call.arguments if argument != "--outline"]
+    pages = take_pages(arguments)
+    if not arguments:
         raise Refusal("say what to read: ws read SOURCE [WORDS]")
-    name, *wanted = call.arguments
+    name, *wanted = arguments
     numbers = resolve(call.catalog, name)
-    if wanted:
+    if pages and wanted:
+        raise Refusal("give --page or words, not both")
+    if "--outline" in call.arguments:
+        text = outline(call.catalog, numbers) or ["It has no pages or headings."]
+    elif pages:
+        text = page_text(call.catalog, numbers, pages)
+    elif wanted:
         text = matching_text(call.catalog, numbers, " ".join(wanted))
     else:
         text = whole_text(call.catalog, numbers, name) or ["It is empty."]
+        is_long = sum(map(len, text)) > 4 * SCREEN_CHARACTERS
+        if is_long and not (call.whole or call.start or call.as_json or is_piped()):
+            text = outline(call.catalog, numbers) or text
     shown = page(text, call)
     return Reply(shown, {"source": name, "text": shown}, numbers)
 
 
 def page(lines: list[str], call: Call) -> str:
-    shown: list[str] = []
-    length = 0
-    for line in lines[call.start - 1 :]:
-        if length > PAGE_CHARACTERS and not call.whole:
-            end = call.start + len(shown)
-            shown.append(f"(cut at line {end - 1} of {len(lines)}: add --from {end}, or --all)")
-            break
-        shown.append(line)
-        length += len(line) + 1
-    return "\n".join(shown)
+    start = call.start or 1
+    return "\n".join(lines[start - 1 :]) if call.whole or is_piped() else screen(lines, start)
 
 
 def _scope(catalog: Catalog, search: Search) -> list[str]:
