@@ -13,9 +13,11 @@ TableKind = Literal["records", "crosstab", "totals", "notes"]
 """`records`: a row is a row or object of the original. `crosstab`: a row is one cell with all its headers.
 `totals`: total rows, kept apart from the table that they add up. `notes`: lines around stacked blocks."""
 
-Doubt = Literal["", "text", "mixed", "hidden", "hidden_rows"]
-"""Why a plain query on a column can go wrong. `text`: its numbers or dates are held as text. `mixed`: its
-values differ in unit or type. `hidden`: the sheet hides it. `hidden_rows`: it marks the hidden rows."""
+Doubt = Literal["", "text", "day_numbers", "mixed", "hidden", "hidden_rows", "masked", "spaces"]
+"""Why a plain query on a column can go wrong. `text`: its numbers or dates are held as text.
+`day_numbers`: its integers may be a spreadsheet's dates. `mixed`: its values differ in unit or type.
+`hidden`: the sheet hides it. `hidden_rows`: it marks the hidden rows. `masked`: secrets in it are masked.
+`spaces`: nothing worse than spaces that were tidied."""
 
 
 class Unreadable(Exception):

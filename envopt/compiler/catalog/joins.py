@@ -1,5 +1,6 @@
 """Join keys found from the values: a column whose values nearly all stand in another table's key."""
 
+import re
 from collections import Counter, defaultdict
 
 from envopt.compiler.catalog.glossary import key_of
@@ -7,6 +8,8 @@ from envopt.compiler.catalog.profile import Key
 from envopt.compiler.programs.ws.records import Column, Item, Join
 
 CONTAINED = 0.85
+_YEAR = re.compile(r"(FY ?|Q[1-4] )?(1[6-9]|2[01])\d\d([-–/](\d\d){1,2}|[- ]?Q[1-4])?", re.IGNORECASE)
+_ID = re.compile(r"(^|_)(id|key|no|nr|code|zip|ref|sku)$|[a-z]Id$|ID$")
 
 
 def find_joins(items: dict[int, Item], keys: dict[int, list[Key]]) -> dict[int, list[Join]]:
@@ -39,7 +42,17 @@ def find_joins(items: dict[int, Item], keys: dict[int, list[Key]]) -> dict[int, 
     return found
 
 
+def _is_year(column: Column) -> bool:
+    """Tables of any subject share their years."""
+    is_years = all(
+        _YEAR.fullmatch(str(value)) for value in (*column.values, column.low, column.high) if value
+    )
+    return is_years and not _ID.search(column.name)
+
+
 def _is_plausible(child: Item, column: Column, parent: Item, key: Column) -> bool:
+    if _is_year(column):
+        return False
     if any(key.name in join.columns for join in parent.joins):
         return False  # The key is itself a reference, and its own parent is the better one.
     if column.distinct == child.rows and (child.rows, child.name) > (parent.rows, parent.name):

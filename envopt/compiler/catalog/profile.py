@@ -122,7 +122,7 @@ def _column(tally: _Tally, first: content.Column) -> Column:
     types, units = ({getattr(column, key) for column in variants} for key in ("type", "unit"))
     notes = list(dict.fromkeys(column.note for column in variants if column.note))[:2]
     kind = variants[0].type if len(types) == 1 else "real" if types == {"integer", "real"} else "text"
-    doubt = next((column.doubt for column in variants if column.doubt), "")
+    doubt = min((column.doubt for column in variants), key=lambda doubt: (not doubt, doubt == "spaces"))
     if (kind == "text" and len(types) > 1) or len(units) > 1:
         doubt = "mixed"
         written = sorted({f"{column.type} {column.unit}".strip() for column in variants})

@@ -40,13 +40,11 @@ def typed_columns(
             reading = Reading("text", {text: text.strip(PADDING) or None for text in texts})
         if reading.type == "integer" and _DATE_HEADER.search(name) and _are_day_numbers(reading):
             reading.notes.append(f"may be spreadsheet day numbers: date({name} + 2415018.5)")
-            table.warnings.append(f"{name} {reading.notes[-1]}")
+            reading.doubt = "day_numbers"
         note = "; ".join(filter(None, [column.note, *reading.notes, reading.warning]))
         doubt = column.doubt or ("text" if reading.warning else reading.doubt)
         table.columns.append(Column(name, column.header, reading.type, reading.unit, note, doubt))
         values.append(list(map(reading.values.__getitem__, texts)))
-        if reading.warning:
-            table.warnings.append(f"{name} stays text: {reading.warning}")
         if reading.numbers:
             table.columns.append(Column(f"{name}_number", type="real", note=f"{name} where it is a number"))
             values.append([reading.numbers.get(text.strip(PADDING)) for text in texts])

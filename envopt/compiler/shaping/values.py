@@ -143,6 +143,7 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
         reading.values = {cell: text or None for cell, text in trimmed.items()}
         if tidied:
             reading.notes.append("spaces tidied")
+            reading.doubt = "spaces"
     else:
         reading.values = dict(zip(trimmed, map(reading.values.get, trimmed.values()), strict=True))
         if markers:

@@ -29,10 +29,7 @@ class Card:
         item, shown = self.item, self.shown(room // 2)
         found = self.best_rows(shown, room // 2) if rows else []
         lines = [self.head(source), self._columns(shown, examples=not found)]
-        # What bears on a single column is said in that column's note.
-        own = tuple(f"{column.name} " for column in item.columns)
-        warnings = [text for text in item.warnings if not item.complete or not text.startswith(own)]
-        lines += [f"note: {clip(text, 160)}" for text in warnings[:2]]
+        lines += [f"note: {clip(text, 160)}" for text in item.warnings[:2]]
         said = (self._best(item.about), item.title, self._best(item.notes))
         about = [clip(line, 300) for line in said if line]
         notes = fitting([*self._definitions(shown), *about], room - tokens("\n".join(lines + found)))
@@ -151,7 +148,7 @@ class Card:
         for run in sorted(_runs(columns, shown), key=lambda run: -max(self.worths[at] for at in run)):
             column, matters = columns[run[0]], max(self.worths[at] for at in run) > self._bar
             header = column.header if len(_letters(column.header)) > len(_letters(column.name)) + 2 else ""
-            note = "" if column.note == "spaces tidied" else column.note
+            note = "" if column.doubt == "spaces" else column.note
             said = [text for text in (header, column.definition, note) if text]
             is_cryptic = column.definition and len(columns) <= 12 and len(column.definition) <= 70
             if said and (matters or is_cryptic or (note and column.type == "text" and column.header)):

@@ -44,7 +44,7 @@ def whole_text(catalog: Catalog, numbers: list[int], name: str) -> list[str]:
         item = catalog.item(number)
         if item.name:
             result = run(catalog, f"SELECT * FROM {quote(item.name)}{_own_rows(item, name)}", None)
-            about = [line for line in (item.title, *item.notes, *item.warnings) if line]
+            about = [line for line in (item.title, *item.notes, *item.all_warnings) if line]
             text += [
                 f"table {item.name} ({result.total} rows):",
                 *about,

@@ -35,7 +35,7 @@ class Column(NamedTuple):
     high: Cell
     definition: str = ""
     doubt: str = ""
-    """Why a query can go wrong (text, mixed, hidden, hidden_rows), which `note` says in words."""
+    """The kind of thing that `note` says in words: one of the compiler's `content.Doubt`."""
 
 
 class Join(NamedTuple):
@@ -59,11 +59,18 @@ class Item(NamedTuple):
     location: str = ""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    """About the table as a whole. What bears on one column is that column's `doubt` and `note`."""
     complete: bool = True
     joins: Sequence[Join] = ()
     about: Sequence[str] = ()
     """Lines of a README nearby that name this file."""
     readmes: Sequence[str] = ()
+
+    @property
+    def all_warnings(self) -> list[str]:
+        leads = {"text": " stays text:", "day_numbers": "", "masked": ":"}
+        own = [f"{each.name}{leads[each.doubt]} {each.note}" for each in self.columns if each.doubt in leads]
+        return [*own, *self.warnings]
 
     def to_json(self) -> str:
         return json.dumps(self, separators=(",", ":"))

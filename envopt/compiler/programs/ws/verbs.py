@@ -129,7 +129,7 @@ def tables(call: Call) -> Reply:
     listed = [
         {"name": item.name, "source": item.sources[0], "sources": item.sources, "rows": item.rows,
          "columns": [column.name for column in item.columns], "complete": item.complete,
-         "location": item.location, "warnings": item.warnings,
+         "location": item.location, "warnings": item.all_warnings,
          "notes": {column.name: column.note for column in item.columns if column.note}}
         for item in items
     ]  # fmt: skip
