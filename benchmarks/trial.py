@@ -120,7 +120,7 @@ def _commit() -> str:
 
 
 def _layer(arm: str, recipe: str | None, workspace: Path, layer: Path) -> Path:
-    from envopt.optimize.control import CONTROL_FILES
+    from envopt.optimize.measure.control import CONTROL_FILES
 
     if arm == ADVICE_ARM:
         for name, content in CONTROL_FILES.items():

@@ -10,7 +10,7 @@ from envopt.cli.progress import show_progress
 from envopt.core.display import shorten
 
 if TYPE_CHECKING:
-    from envopt.report.results import EvaluateResult
+    from envopt.optimize.results import EvaluateResult
 
 
 def _fraction(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -50,7 +50,8 @@ def command(as_json: bool, **options: Any) -> None:
 
 
 def summary(result: "EvaluateResult") -> str:
-    from envopt.report import figures, verdict
+    from envopt.optimize.page import verdict
+    from envopt.report import figures
 
     marks = {True: "yes", False: "no", None: "-"}
     rows = [

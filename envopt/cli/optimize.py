@@ -12,8 +12,7 @@ from envopt.core.display import counted, plain
 
 if TYPE_CHECKING:
     from envopt.optimize.forecast import Forecast
-    from envopt.report.results import OptimizeResult
-    from envopt.store.records import Step
+    from envopt.optimize.results import OptimizeResult, Step
 
 
 @click.command("optimize")
@@ -63,13 +62,14 @@ def ask_to_keep(progress: Progress, step: "Step", diff: str) -> bool:
 
 
 def summary(result: "OptimizeResult") -> str:
-    from envopt.report.verdict import next_commands
+    from envopt.optimize.page.verdict import next_commands
 
     return f"{describe_outcome(result)}\n\n{what_next(next_commands(result))}"
 
 
 def describe_outcome(result: "OptimizeResult") -> str:
-    from envopt.report import figures, verdict
+    from envopt.optimize.page import verdict
+    from envopt.report import figures
 
     names = [
         verdict.cost_name(result.target, result.cost_unit),

@@ -11,7 +11,7 @@ from envopt.cli.progress import show_progress
 from envopt.core.display import counted
 
 if TYPE_CHECKING:
-    from envopt.report.results import TransferResult
+    from envopt.optimize.results import TransferResult
 
 
 @click.command("transfer")
@@ -46,14 +46,14 @@ def command(as_json: bool, **options: Any) -> None:
 
 
 def summary(result: "TransferResult") -> str:
-    from envopt.report.figures import money, percent
-    from envopt.report.verdict import (
+    from envopt.optimize.page.verdict import (
         cost_name,
         describe_comparison,
         describe_spend,
         saving_cells,
         short_claim,
     )
+    from envopt.report.figures import money, percent
 
     rows = [
         [

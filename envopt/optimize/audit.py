@@ -13,10 +13,10 @@ from envopt.compiler.services.build import descriptions
 from envopt.core.concurrency import run_to_completion
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
-from envopt.optimize.bench import Bench
 from envopt.optimize.checks import behaviour, contents, memorized
 from envopt.optimize.checks.case import Case, Finding
 from envopt.optimize.inputs import Inputs
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.report.transcripts import load
 from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_service_host
@@ -92,12 +92,14 @@ def audit(
 
 
 async def audit_candidate(
-    bench: Bench, layer: str, parent: str | None, tasks: Sequence[Task]
+    evaluator: Evaluator, layer: str, parent: str | None, tasks: Sequence[Task]
 ) -> list[Finding]:
     """`tasks` are training tasks, those that the researcher saw first."""
-    run = bench.runtime.run
-    case = Case(run.blobs, layer, bench.snapshot, parent, tasks, _training_trajectories(run), may_trim=True)
-    return await _examine(case, bench.runtime)
+    run = evaluator.runtime.run
+    case = Case(
+        run.blobs, layer, evaluator.snapshot, parent, tasks, _training_trajectories(run), may_trim=True
+    )
+    return await _examine(case, evaluator.runtime)
 
 
 async def _examine(case: Case, runtime: Runtime | None) -> list[Finding]:

@@ -9,14 +9,14 @@ from envopt.agents.runtime import run_folder
 from envopt.analysis.statistics import MAX_DROPPED, Comparison, summarize
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
-from envopt.optimize.bench import Bench
-from envopt.optimize.control import Trial, run_trials
-from envopt.optimize.edits import refreshed
 from envopt.optimize.forecast import require_one_reply
-from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
+from envopt.optimize.inputs import Inputs, change_options, new_run, open_evaluator, spending
+from envopt.optimize.measure.control import Trial, run_trials
+from envopt.optimize.measure.evaluator import Evaluator
+from envopt.optimize.measure.test_usage import count_test_use
 from envopt.optimize.options import ComparisonOptions
-from envopt.optimize.wear import count_test_use
-from envopt.report.results import EvaluateResult, Outcome
+from envopt.optimize.researchers.edits import refreshed
+from envopt.optimize.results import EvaluateResult, Outcome
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Split
@@ -63,8 +63,8 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Evalua
     change_options(run, changes)
 
     async def measure() -> EvaluateResult:
-        async with open_bench(run, options, progress) as bench:
-            return await _evaluate(bench, options)
+        async with open_evaluator(run, options, progress) as evaluator:
+            return await _evaluate(evaluator, options)
 
     result = run_to_completion(measure())
     run.put("run", "result", result.model_dump(mode="json"))
@@ -72,9 +72,9 @@ def resume(run: Run, progress: Listener | None = None, **changes: Any) -> Evalua
     return result
 
 
-async def _evaluate(bench: Bench, options: EvaluateOptions) -> EvaluateResult:
-    run, layer = bench.runtime.run, await refreshed(bench)
-    trial = Trial(bench, Inputs(**run.config).tasks, [layer], "evaluate", "Evaluate", options.repeats)
+async def _evaluate(evaluator: Evaluator, options: EvaluateOptions) -> EvaluateResult:
+    run, layer = evaluator.runtime.run, await refreshed(evaluator)
+    trial = Trial(evaluator, Inputs(**run.config).tasks, [layer], "evaluate", "Evaluate", options.repeats)
     if options.split == "test":
         count_test_use(run, trial.tasks)
     if options.compares:
@@ -84,12 +84,12 @@ async def _evaluate(bench: Bench, options: EvaluateOptions) -> EvaluateResult:
         [arm], comparison = await trial.measure([layer]), None
     summary = summarize(arm)
     return EvaluateResult(
-        **spending(bench.runtime),
+        **spending(evaluator.runtime),
         brief=options.brief,
-        target=str(bench.target),
+        target=str(evaluator.target),
         layer_hash=layer,
-        estimated=bench.estimated,
-        cost_unit="reference" if bench.estimated else "usd",
+        estimated=evaluator.estimated,
+        cost_unit="reference" if evaluator.estimated else "usd",
         cost=summary.cost,
         pass_rate=summary.pass_rate,
         rollouts=tuple(Outcome(**rollout.model_dump(include=set(Outcome.model_fields))) for rollout in arm),

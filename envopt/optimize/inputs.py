@@ -1,4 +1,4 @@
-"""What `optimize` and `evaluate` are given, as a run records it, and opening a bench on that."""
+"""What `optimize` and `evaluate` are given, as a run records it, and opening a evaluator on that."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -10,7 +10,7 @@ from envopt.agents.runtime import Runtime, open_runtime
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Value
-from envopt.optimize.bench import Bench
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.synth import catalog_tasks
 from envopt.rollout.many import open_rollouts
 from envopt.rollout.options import RolloutOptions
@@ -115,7 +115,9 @@ def store_inputs(run: Run, inputs: Inputs, options: RolloutOptions) -> str:
 
 
 @asynccontextmanager
-async def open_bench(run: Run, options: RolloutOptions, progress: Listener | None) -> AsyncIterator[Bench]:
+async def open_evaluator(
+    run: Run, options: RolloutOptions, progress: Listener | None
+) -> AsyncIterator[Evaluator]:
     inputs = Inputs(**run.config)
     target, judge = options.check_target(inputs.tasks)
     snapshot = store_inputs(run, inputs, options)
@@ -123,7 +125,7 @@ async def open_bench(run: Run, options: RolloutOptions, progress: Listener | Non
         open_runtime(run, options, progress) as runtime,
         open_rollouts(runtime, options.cluster) as rollouts,
     ):
-        yield Bench(rollouts, options, snapshot, target, judge)
+        yield Evaluator(rollouts, options, snapshot, target, judge)
 
 
 def spending(runtime: Runtime) -> Json:

@@ -7,17 +7,17 @@ from envopt.agents.harness import harness_of
 from envopt.analysis.statistics import Comparison, compare, summarize
 from envopt.core.concurrency import together
 from envopt.core.errors import Outage
-from envopt.optimize.allowance import Allowance, OutOfMoney
 from envopt.optimize.audit import audit_candidate
-from envopt.optimize.bench import Bench
-from envopt.optimize.compiler_researcher import compile_snapshot
-from envopt.optimize.control import Trial, run_trials
-from envopt.optimize.edits import refreshed
-from envopt.optimize.gate import Ruling
+from envopt.optimize.measure.allowance import Allowance, OutOfMoney
+from envopt.optimize.measure.control import Trial, run_trials
+from envopt.optimize.measure.evaluator import Evaluator
+from envopt.optimize.measure.gate import Ruling
 from envopt.optimize.options import OptimizeOptions
-from envopt.optimize.researcher import Assignment, Candidate, Researcher
-from envopt.report.results import StopReason
-from envopt.store.records import Rollout, Step
+from envopt.optimize.researchers.base import Assignment, Candidate, Researcher
+from envopt.optimize.researchers.compiler import compile_snapshot
+from envopt.optimize.researchers.edits import refreshed
+from envopt.optimize.results import Step, StopReason
+from envopt.store.records import Rollout
 from envopt.tasks.splits import Splits, batches
 from envopt.tasks.task import Task
 from envopt.workspace.history import commit_layer, diff_layers
@@ -29,7 +29,7 @@ Reviewer = Callable[[Step, str], bool]
 
 @dataclass
 class Loop:
-    bench: Bench
+    evaluator: Evaluator
     options: OptimizeOptions
     splits: Splits
     researcher: Researcher
@@ -39,9 +39,9 @@ class Loop:
     """From step 0, the bare workspace."""
 
     def __post_init__(self) -> None:
-        self.runtime, self.run = self.bench.runtime, self.bench.runtime.run
-        self.gate = self.options.make_gate(self.bench.target)
-        self.allowance = Allowance(self.bench, self.options, self.splits)
+        self.runtime, self.run = self.evaluator.runtime, self.evaluator.runtime.run
+        self.gate = self.options.make_gate(self.evaluator.target)
+        self.allowance = Allowance(self.evaluator, self.options, self.splits)
 
     @property
     def kept(self) -> Step:
@@ -51,7 +51,7 @@ class Loop:
         stop_reason = await self._take_steps()
         await self._fetch_references(self.splits.test, "test")
         test = Trial(
-            self.bench, self.splits.test, [self.kept.layer], "test", "Test", self.options.test_repeats
+            self.evaluator, self.splits.test, [self.kept.layer], "test", "Test", self.options.test_repeats
         )
         [[final]] = await run_trials([test], self.options)
         return stop_reason, final.comparison
@@ -93,7 +93,7 @@ class Loop:
 
     async def _baseline(self) -> Step:
         await self._fetch_references(self.splits.validation, "validation")
-        [bare] = await self.bench.measure(
+        [bare] = await self.evaluator.measure(
             self.splits.validation, [None], "validation", title="Bare workspace"
         )
         self.allowance.learn(bare, test_arms=2 if self.verified else 3)
@@ -108,7 +108,9 @@ class Loop:
             self.allowance.require_step(len(batch))
         rollouts: Sequence[Rollout] = []
         if batch:
-            [rollouts] = await self.bench.measure(batch, [layer], "train", title=f"Step {number}: the batch")
+            [rollouts] = await self.evaluator.measure(
+                batch, [layer], "train", title=f"Step {number}: the batch"
+            )
             self._require_measured(rollouts)
         account = self.allowance.for_researchers(number, len(batch))
         return Assignment(number, layer, batch, rollouts, self.steps[1:], account)
@@ -124,11 +126,11 @@ class Loop:
         return candidate
 
     async def _ready_made(self) -> Candidate:
-        earlier = await refreshed(self.bench)
+        earlier = await refreshed(self.evaluator)
         return (
             Candidate(layer=earlier, notes="An earlier layer.")
             if earlier
-            else await compile_snapshot(self.bench)
+            else await compile_snapshot(self.evaluator)
         )
 
     async def _screen(self, assignment: Assignment, candidate: Candidate) -> tuple[tuple[float, ...], Step]:
@@ -145,7 +147,7 @@ class Loop:
             return (3,), step.model_copy(update={"reason": candidate.problem or "nothing was changed"})
         message = f"Step {step.step}\n\n{candidate.notes}"
         train = sorted(self.splits.train, key=lambda task: task.id not in step.batch)
-        findings = await audit_candidate(self.bench, candidate.layer, assignment.layer, train)
+        findings = await audit_candidate(self.evaluator, candidate.layer, assignment.layer, train)
         commit = commit_layer(self.run, candidate.layer, message, self.kept.commit)
         step = step.model_copy(update={"commit": commit, "findings": tuple(map(str, findings))})
         if any(finding.rejects for finding in findings):
@@ -157,7 +159,7 @@ class Loop:
         if not assignment.batch:
             return (0,), step.model_copy(update={"decision": "kept"})
         title = f"Step {step.step}: the candidate on the batch"
-        [rollouts] = await self.bench.measure(assignment.batch, [candidate.layer], "train", title=title)
+        [rollouts] = await self.evaluator.measure(assignment.batch, [candidate.layer], "train", title=title)
         self._require_measured(rollouts)
         batch = compare(assignment.rollouts, rollouts)
         saving = batch.saving or 0
@@ -173,12 +175,12 @@ class Loop:
         repeats = self.gate.repeats if self.gate.rule == "paper" else 1
         while True:
             title = f"Step {step.step}: validation" + (f", repeat {repeats}" if repeats > 1 else "")
-            arms = await self.bench.measure(
+            arms = await self.evaluator.measure(
                 self.splits.validation, layers, "validation", title=title, repeats=repeats
             )
             for arm in arms:
                 self._require_measured([rollout for rollout in arm if not rollout.repeat])
-            missing = self.bench.unrecorded(self.splits.validation, layers, "validation", repeats)
+            missing = self.evaluator.unrecorded(self.splits.validation, layers, "validation", repeats)
             last = repeats == self.gate.repeats or not self.allowance.affords(missing)
             ruling = self.gate.judge(*arms, last=last)
             if ruling.outcome != "measure_more":
@@ -201,13 +203,13 @@ class Loop:
 
     async def _fetch_references(self, tasks: Sequence[Task], stage: str) -> None:
         """With no verifiers, answers are compared with an extra bare rollout's, so both arms face noise."""
-        if not self.verified and not harness_of(self.bench.target).model_free:
+        if not self.verified and not harness_of(self.evaluator.target).model_free:
             account = self.runtime.account.child(stage)
-            [bare] = await self.bench.measure(
+            [bare] = await self.evaluator.measure(
                 tasks, [None], "reference", title="Reference answers", account=account
             )
             answers = {rollout.task: rollout.answer for rollout in bare if rollout.status == "done"}
-            self.bench = replace(self.bench, references={**self.bench.references, **answers})
+            self.evaluator = replace(self.evaluator, references={**self.evaluator.references, **answers})
 
     def _store_as_deltas(self) -> None:
         """Store the other candidates' catalogs as deltas, to save disk."""

@@ -8,7 +8,7 @@ from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.agents.settings import AbsolutePath
 from envopt.core.values import Json
-from envopt.optimize.gate import Gate
+from envopt.optimize.measure.gate import Gate
 from envopt.rollout.options import RolloutOptions
 
 UNVERIFIED_STEPS = 3

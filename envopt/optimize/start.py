@@ -11,15 +11,15 @@ from envopt.analysis.statistics import Arm, Comparison
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
-from envopt.optimize.agent_researcher import AgentResearcher
-from envopt.optimize.compiler_researcher import CompilerResearcher
-from envopt.optimize.edits import export
 from envopt.optimize.forecast import Forecast, forecast, require_budget
-from envopt.optimize.inputs import Inputs, change_options, new_run, open_bench, spending
+from envopt.optimize.inputs import Inputs, change_options, new_run, open_evaluator, spending
 from envopt.optimize.loop import Loop, Reviewer
+from envopt.optimize.measure.test_usage import count_test_use
 from envopt.optimize.options import UNVERIFIED_STEPS, OptimizeOptions
-from envopt.optimize.wear import count_test_use
-from envopt.report.results import OptimizeResult, StopReason
+from envopt.optimize.researchers.agent import AgentResearcher
+from envopt.optimize.researchers.compiler import CompilerResearcher
+from envopt.optimize.researchers.edits import export
+from envopt.optimize.results import OptimizeResult, StopReason
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import Splits, batches, split_tasks
 from envopt.tasks.task import Task
@@ -110,34 +110,38 @@ async def _optimize(
     run: Run, options: OptimizeOptions, progress: Listener | None, reviewer: Reviewer | None
 ) -> OptimizeResult:
     inputs, agent = Inputs(**run.config), _researcher(options)
-    async with open_bench(run, options, progress) as bench:
-        bench.runtime.emit("note", text=f"Run: {run.path}")
-        researcher = AgentResearcher(bench, agent, options) if agent else CompilerResearcher(bench)
+    async with open_evaluator(run, options, progress) as evaluator:
+        evaluator.runtime.emit("note", text=f"Run: {run.path}")
+        researcher = AgentResearcher(evaluator, agent, options) if agent else CompilerResearcher(evaluator)
         splits = split_tasks(inputs.tasks, options.seed)
-        loop = Loop(bench, options, splits, researcher, reviewer, _is_verified(splits, bench.target))
+        loop = Loop(evaluator, options, splits, researcher, reviewer, _is_verified(splits, evaluator.target))
         result = _write_up(loop, inputs, *await loop.optimize())
         run.put("run", "result", result.model_dump(mode="json"))
-        bench.runtime.emit("finished")
+        evaluator.runtime.emit("finished")
         return result
 
 
 def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Comparison) -> OptimizeResult:
-    run, bench, spent = loop.run, loop.bench, spending(loop.runtime)
-    patch = export(run.blobs, loop.kept.layer, bench.snapshot, run.path)
+    run, evaluator, spent = loop.run, loop.evaluator, spending(loop.runtime)
+    patch = export(run.blobs, loop.kept.layer, evaluator.snapshot, run.path)
 
     def payback(before: Arm | None, proven: bool) -> int | None:
         saved = (before.cost or 0) - (test.optimized.cost or 0) if before else 0
-        return math.ceil(spent["spent_usd"] / saved) if proven and saved > 0 and not bench.estimated else None
+        return (
+            math.ceil(spent["spent_usd"] / saved)
+            if proven and saved > 0 and not evaluator.estimated
+            else None
+        )
 
     return OptimizeResult(
         **spent,
         brief=loop.options.brief,
         layer=str(run.path / "layer"),
         layer_hash=loop.kept.layer,
-        target=str(bench.target),
+        target=str(evaluator.target),
         researcher=loop.options.researcher,
-        estimated=bench.estimated,
-        cost_unit="reference" if bench.estimated else "usd",
+        estimated=evaluator.estimated,
+        cost_unit="reference" if evaluator.estimated else "usd",
         kept_step=loop.kept.step,
         stop_reason=stop_reason,
         baseline=loop.steps[0],

@@ -12,13 +12,13 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import run_folder
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
-from envopt.optimize.ablations import Ablation, ablate
-from envopt.optimize.control import Trial, run_trials
 from envopt.optimize.forecast import require_one_reply
-from envopt.optimize.inputs import Inputs, change_options, open_bench, require_tool_user, spending
+from envopt.optimize.inputs import Inputs, change_options, open_evaluator, require_tool_user, spending
+from envopt.optimize.measure.ablations import Ablation, ablate
+from envopt.optimize.measure.control import Trial, run_trials
+from envopt.optimize.measure.test_usage import count_test_use
 from envopt.optimize.options import ComparisonOptions
-from envopt.optimize.wear import count_test_use
-from envopt.report.results import TransferResult, TransferRow
+from envopt.optimize.results import TransferResult, TransferRow
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Task
@@ -106,27 +106,29 @@ async def _transfer(run: Run, options: TransferOptions, progress: Listener | Non
     tasks, trials, names = Inputs(**run.config).tasks, [], []
     agents = _check_agents(options, tasks)
     count_test_use(run, tasks)
-    async with open_bench(run, options, progress) as bench:
+    async with open_evaluator(run, options, progress) as evaluator:
         layer = run.get("run", "layer")
         ablations: dict[str, str] = {name: ablate(run.blobs, layer, name) for name in options.ablate}
         for agent, judge in agents:
             # A rollout does not record its agent's surface, so its phase tells it.
             phase = "test" if agent.surface == "default" else f"{agent.surface}-only"
             variants = {"full": layer, **ablations} if phase == "test" else {phase: layer}
-            its_bench = replace(bench, target=agent, judge=judge)
-            trials.append(Trial(its_bench, tasks, [*variants.values()], phase, str(agent), options.repeats))
+            its_evaluator = replace(evaluator, target=agent, judge=judge)
+            trials.append(
+                Trial(its_evaluator, tasks, [*variants.values()], phase, str(agent), options.repeats)
+            )
             names.append(variants)
         rows = [
             TransferRow(
                 agent=trial.title,
                 variant=name,
                 layer_hash=variant,
-                estimated=trial.bench.estimated,
+                estimated=trial.evaluator.estimated,
                 test=measured.comparison,
             )
             for trial, variants, arms in zip(trials, names, await run_trials(trials, options), strict=True)
             for (name, variant), measured in zip(variants.items(), arms, strict=True)
         ]
         return TransferResult(
-            **spending(bench.runtime), brief=options.brief, source=options.source, rows=tuple(rows)
+            **spending(evaluator.runtime), brief=options.brief, source=options.source, rows=tuple(rows)
         )

@@ -1,9 +1,9 @@
 """The report on a research run: the snapshot of its `watch` page, and its scores as data."""
 
 from envopt.core.values import Value
+from envopt.report.content import Content, Report
 from envopt.report.document import Document, Section, Table, Tile
 from envopt.report.figures import money
-from envopt.report.model import Content, Report
 from envopt.report.snapshot import snapshot
 from envopt.report.status import read_status
 from envopt.research.board import board

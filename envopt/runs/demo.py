@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from envopt.core.examples import examples_folder
+from envopt.optimize.results import OptimizeResult
 from envopt.optimize.start import optimize
-from envopt.report.results import OptimizeResult
 from envopt.runs.report import report
 from envopt.sandbox.diagnosis import diagnose_bubblewrap
 from envopt.store.run import Listener

@@ -19,7 +19,7 @@ class Parts(NamedTuple):
     """A function of the run that gives its `Board`."""
 
 
-_ROLLOUTS = ("envopt.report.layer_page:content", "envopt.optimize.board:board")
+_ROLLOUTS = ("envopt.optimize.page.sections:content", "envopt.optimize.page.board:board")
 PIPELINES = {
     "optimize": Parts("envopt.optimize.start", *_ROLLOUTS),
     "evaluate": Parts("envopt.optimize.evaluate", *_ROLLOUTS),

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from envopt.core.errors import BadInput
 from envopt.core.files import write_atomically
-from envopt.report.model import Content, Report
+from envopt.report.content import Content, Report
 from envopt.report.page import page
 from envopt.report.text import markdown, spreadsheet, terminal
 from envopt.runs.pipelines import PIPELINES

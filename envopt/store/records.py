@@ -1,6 +1,7 @@
-"""What a run records about rollouts and steps. Reports are made from these alone."""
+"""What a run records about a rollout."""
 
-from typing import Literal
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from envopt.core.values import CostUnit, Status, Usage, Value
 
@@ -46,25 +47,10 @@ class Rollout(Value):
         return self.status in ("done", "limit")
 
 
-Decision = Literal["baseline", "kept", "discarded", "rolled_back"]
+if not TYPE_CHECKING:
 
-
-class Step(Value):
-    """One step of `optimize`. Step 0 is the bare workspace."""
-
-    step: int
-    decision: Decision
-    reason: str = ""
-    """Why the audit, the gate or the user decided so."""
-    cost: float | None = None
-    """Mean a task on validation; None where the candidate did not get that far."""
-    pass_rate: float | None = None
-    layer: str | None = None
-    commit: str | None = None
-    """The candidate's commit in the run's layer history."""
-    researcher: str = ""
-    notes: str = ""
-    """The researcher's own reasons."""
-    findings: tuple[str, ...] = ()
-    """What the audit rejected or flagged."""
-    batch: tuple[str, ...] = ()
+    def __getattr__(name):
+        """`Step` and `Decision` had this path in the first release."""
+        if name not in ("Step", "Decision"):
+            raise AttributeError(name)
+        return resolve_name(f"envopt.optimize.results:{name}")

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 from envopt.core.display import counted
 from envopt.report import charts
+from envopt.report.content import Aliases, Content, Report
 from envopt.report.document import Block, Bullets, Chart, Document, Explorer, Section, Table, Text, Tile, Tone
 from envopt.report.figures import UNKNOWN, money
-from envopt.report.model import Content, Report
-from envopt.report.redact import Aliases
 from envopt.report.transcripts import show
 from envopt.store.records import Rollout
 from envopt.store.run import Run

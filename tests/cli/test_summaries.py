@@ -4,7 +4,7 @@ import shlex
 
 from envopt.analysis.statistics import Comparison
 from envopt.cli import transfer
-from envopt.report.results import TransferResult, TransferRow
+from envopt.optimize.results import TransferResult, TransferRow
 
 
 def transferred(**figures):

@@ -7,7 +7,7 @@ import pytest
 
 from envopt import api
 from envopt.core.advice import ADVICE
-from envopt.report.verdict import describe_optimize, next_commands
+from envopt.optimize.page.verdict import describe_optimize, next_commands
 from envopt.store.run import Run
 from tests import commands
 from tests.depot import AGENT, HELPFUL, PAID, guide, is_researcher, make_depot, script, target

@@ -8,8 +8,8 @@ from envopt.analysis.statistics import compare
 from envopt.budget.ledger import Ledger
 from envopt.budget.prices import Prices
 from envopt.core.values import Usage
-from envopt.report.results import OptimizeResult
-from envopt.store.records import Rollout, Step
+from envopt.optimize.results import OptimizeResult, Step
+from envopt.store.records import Rollout
 from envopt.store.run import Run
 from envopt.trajectory.atif import to_atif
 from envopt.trajectory.model import ToolCall, Trajectory, Turn

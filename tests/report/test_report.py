@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from envopt.analysis.statistics import compare, summarize
 from envopt.core.errors import BadInput
+from envopt.optimize.results import EvaluateResult, TransferResult, TransferRow
 from envopt.report import transcripts
-from envopt.report.results import EvaluateResult, TransferResult, TransferRow
 from envopt.runs.report import report
 from tests.report.runs import AGENT, add_arms, make_run, new_run
 

@@ -12,8 +12,8 @@ from envopt.compiler.tool import write_tool
 from envopt.core.files import digest_file
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
-from envopt.optimize.ablations import is_program
 from envopt.optimize.checks.packing import unpacked
+from envopt.optimize.measure.ablations import is_program
 from envopt.store.blobs import Blobs
 from envopt.tasks.evidence import file_text
 from envopt.tasks.task import Task

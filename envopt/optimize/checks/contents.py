@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from envopt.core.display import shorten
-from envopt.optimize.ablations import is_program
 from envopt.optimize.checks.case import Case, File, Finding
+from envopt.optimize.measure.ablations import is_program
 from envopt.workspace.install.harnesses import INSTRUCTION_FILES
 from envopt.workspace.layer import read_config
 from envopt.workspace.manifest import Entry, Manifest

@@ -15,16 +15,17 @@ from envopt.core.errors import BadInput, Outage
 from envopt.core.files import write_atomically
 from envopt.core.values import Json
 from envopt.optimize.audit import audit_candidate
-from envopt.optimize.bench import Bench
-from envopt.optimize.briefing import write_briefing, write_transcripts
-from envopt.optimize.edits import take_changes
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import OptimizeOptions
-from envopt.optimize.researcher import Assignment, Candidate
+from envopt.optimize.researchers.base import Assignment, Candidate
+from envopt.optimize.researchers.briefing import write_briefing, write_transcripts
+from envopt.optimize.researchers.edits import take_changes
+from envopt.optimize.results import Step
 from envopt.report.figures import money
 from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Mount
-from envopt.store.records import Rollout, Step
+from envopt.store.records import Rollout
 
 BATCH = "/batch"
 TRY = """#!/bin/bash
@@ -34,16 +35,16 @@ IFS=$'\\n'; exec python3 "$ENVOPT_CLIENT" try "agent=$agent" "tasks=$*"
 
 
 class AgentResearcher:
-    def __init__(self, bench: Bench, agent: Agent, options: OptimizeOptions) -> None:
-        self.bench, self.agent, self.options = bench, agent, options
+    def __init__(self, evaluator: Evaluator, agent: Agent, options: OptimizeOptions) -> None:
+        self.evaluator, self.agent, self.options = evaluator, agent, options
 
     def obstacle(self, layer: str | None, history: Sequence[Step]) -> None:
         return None
 
     async def propose(self, assignment: Assignment) -> Candidate:
-        with self.bench.runtime.run.scratch() as folder:
+        with self.evaluator.runtime.run.scratch() as folder:
             folder.chmod(0o755)
-            write_briefing(self.bench, assignment, folder)
+            write_briefing(self.evaluator, assignment, folder)
             write_atomically(folder / "try", TRY, 0o755)
             try:
                 return await Study(self, assignment, folder).run()
@@ -57,12 +58,12 @@ class Study:
     session: Session
 
     def __init__(self, researcher: AgentResearcher, assignment: Assignment, folder: Path) -> None:
-        self.bench, self.agent, self.options = researcher.bench, researcher.agent, researcher.options
+        self.evaluator, self.agent, self.options = researcher.evaluator, researcher.agent, researcher.options
         self.assignment, self.folder = assignment, folder
         self._tries = count(1)
 
     async def run(self) -> Candidate:
-        runtime, assignment = self.bench.runtime, self.assignment
+        runtime, assignment = self.evaluator.runtime, self.assignment
         layer = Layer.load(runtime.run.blobs, assignment.layer)
         seconds = self.options.step_timeout
         plan = Plan(
@@ -70,12 +71,12 @@ class Study:
             agent=self.agent,
             account=assignment.account.child("researcher"),
             limits=Limits(seconds=seconds, turns=None, command_seconds=seconds),
-            trees=self.bench.bare() + layer.trees,
+            trees=self.evaluator.bare() + layer.trees,
             mounts=(Mount(self.folder, BATCH),),
             routes={"try": self._try},
         )
         async with (
-            open_service_host(runtime, self.bench.bare()) as host,
+            open_service_host(runtime, self.evaluator.bare()) as host,
             host.session(plan, layer) as self.session,
         ):
             reply = await self.session.send(self._prompt(layer, has_services=bool(host.services)))
@@ -98,7 +99,7 @@ class Study:
             files("envopt.optimize").joinpath("researcher.md").read_text()
         )
         return template.render(
-            target=str(self.bench.target),
+            target=str(self.evaluator.target),
             batch=self.session.sandbox.path(BATCH),
             tasks=len(self.assignment.batch),
             budget=money(left, "usd") if math.isfinite(left) else None,
@@ -110,7 +111,7 @@ class Study:
 
     async def _changes(self) -> str | None:
         trim = self.options.trim_instructions
-        return await take_changes(self.bench, self.assignment.layer, self.session.sandbox, trim=trim)
+        return await take_changes(self.evaluator, self.assignment.layer, self.session.sandbox, trim=trim)
 
     async def _try(self, request: Json) -> Json:
         assignment, named = self.assignment, str(request.get("tasks", "")).splitlines()
@@ -121,15 +122,17 @@ class Study:
         layer = await self._changes()
         # Without the answers, or the audit could be asked whether a guess is right.
         unanswered = [task.model_copy(update={"answer": None}) for task in assignment.batch]
-        findings = await audit_candidate(self.bench, layer, assignment.layer, unanswered) if layer else []
-        bench = (
-            self.bench if request["agent"] == "target" else replace(self.bench, target=Agent(harness="probe"))
+        findings = await audit_candidate(self.evaluator, layer, assignment.layer, unanswered) if layer else []
+        evaluator = (
+            self.evaluator
+            if request["agent"] == "target"
+            else replace(self.evaluator, target=Agent(harness="probe"))
         )
         title, account = f"Step {assignment.step}: the researcher's try", assignment.account.child("tries")
-        [before] = await bench.measure(tasks, [assignment.layer], "train", title=title, account=account)
-        [after] = await bench.measure(tasks, [layer], "try", title=title, account=account)
+        [before] = await evaluator.measure(tasks, [assignment.layer], "train", title=title, account=account)
+        [after] = await evaluator.measure(tasks, [layer], "try", title=title, account=account)
         place = f"tries/{next(self._tries)}"
-        write_transcripts(bench, after, self.folder / place)
+        write_transcripts(evaluator, after, self.folder / place)
         lines = [*map(_compare, before, after), _total(before, after)]
         lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")

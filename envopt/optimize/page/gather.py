@@ -12,12 +12,12 @@ from envopt.budget.ledger import Ledger
 from envopt.core.display import counted
 from envopt.core.errors import EnvoptError
 from envopt.core.values import Json
-from envopt.report import verdict
+from envopt.optimize.page import verdict
+from envopt.optimize.page.model import AgentReport, ArmReport, LayerReport, StepReport, TaskReport
+from envopt.optimize.results import EvaluateResult, OptimizeResult, Step, TransferResult
 from envopt.report.figures import money
-from envopt.report.model import AgentReport, ArmReport, LayerReport, StepReport, TaskReport
-from envopt.report.results import EvaluateResult, OptimizeResult, TransferResult
 from envopt.report.transcripts import study_costs
-from envopt.store.records import Rollout, Step
+from envopt.store.records import Rollout
 from envopt.store.run import Run
 from envopt.workspace.history import diff_layers
 

@@ -8,8 +8,8 @@ from envopt.agents.harness import harness_of
 from envopt.analysis.statistics import Comparison, compare
 from envopt.core.advice import ADVICE
 from envopt.core.values import Usage
-from envopt.optimize.allowance import paid_usd, price_of
-from envopt.optimize.bench import Bench
+from envopt.optimize.measure.allowance import paid_usd, price_of
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import ComparisonOptions
 from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
@@ -32,7 +32,7 @@ def control_layer(blobs: Blobs) -> str:
 class Trial:
     """One agent on some tasks, in the bare workspace and under each layer."""
 
-    bench: Bench
+    evaluator: Evaluator
     tasks: Sequence[Task]
     layers: Sequence[str | None]
     phase: str
@@ -42,38 +42,42 @@ class Trial:
     @property
     def needs_control(self) -> bool:
         """The probe is frugal in every arm, so its bare arm is the control."""
-        return any(self.layers) and not harness_of(self.bench.target).model_free
+        return any(self.layers) and not harness_of(self.evaluator.target).model_free
 
     async def measure(self, layers: Sequence[str | None]) -> list[Sequence[Rollout]]:
-        return await self.bench.measure(
+        return await self.evaluator.measure(
             self.tasks, layers, self.phase, title=self.title, repeats=self.repeats
         )
 
     async def forecast_usd(self) -> float:
         """Of all its arms. The first task's rollouts, which are needed anyway, give the price."""
-        if self.bench.estimated and not (self.bench.judge and harness_of(self.bench.judge).metered):
+        if self.evaluator.estimated and not (
+            self.evaluator.judge and harness_of(self.evaluator.judge).metered
+        ):
             return 0.0
-        arms = await self.bench.measure(self.tasks[:1], [None, *self.layers], self.phase, title=self.title)
+        arms = await self.evaluator.measure(
+            self.tasks[:1], [None, *self.layers], self.phase, title=self.title
+        )
         rollouts = (len(self.layers) + 2) * len(self.tasks) * self.repeats
         return rollouts * max(paid_usd(arm[0]) for arm in arms) + self.reservation_usd
 
     def affords_arm_like(self, bare: Sequence[Rollout]) -> bool:
         if any(rollout.status == "budget" for rollout in bare):
             return False
-        control = control_layer(self.bench.runtime.run.blobs)
+        control = control_layer(self.evaluator.runtime.run.blobs)
         missing = sum(
-            self.bench.unrecorded(self.tasks, [control], self.phase, n) for n in range(self.repeats)
+            self.evaluator.unrecorded(self.tasks, [control], self.phase, n) for n in range(self.repeats)
         )
         return not missing or missing * fmean(map(paid_usd, bare)) + self.reservation_usd <= self.left_usd
 
     @property
     def reservation_usd(self) -> float:
-        reply = Usage(output=self.bench.options.max_output_tokens)
-        return price_of(self.bench.target, reply, self.bench.runtime.gateway.prices)
+        reply = Usage(output=self.evaluator.options.max_output_tokens)
+        return price_of(self.evaluator.target, reply, self.evaluator.runtime.gateway.prices)
 
     @property
     def left_usd(self) -> float:
-        return self.bench.runtime.account.child(self.phase).left_usd
+        return self.evaluator.runtime.account.child(self.phase).left_usd
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class Measured:
 
 async def run_trials(trials: Sequence[Trial], options: ComparisonOptions) -> list[list[Measured]]:
     """Every layer of every trial. Where money is short, the controls come last and get what is left."""
-    run = trials[0].bench.runtime.run
+    run = trials[0].evaluator.runtime.run
     control = control_layer(run.blobs)
     wanted = options.control and any(trial.needs_control for trial in trials)
     if wanted:

@@ -9,10 +9,10 @@ from envopt.compiler.build import BUILD_COMMAND, compile_layer
 from envopt.compiler.services.build import add_services
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.core.display import counted
-from envopt.optimize.bench import Bench
-from envopt.optimize.researcher import Assignment, Candidate
+from envopt.optimize.measure.evaluator import Evaluator
+from envopt.optimize.researchers.base import Assignment, Candidate
+from envopt.optimize.results import Step
 from envopt.rollout.services import open_service_host
-from envopt.store.records import Step
 from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import call_text
 from envopt.workspace.layer import read_config, revise_layer, store_layer, write_config
@@ -26,14 +26,14 @@ OFTEN = 0.3
 _SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|grep -r|rg)\b")
 
 
-async def compile_snapshot(bench: Bench) -> Candidate:
-    run = bench.runtime.run
+async def compile_snapshot(evaluator: Evaluator) -> Candidate:
+    run = evaluator.runtime.run
     with run.scratch() as folder:
-        settings = Settings(include=bench.options.include, exclude=bench.options.selection().exclude)
-        tree = materialize(run.blobs, bench.snapshot)
+        settings = Settings(include=evaluator.options.include, exclude=evaluator.options.selection().exclude)
+        tree = materialize(run.blobs, evaluator.snapshot)
         coverage = await asyncio.to_thread(compile_layer, tree, folder, settings)
         notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."
-        async with open_service_host(bench.runtime, bench.bare()) as host:
+        async with open_service_host(evaluator.runtime, evaluator.bare()) as host:
             if host.services:
                 add_services(folder, host.services, has_files=bool(coverage.files))
                 notes += " For its services: a cheatsheet, the do tool and compact results."
@@ -41,8 +41,8 @@ async def compile_snapshot(bench: Bench) -> Candidate:
 
 
 class CompilerResearcher:
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.run = bench, bench.runtime.run
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.run = evaluator, evaluator.runtime.run
 
     def obstacle(self, layer: str | None, history: Sequence[Step]) -> str | None:
         was_rejected = any(step.researcher == "compiler" and step.decision != "kept" for step in history)
@@ -50,8 +50,10 @@ class CompilerResearcher:
 
     async def propose(self, assignment: Assignment) -> Candidate:
         if not (folder := self._compiled(assignment.layer)):
-            return await compile_snapshot(self.bench)
-        trajectories = [found for rollout in assignment.rollouts if (found := self.bench.trajectory(rollout))]
+            return await compile_snapshot(self.evaluator)
+        trajectories = [
+            found for rollout in assignment.rollouts if (found := self.evaluator.trajectory(rollout))
+        ]
         tried = {step.layer for step in assignment.history} | {assignment.layer}
         for settings, why in _proposals(read_settings(folder), trajectories):
             with self.run.scratch() as written:

@@ -8,7 +8,7 @@ from envopt.agents.agent import Agent
 from envopt.budget.account import Account
 from envopt.budget.prices import Prices
 from envopt.core.values import Usage
-from envopt.optimize.bench import Bench
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import OptimizeOptions
 from envopt.store.records import Rollout
 from envopt.tasks.splits import Splits
@@ -35,9 +35,9 @@ def paid_usd(rollout: Rollout) -> float:
 
 
 class Allowance:
-    def __init__(self, bench: Bench, options: OptimizeOptions, splits: Splits) -> None:
-        self.bench, self.options, self.splits = bench, options, splits
-        self.account = bench.runtime.account
+    def __init__(self, evaluator: Evaluator, options: OptimizeOptions, splits: Splits) -> None:
+        self.evaluator, self.options, self.splits = evaluator, options, splits
+        self.account = evaluator.runtime.account
         self.test = self.account.child("test")
         self.rollout_usd = 0.0
         self.reservation_usd = 0.0
@@ -53,7 +53,7 @@ class Allowance:
         """
         if paid := [rollout for rollout in bare if rollout.counts]:
             self.rollout_usd = fmean(map(paid_usd, paid))
-            self.reservation_usd = self._reservation(self.bench.target, max(r.usage.prompt for r in paid))
+            self.reservation_usd = self._reservation(self.evaluator.target, max(r.usage.prompt for r in paid))
         rollouts = test_arms * len(self.splits.test) * self.options.test_repeats
         self.test.set_aside(MARGIN * (rollouts * self.rollout_usd + self.reservation_usd))
 
@@ -86,4 +86,4 @@ class Allowance:
 
     def _reservation(self, agent: Agent, prompt_tokens: int) -> float:
         largest = Usage(input=prompt_tokens, output=self.options.max_output_tokens)
-        return price_of(agent, largest, self.bench.runtime.gateway.prices)
+        return price_of(agent, largest, self.evaluator.runtime.gateway.prices)

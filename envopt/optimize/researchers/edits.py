@@ -6,7 +6,7 @@ from pathlib import Path
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree, write_atomically
 from envopt.core.text import decode
-from envopt.optimize.bench import Bench
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.rollout.layer import Layer, LayerFault
 from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Sandbox
@@ -18,42 +18,44 @@ from envopt.workspace.manifest import Entry, Manifest, read_manifest, write_mani
 PATCH = "instructions.patch"
 
 
-async def take_changes(bench: Bench, layer: str | None, sandbox: Sandbox, *, trim: bool) -> str | None:
+async def take_changes(
+    evaluator: Evaluator, layer: str | None, sandbox: Sandbox, *, trim: bool
+) -> str | None:
     """The layer with the sandbox's changes. BadInput if they do not make a working layer."""
-    blobs = bench.runtime.run.blobs
-    revised = await _revise(bench, layer, sandbox)
+    blobs = evaluator.runtime.run.blobs
+    revised = await _revise(evaluator, layer, sandbox)
     if not trim:
-        revised = _move_instructions_to_guide(blobs, revised, bench.snapshot)
+        revised = _move_instructions_to_guide(blobs, revised, evaluator.snapshot)
     if layer is None and read_manifest(blobs, revised) == read_manifest(blobs, empty_layer(blobs)):
         return None
-    return revised if revised == layer else await rebuild(bench, revised)
+    return revised if revised == layer else await rebuild(evaluator, revised)
 
 
-async def rebuild(bench: Bench, layer: str) -> str:
+async def rebuild(evaluator: Evaluator, layer: str) -> str:
     """The layer with what its build commands make of this snapshot."""
-    blobs = bench.runtime.run.blobs
+    blobs = evaluator.runtime.run.blobs
     loaded = Layer.load(blobs, layer)
     if not loaded.config.build:
         return layer
     async with (
-        open_service_host(bench.runtime, bench.bare()) as host,
-        host.sandbox(host.without_services(bench.bare() + loaded.trees)) as sandbox,
+        open_service_host(evaluator.runtime, evaluator.bare()) as host,
+        host.sandbox(host.without_services(evaluator.bare() + loaded.trees)) as sandbox,
     ):
         try:
             await loaded.build(sandbox)
         except LayerFault as fault:
             raise BadInput(str(fault)) from fault
-        return await _revise(bench, layer, sandbox)
+        return await _revise(evaluator, layer, sandbox)
 
 
-async def refreshed(bench: Bench) -> str | None:
+async def refreshed(evaluator: Evaluator) -> str | None:
     """The layer that the run was given, brought up to date with its snapshot once."""
-    run = bench.runtime.run
+    run = evaluator.runtime.run
     if (given := run.get("run", "layer")) and not run.get("run", "refreshed"):
         try:
-            run.put("run", "refreshed", await rebuild(bench, given))
+            run.put("run", "refreshed", await rebuild(evaluator, given))
         except BadInput as error:
-            bench.runtime.emit("note", text=f"The layer is used as it is, because {error}")
+            evaluator.runtime.emit("note", text=f"The layer is used as it is, because {error}")
             run.put("run", "refreshed", given)
     layer: str | None = run.get("run", "refreshed")
     return layer
@@ -83,14 +85,14 @@ def export(blobs: Blobs, layer: str | None, snapshot: str, run: Path) -> Path | 
     return run / PATCH
 
 
-async def _revise(bench: Bench, layer: str | None, sandbox: Sandbox) -> str:
-    run = bench.runtime.run
+async def _revise(evaluator: Evaluator, layer: str | None, sandbox: Sandbox) -> str:
+    run = evaluator.runtime.run
     with run.scratch() as scratch:
         changes = await sandbox.changes(scratch / "changes")
         for cache in [*changes.path.rglob(".pytest_cache"), *changes.path.rglob(".ruff_cache")]:
             if not cache.is_symlink() and cache.is_dir():
                 remove_tree(cache)
-        return revise_layer(run.blobs, layer, changes.path, changes.deleted, bench.snapshot)
+        return revise_layer(run.blobs, layer, changes.path, changes.deleted, evaluator.snapshot)
 
 
 def _move_instructions_to_guide(blobs: Blobs, layer: str, snapshot: str) -> str:

@@ -9,8 +9,8 @@ from envopt.analysis.statistics import MAX_DROPPED, Arm, Comparison
 from envopt.core.advice import ADVICE
 from envopt.core.display import counted
 from envopt.core.values import CostUnit, Status
+from envopt.optimize.results import EvaluateResult, OptimizeResult, Result
 from envopt.report.figures import UNKNOWN, money, percent, percent_range
-from envopt.report.results import EvaluateResult, OptimizeResult, Result
 
 STOPS = {
     "steps": "all steps ran",

@@ -1,4 +1,4 @@
-"""Where arms are measured: one snapshot and one target, under any layers."""
+"""Runs the target on tasks in one snapshot, under any layers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from envopt.workspace.manifest import materialize
 
 
 @dataclass(frozen=True)
-class Bench:
+class Evaluator:
     rollouts: Rollouts
     options: RolloutOptions
     snapshot: str

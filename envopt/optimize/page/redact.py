@@ -3,18 +3,8 @@
 from collections.abc import Sequence
 
 from envopt.analysis.breakdown import Breakdown, Carried
-from envopt.report.model import LayerReport, StepReport
-
-
-class Aliases:
-    """Numbered stand-ins, the same for a name wherever it turns up."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, dict[str, int]] = {}
-
-    def __call__(self, kind: str, name: str) -> str:
-        numbers = self._numbers.setdefault(kind, {})
-        return f"{kind} {numbers.setdefault(name, len(numbers) + 1)}"
+from envopt.optimize.page.model import LayerReport, StepReport
+from envopt.report.content import Aliases
 
 
 def redact(report: LayerReport, alias: Aliases) -> LayerReport:

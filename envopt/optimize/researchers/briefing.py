@@ -8,18 +8,19 @@ from pathlib import Path
 from envopt.analysis.breakdown import break_down, describe
 from envopt.core.display import shorten
 from envopt.core.files import write_atomically
-from envopt.optimize.bench import Bench
-from envopt.optimize.researcher import Assignment
+from envopt.optimize.measure.evaluator import Evaluator
+from envopt.optimize.researchers.base import Assignment
+from envopt.optimize.results import Step
 from envopt.report.figures import money
-from envopt.store.records import Rollout, Step
+from envopt.store.records import Rollout
 from envopt.trajectory.model import Trajectory
 
 OUTCOMES = {"kept": "kept", "discarded": "discarded", "rolled_back": "rolled back on unseen tasks"}
 
 
-def write_briefing(bench: Bench, assignment: Assignment, folder: Path) -> None:
-    trajectories = write_transcripts(bench, assignment.rollouts, folder / "tasks")
-    breakdown = break_down(trajectories.values(), bench.runtime.counter, bench.runtime.gateway.prices)
+def write_briefing(evaluator: Evaluator, assignment: Assignment, folder: Path) -> None:
+    trajectories = write_transcripts(evaluator, assignment.rollouts, folder / "tasks")
+    breakdown = break_down(trajectories.values(), evaluator.runtime.counter, evaluator.runtime.gateway.prices)
     tasks = [
         f"- {rollout.task}: {money(rollout.cost, rollout.cost_unit)}, "
         f"{len(trajectories[rollout.task].calls())} model calls. {shorten(rollout.prompt, 200)}"
@@ -36,9 +37,13 @@ def write_briefing(bench: Bench, assignment: Assignment, folder: Path) -> None:
     )
 
 
-def write_transcripts(bench: Bench, rollouts: Sequence[Rollout], folder: Path) -> dict[str, Trajectory]:
+def write_transcripts(
+    evaluator: Evaluator, rollouts: Sequence[Rollout], folder: Path
+) -> dict[str, Trajectory]:
     """A file a task. Returns their trajectories, by task."""
-    trajectories = {r.task: trajectory for r in rollouts if r.counts and (trajectory := bench.trajectory(r))}
+    trajectories = {
+        r.task: trajectory for r in rollouts if r.counts and (trajectory := evaluator.trajectory(r))
+    }
     for task, trajectory in trajectories.items():
         name = re.sub(r"[^\w.-]", "_", task)[:100]
         write_atomically(folder / f"{name}.md", _transcript(trajectory).encode(errors="replace"))

@@ -7,7 +7,12 @@ from envopt.analysis.intervals import Interval
 from envopt.analysis.statistics import Arm, Comparison
 from envopt.core.display import counted, shorten
 from envopt.core.values import Json
-from envopt.report import charts
+from envopt.optimize.page import charts
+from envopt.optimize.page.gather import gather
+from envopt.optimize.page.model import LayerReport, StepReport, TaskReport
+from envopt.optimize.page.redact import redact
+from envopt.optimize.page.verdict import cost_name, pass_name, saving_cells, short_claim
+from envopt.report.content import Aliases, Content
 from envopt.report.costs import breakdown_blocks
 from envopt.report.document import (
     Block,
@@ -24,11 +29,7 @@ from envopt.report.document import (
     Tone,
 )
 from envopt.report.figures import UNKNOWN, money, percent, percent_range, points, points_range, saving
-from envopt.report.gather import gather
-from envopt.report.model import Content, LayerReport, StepReport, TaskReport
-from envopt.report.redact import Aliases, redact
 from envopt.report.transcripts import show
-from envopt.report.verdict import cost_name, pass_name, saving_cells, short_claim
 from envopt.store.records import Rollout
 from envopt.store.run import Run
 

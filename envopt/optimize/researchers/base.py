@@ -6,7 +6,8 @@ from typing import Protocol
 
 from envopt.budget.account import Account
 from envopt.core.values import Value
-from envopt.store.records import Rollout, Step
+from envopt.optimize.results import Step
+from envopt.store.records import Rollout
 from envopt.tasks.task import Task
 
 

@@ -1,0 +1,1 @@
+"""Measuring layers on tasks, within the budget, and judging what was measured."""

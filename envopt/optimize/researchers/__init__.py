@@ -1,0 +1,1 @@
+"""Who proposes the next layer: the compiler, or an agent."""

@@ -1,0 +1,110 @@
+"""What `optimize`, `evaluate` and `transfer` return, and record under ("run", "result")."""
+
+from typing import Literal
+
+from envopt.analysis.statistics import Comparison
+from envopt.core.values import CostUnit, Status, Value
+
+StopReason = Literal["steps", "rolled_back", "budget"]
+Decision = Literal["baseline", "kept", "discarded", "rolled_back"]
+
+
+class Step(Value):
+    """One step of `optimize`. Step 0 is the bare workspace."""
+
+    step: int
+    decision: Decision
+    reason: str = ""
+    """Why the audit, the gate or the user decided so."""
+    cost: float | None = None
+    """Mean a task on validation; None where the candidate did not get that far."""
+    pass_rate: float | None = None
+    layer: str | None = None
+    commit: str | None = None
+    """The candidate's commit in the run's layer history."""
+    researcher: str = ""
+    notes: str = ""
+    """The researcher's own reasons."""
+    findings: tuple[str, ...] = ()
+    """What the audit rejected or flagged."""
+    batch: tuple[str, ...] = ()
+
+
+class Result(Value):
+    run: str
+    spent_usd: float
+    """The ledger's total."""
+    unsettled_usd: float = 0.0
+    """The worst case of calls whose usage never came. It counted toward the cap, and is not spend."""
+    judge_usd: float = 0.0
+    """The part of `spent_usd` that went to scoring."""
+    cut_replies: int = 0
+    brief: bool = True
+    """Whether tasks came with the layer's brief."""
+
+
+class OptimizeResult(Result):
+    layer: str
+    """The exported folder. Where nothing was kept, it is an empty layer."""
+    layer_hash: str | None
+    """What the final layer's rollouts have as `layer`."""
+    target: str
+    researcher: str
+    estimated: bool
+    cost_unit: CostUnit
+    kept_step: int
+    stop_reason: StopReason
+    steps: tuple[Step, ...]
+    baseline: Step
+    """The bare workspace on validation."""
+    test: Comparison
+    test_uses: int
+    """How many runs on this machine have measured these test tasks, this one included."""
+    payback_tasks: int | None
+    """Only of a proven saving in dollars, over the bare workspace."""
+    payback_tasks_over_control: int | None = None
+    synthetic: bool = False
+    verified: bool = True
+    """False where no task has a verifier, so that pass rates are agreement with the bare workspace."""
+    patch: str | None = None
+    """A file with the researcher's changes to the user's own instructions."""
+    workspace: str
+    tasks: str | None
+
+
+class Outcome(Value):
+    task: str
+    repeat: int
+    status: Status
+    passed: bool | None
+    cost: float
+    detail: str
+
+
+class EvaluateResult(Result):
+    target: str
+    layer_hash: str | None
+    estimated: bool
+    cost_unit: CostUnit
+    cost: float | None
+    """Mean a task."""
+    pass_rate: float | None
+    rollouts: tuple[Outcome, ...]
+    comparison: Comparison | None = None
+    """Against the bare workspace, where that was measured too."""
+    shortfall: str | None = None
+    """Why the layer fails `--fail-under-saving`."""
+
+
+class TransferRow(Value):
+    agent: str
+    variant: str
+    """`full`, or the ablation or tool surface."""
+    layer_hash: str
+    estimated: bool
+    test: Comparison
+
+
+class TransferResult(Result):
+    source: str
+    rows: tuple[TransferRow, ...]

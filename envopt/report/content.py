@@ -1,0 +1,43 @@
+"""What `report` returns, and writes as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from envopt.core.values import Value
+from envopt.report.document import Document
+
+
+class Report(Value):
+    """What the reports of all pipelines have. Each adds its own figures in a subclass."""
+
+    pipeline: str
+    finished: bool
+    redacted: bool
+    verdict: tuple[str, ...]
+    files: dict[str, str] = Field(default_factory=dict)
+    """Where each format was written. The JSON file leaves it out, so that it holds no path."""
+    summary: str = Field("", exclude=True)
+    """The text for a terminal."""
+
+
+class Aliases:
+    """Numbered stand-ins, the same for a name wherever it turns up."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    def __call__(self, kind: str, name: str) -> str:
+        numbers = self._numbers.setdefault(kind, {})
+        return f"{kind} {numbers.setdefault(name, len(numbers) + 1)}"
+
+
+@dataclass(frozen=True)
+class Content:
+    """All that a pipeline supplies to get every format."""
+
+    report: Report
+    document: Document
+    csv_header: Sequence[str]
+    csv_rows: Sequence[Sequence[object]]
