@@ -27,6 +27,7 @@ class Outcome(Value):
     passed: float | None
     """The share of repeats that passed; None without a verdict."""
     rollouts: tuple[str, ...]
+    unclear: int = 0
 
 
 class Pair(Value):
@@ -43,6 +44,8 @@ class Arm(Value):
     """Among the tasks that have a verdict."""
     cost_per_solved: float | None = None
     """Mean cost of the tasks with a verdict, over the pass rate: failures are paid for too."""
+    unclear: int = 0
+    """Replies that did not pass because nothing could tell whether they were right."""
 
 
 class BothSolved(Value):
@@ -134,6 +137,7 @@ class _Score(NamedTuple):
     cost: float
     cost_unit: CostUnit
     passed: bool | None
+    unclear: bool
     counts: bool
 
 
@@ -267,6 +271,7 @@ def _outcome(repeats: Sequence[_Score]) -> Outcome:
         cost=fmean([rollout.cost for rollout in repeats]),
         passed=fmean(verdicts) if verdicts else None,
         rollouts=tuple(rollout.id for rollout in repeats),
+        unclear=sum(rollout.unclear for rollout in repeats),
     )
 
 
@@ -279,6 +284,7 @@ def _arm(outcomes: Sequence[Outcome]) -> Arm:
         cost=fmean([outcome.cost for outcome in outcomes]),
         pass_rate=fmean(verdicts) if verdicts else None,
         cost_per_solved=judged_cost / sum(verdicts) if sum(verdicts) else None,
+        unclear=sum(outcome.unclear for outcome in outcomes),
     )
 
 

@@ -130,10 +130,11 @@ async def open_evaluator(
 
 def spending(runtime: Runtime) -> Json:
     """The fields that every result has."""
-    judge_usd = cut_replies = 0.0
+    judge_usd = cut_replies = unclear = 0.0
     for rollout in runtime.run.rollouts():
         judge_usd += rollout.judge_usd
         cut_replies += rollout.cut_replies
+        unclear += rollout.unclear
     ledger = runtime.account.ledger
     return {
         "run": str(runtime.run.path),
@@ -141,6 +142,7 @@ def spending(runtime: Runtime) -> Json:
         "unsettled_usd": ledger.unsettled_usd,
         "judge_usd": judge_usd,
         "cut_replies": int(cut_replies),
+        "unclear_replies": int(unclear),
     }
 
 

@@ -39,6 +39,8 @@ class Result(Value):
     judge_usd: float = 0.0
     """The part of `spent_usd` that went to scoring."""
     cut_replies: int = 0
+    unclear_replies: int = 0
+    """Of the whole run. Each arm of a comparison has its own count."""
     brief: bool = True
     """Whether tasks came with the layer's brief."""
 

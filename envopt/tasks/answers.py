@@ -14,10 +14,12 @@ from envopt.tasks.task import Answer, Scalar, Task
 ANSWER_REQUEST = "End your reply with a line `Answer: ...` that holds only the answer."
 
 _TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
-_LEADING_TRUTH = re.compile(r"(yes|true|no|false)(?:$| ?[-—,.:;!(\n](?!\w))(?P<rest>.*)", re.I | re.S)
+_LEADING_TRUTH = re.compile(r"(yes|true|no|false)(?:$| ?[-—,.:;!\n](?!\w)| \()(?P<rest>.*)", re.I | re.S)
 _RANGE = re.compile(r"(?:between |from )?(\d[\d.]*) ?(?:-|to|and) ?(\d[\d.]*)( ?[^\d ]+)?", re.I)
 _ORDERED = re.compile(
-    r"\b(?:in (?:\w+ )?order(?! to| \W?\w*\d)|ordered by|sorted|alphabetically|chronologically)\b", re.I
+    r"\b(?:in (?:\w+ )?order(?! to| \W?\w*\d)|ordered by|sorted|alphabetically|chronologically"
+    r"|(?:a|de)scending|(?:\w+est|most) (?:first|to (?:\w+est|least)))\b",
+    re.I,
 )
 _SEPARATORS = (r"\n", r"; ", r", ", r",? (?:and|&) |, ", r"[,;]", r" [/|] ")
 _BULLET = re.compile(r"^ *(?:[-•+]|\d{1,2}[.)]) +", re.M)
@@ -52,16 +54,18 @@ def is_same(wanted: Answer, stated: str, prompt: str, tolerance: float = 0) -> b
 
 
 def read_truth(text: str) -> bool | None:
-    """Of "yes", "False" or "No, it closed in May". None for "No idea" and "Yes, or maybe not"."""
+    """Of "yes", "False" or "No, it closed in May". None for "No idea" and "Yes, it is not"."""
     found = _LEADING_TRUTH.fullmatch(text)
     if not found or DOUBT.search(found["rest"]) or _LEADING_TRUTH.match(found["rest"].strip()):
         return None
-    return _TRUTHS[found[1].lower()]
+    truth = _TRUTHS[found[1].lower()]
+    return None if truth and re.match(r"\W*(?:\w+ ){1,3}?\w*(?:n't|\bnot)\b", found["rest"]) else truth
 
 
 def _same_value(wanted: str, text: str, prompt: str, tolerance: float) -> bool:
     text = re.sub(r"""^(["'\[])(.*)["'\]]$""", r"\2", text)
-    if not text or text.casefold() == wanted.casefold().removesuffix("."):
+    fold = str if re.fullmatch(r"[\d,.]+ ?[A-Za-z]{2}", wanted) else str.casefold  # 5 MW is not 5 mW.
+    if not text or fold(text) == fold(wanted).removesuffix("."):
         return bool(text)
     if wanted in ("Y", "N") and read_truth(text) is not None:  # Otherwise it may be a grade, or north.
         return read_truth(text) == (wanted == "Y")

@@ -126,7 +126,7 @@ def _symbol_factor(wanted: Quantity, given: Quantity, prompt: str) -> float:
 
 def _in_unit_of(wanted: Quantity, given: Quantity, prompt: str) -> float:
     """The given value, converted. NaN where it measures something else."""
-    if wanted.unit.casefold().removesuffix("s") == given.unit.casefold().removesuffix("s"):
+    if _singular(wanted.unit) == _singular(given.unit):
         return given.value
     if not given.unit:
         if all(is_echo(word, prompt) for word in wanted.unit.split()):
@@ -142,15 +142,21 @@ def _in_unit_of(wanted: Quantity, given: Quantity, prompt: str) -> float:
     is_named = is_echo(noun, prompt) and all(word.isupper() or is_echo(word, prompt) for word in others)
     if (
         is_named
-        or given.unit in ("units", "items")
+        or given.unit in ("units", "items", "x", "times")
         or (unit and not (wanted.symbol or _COUNTS.search(prompt)))
     ):
         return given.value
     raise Unclear
 
 
+def _singular(unit: str) -> str:
+    """A symbol stays as it is: MW is not mW, and ms is not m."""
+    return unit.casefold().removesuffix("s") if len(unit) > 2 else unit
+
+
 def _asked_measure(prompt: str) -> str | None:
-    asked = re.findall(r"\b(?:how many|in)(?: whole)? ([a-z]{3,}s|k[gm])\b", prompt, re.I)
+    units = r"[a-z]{3,}s|[kcm][gm]|lb|°[CF]|[kMG](?:B|Wh?)"
+    asked = re.findall(rf"(?:\b(?:how many|in)(?: whole)? |\()({units})\b", prompt, re.I)
     return next(filter(None, map(_measure, asked)), None)
 
 

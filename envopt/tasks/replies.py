@@ -26,12 +26,19 @@ _GRAMMAR = re.compile(
     "|for|to|with|answer|total",
     re.I,
 )
-_LABEL = re.compile(r"(?:^|(?<=[.!] ))[\W_]*?(?:(?:final|short|the|my) )*answer[_ \"]*(?::|$)", re.I | re.M)
+_LABEL = re.compile(
+    r"(?:^|(?<=[.!] ))[\W_]*?(?:(?:final|short|the|my) )*answer[_ \"]*(?::|$|is\b:?)", re.I | re.M
+)
+_FOOTER = re.compile(r"\n\W*(?:sources?:|let me know ).*", re.I)
+_SECOND_THOUGHT = re.compile(r"\d|\b(?:also|too|as well|sorry|wrong|mistake|edit)\b", re.I)
+_WRAPPED = re.compile(r"\[([^][]+)\]\(\w+:[^()]*\)|<(\w[^<> ]*[@/][^<> ]+)>|\$([-\d][^$ ]*)\$(?!\d)")
+"""A link, or a number set as mathematics."""
 _TAG = re.compile(r"<answer>(.*?)</answer>|\$*\\boxed\{([^{}]*)\}\$*", re.I | re.S)
 _MARKUP = re.compile(
     r"```\w*|[`\u200b\r]|(?<=:)_+|(?<!\w)\*+|\*+(?!\w)|(?<!\w)_+(?=\w)|(?<=[^\W_])_+(?!\w)|\\(?=[$%#])"
 )
 _REMARK = re.compile(r"(?P<value>.+?) \((?P<remark>[^()]*)\)")
+_OTHER_TOTAL = re.compile(r"\b(?:so|or|making) \W?\d|\bin (?:all|total)\b|^(?:each|per \w+,)", re.I)
 _PLAIN_MARKS = str.maketrans("−‐‑–’‘“”\t", "----''\"\" ")
 
 
@@ -41,7 +48,8 @@ class Unclear(Exception):
 
 def plain(text: str) -> str:
     """With one kind of dash, quote and space, and no Markdown emphasis."""
-    text = unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
+    text = re.sub(r"(?<=\d)(?=[²³¹⁰-⁹¼-¾])", "^", text)  # Or 10² would become 102.
+    text = _WRAPPED.sub(r"\1\2\3", unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS))
     return re.sub(" +", " ", _MARKUP.sub("", text)).strip()
 
 
@@ -50,8 +58,8 @@ def statement(reply: str) -> str:
     reply = _TAG.sub(lambda tag: f"\nAnswer: {tag[1] or tag[2] or ''}\n\n", reply[-10 * LONGEST_VALUE :])
     *before, stated = _LABEL.split(plain(reply))
     if before:
-        stated, _, afterword = stated.strip().partition("\n\n")
-        if DOUBT.search(afterword) or re.search(r"\b(?:also|too|as well)\b", afterword, re.I):
+        stated, _, afterword = _FOOTER.sub("", stated.strip()).partition("\n\n")
+        if DOUBT.search(afterword) or _SECOND_THOUGHT.search(afterword):
             raise Unclear
     if len(stated) > LONGEST_VALUE:
         raise Unclear
@@ -62,7 +70,7 @@ def readings(stated: str, prompt: str) -> Iterator[str]:
     """The statement, and then less and less of it: without a remark, and without the question's own words."""
     stated = stated.removesuffix(".")
     yield stated
-    if (parts := _REMARK.fullmatch(stated)) and _is_detail(parts["remark"]):
+    if (parts := _REMARK.fullmatch(stated)) and _is_detail(parts["remark"], parts["value"]):
         stated = parts["value"]
         yield stated
     if "\n" not in stated and not QUALIFIER.search(stated):
@@ -78,12 +86,13 @@ def is_echo(word: str, prompt: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(stem)}(?:e?s|ed|ing|er?)?(?!\w)", prompt, re.I))
 
 
-def _is_detail(remark: str) -> bool:
-    """A name or figures, as in "35.5% (71 of 200)". Not "(partly)", "(in thousands)" or "(or 36)"."""
+def _is_detail(remark: str, value: str) -> bool:
+    """Figures, a code, or a name beside a number. Not "Paid (Partly)", "(in thousands)" or "(or 36)"."""
     changes_value = DOUBT.search(remark) or re.fullmatch(
         r"[A-Z]{3}|[\W0s]*|(?:[Ii]n )?\w+(?:ions|ands)", remark
     )
-    return bool(re.search(r"^[A-Z]|\d", remark)) and not changes_value
+    kinds = r"^[A-Z]|\d" if re.search(r"\d", value) else r"^[A-Z]{2}$|\d"
+    return bool(re.search(kinds, remark)) and not (changes_value or _OTHER_TOTAL.search(remark))
 
 
 def _without_echo(words: list[str], prompt: str) -> list[str]:

@@ -164,3 +164,14 @@ def test_estimates_are_for_a_cli_sized_harness_and_reports_show_others(depot, tm
     assert json.loads(Path(report.files["json"]).read_text())["arms"][1]["breakdown"][
         "cost"
     ] == pytest.approx(4 * usual.cost)
+
+
+def test_unclear_replies_are_counted_by_arm_in_the_summary_and_the_report(depot, server, tmp_path):
+    server.script = lambda talk: "I looked in a file or two." if GREP in talk.system else target(talk)
+    flags = [*FLAGS, "--budget", 5, "--layer", layer_with(tmp_path, GREP), "--control", "--split", "test"]
+    done = commands.run("evaluate", depot[0], "--tasks", depot[1], *flags, "--out", tmp_path / "run")
+    report = api.report(tmp_path / "run")
+    for text in (done.stdout, "\n".join(report.verdict)):
+        assert "Unclear replies: 0 bare, 0 with the advice alone, 4 with the layer." in text
+        assert "4 of the run's replies could not be read" in text
+    assert report.test.optimized.unclear == 4

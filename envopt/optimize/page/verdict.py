@@ -58,6 +58,8 @@ def describe_comparison(test: Comparison, agent: str, verified: bool = True) -> 
         )
         if agent != "probe":
             lines.append(f"{cost} per solved task: {each(lambda arm: money(arm.cost_per_solved, unit))}.")
+    if any(arm.unclear for arm in arms.values() if arm):
+        lines.append(f"Unclear replies: {each(lambda arm: str(arm.unclear))}.")
     if test.dropped:
         lines.append(f"Outages or the budget dropped {counted(test.dropped, 'pair')} from these figures.")
     if test.control_left_out:
@@ -186,6 +188,11 @@ def describe_spend(result: Result, agent: str) -> list[str]:
         lines.append(f"Calls whose usage never came may add up to {money(result.unsettled_usd, 'usd')}.")
     if result.cut_replies:
         lines.append(f"--max-output-tokens cut {result.cut_replies} of the replies short.")
+    if result.unclear_replies:
+        lines.append(
+            f"{result.unclear_replies} of the run's replies could not be read as one value, "
+            "and did not pass. `--judge AGENT` decides unclear replies."
+        )
     return lines
 
 
