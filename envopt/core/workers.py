@@ -51,13 +51,14 @@ class Workers:
         """Results in order, at most `ahead` of them waiting. None where a worker died or took too long."""
         waiting: deque[Future[Any]] = deque()
         for job in jobs:
-            waiting.append(self._threads.submit(self._call, function, job))
+            waiting.append(self._threads.submit(self.call, function, job))
             if len(waiting) > ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
 
-    def _call(self, function: Callable[[Job], Done], job: Job) -> Any:
+    def call(self, function: Callable[[Job], Done], job: Job) -> Done | None:
+        """None if the worker died or took too long."""
         try:
             process = self._idle.get_nowait()
         except queue.Empty:
@@ -68,7 +69,7 @@ class Workers:
         try:
             pickle.dump((function, job), process.stdin)
             process.stdin.flush()
-            result = pickle.load(process.stdout)
+            result: Done | Exception = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             return None
         finally:

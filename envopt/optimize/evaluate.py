@@ -107,6 +107,8 @@ def _shortfall(comparison: Comparison | None, least: float | None) -> str | None
         return "the layer solves no task, so its saving does not count"
     if comparison.loses_answers or comparison.loses_answers_to_control:
         return "the layer lowers the pass rate, so its saving does not count"
+    if comparison.unreliable:
+        return f"no saving is measured: {comparison.unreliable}"
     if comparison.saving < least:
         return f"the layer saves {comparison.saving:.1%}, which is under {least:.1%}"
     if comparison.control_left_out or comparison.dropped_share_over_control > MAX_DROPPED:

@@ -17,6 +17,7 @@ ALIASES = {
     "check": ("check_command",),
     "setup": ("setup_command",),
     "evidence": ("evidence_files", "evidence_paths"),
+    "pages": ("evidence_pages",),
     "timeout": ("timeout_seconds", "time_limit"),
 }  # fmt: skip
 """In order of preference. A field's own name comes before them all."""
@@ -27,7 +28,8 @@ _SPELLINGS = {
     for rank, spelling in enumerate((field, *ALIASES.get(field, ())))
 }
 _WORDS_OF_THEIR_OWN = ("checked", "checker", "answered", "answerer", "file", "step", "title", "evident",
-                       "path", "paths", "batch", "match", "watch", "catch", "pitch", "project")  # fmt: skip
+                       "path", "paths", "batch", "match", "watch", "catch", "pitch", "project",
+                       "page", "ages", "wages", "paged", "pager", "passes")  # fmt: skip
 _HOLDS_THE_FIX = ("testpatch", "failtopass")
 """In records with these keys, SWE-bench's, `patch` is the solution."""
 

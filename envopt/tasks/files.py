@@ -133,7 +133,7 @@ def _field(name: str, value: Any, record: Record, check_files: Attachments) -> A
             return SPLIT_ALIASES.get(word := _plain(value).lower().rstrip("."), word)
         case "timeout":
             return _number(value, record)
-        case "tolerance" | "harbor":
+        case "tolerance" | "harbor" | "pages":
             return value
     if isinstance(value, dict | list):
         raise ValueError("must be text")

@@ -12,9 +12,10 @@ from typing import Any
 import yaml
 
 from envopt.core.errors import BadInput
-from envopt.core.tables import WORKBOOK_SUFFIXES, Grid, Quantity, read_grids
-from envopt.core.text import read_text
+from envopt.core.tables import OLE_MAGIC, WORKBOOK_SUFFIXES, ZIP_MAGIC, Grid, Quantity, read_grids
+from envopt.core.text import read_bytes, read_text
 from envopt.core.values import Json
+from envopt.core.workers import Workers
 from envopt.tasks.fields import field_name
 
 WRAPPERS = ("tasks", "questions", "data", "items", "examples", "samples", "records", "rows")
@@ -146,7 +147,7 @@ def _yaml_value(node: yaml.Node) -> Any:
 
 
 def _table_records(path: Path) -> list[Record]:
-    grids = [grid for grid in read_grids(path) if not grid.hidden and any(map(any, grid.rows))]
+    grids = [grid for grid in _grids(path) if not grid.hidden and any(map(any, grid.rows))]
     headers = [(grid, at) for grid in grids if (at := _header_row(grid)) is not None]
     if grids and not headers:
         first = next(row for row in grids[0].rows if any(row))
@@ -155,6 +156,16 @@ def _table_records(path: Path) -> list[Record]:
     for warning in (warning for grid, _ in headers for warning in grid.warnings if "quotes" in warning):
         raise BadInput(f"{path}: {warning.partition(';')[0]}")
     return [record for grid, at in headers for record in _rows(path, grid, at)]
+
+
+def _grids(path: Path) -> list[Grid]:
+    """A workbook's parser is native, so it runs in a process that may crash."""
+    if not read_bytes(path).startswith((ZIP_MAGIC, OLE_MAGIC)):
+        return read_grids(path)
+    with Workers() as workers:
+        if (grids := workers.call(read_grids, path)) is None:
+            raise BadInput(f"{path}: its reader crashed or took too long; save it again, or as CSV")
+    return grids
 
 
 def _header_row(grid: Grid) -> int | None:

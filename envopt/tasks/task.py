@@ -2,11 +2,12 @@
 
 import base64
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from envopt.core.values import Value
 from envopt.workspace.layer import InnerPath
@@ -20,6 +21,17 @@ Answer = Scalar | tuple[Scalar, ...]
 def _check_base64(text: str) -> str:
     base64.b64decode(text, validate=True)
     return text
+
+
+def _page_numbers(value: object) -> list[int]:
+    """A number, a list, or text such as `3, 7-9`."""
+    pages: list[int] = []
+    for part in filter(None, (part.strip("[]()'\" ") for part in re.split(r"[,;|\n]", str(value)))):
+        if not (span := re.fullmatch(r"(\d{1,5})(?: ?[-\u2013] ?(\d{1,5}))?", part)):
+            raise ValueError(f"{part!r} is not a page number, or a range such as 7-9")
+        first, last = sorted((int(span[1]), int(span[2] or span[1])))
+        pages += range(first, last + 1)
+    return pages
 
 
 class EncodedFile(Value):
@@ -59,6 +71,8 @@ class Task(Value):
     rubric: str | None = None
     evidence: tuple[InnerPath, ...] = ()
     """The workspace's files that the answer comes from."""
+    pages: Annotated[tuple[PositiveInt, ...], BeforeValidator(_page_numbers)] = ()
+    """The pages or slides of those files that hold it, counted from 1."""
     files: Files = Field(default_factory=dict)
     """Laid over the workspace before the agent starts."""
     patch: str | EncodedFile | None = None

@@ -1,15 +1,14 @@
 import json
+import re
 import shutil
-from statistics import fmean
 
 import pytest
 
+from benchmarks.probe import trials, workspace_and_tasks
 from envopt import api
 from envopt.core.examples import examples_folder
-from envopt.trajectory.atif import from_atif
-from envopt.trajectory.reference import reference_cost
-from envopt.trajectory.tokens import token_counter
 from envopt.workspace.layer import read_config, write_config
+from tests.compiler.test_build import envopt
 from tests.depot import make_depot
 
 COMPANY = examples_folder() / "company"
@@ -66,20 +65,23 @@ def test_a_prompt_is_never_run_as_a_command(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(("name", "prefix"), [("newsroom", "news"), ("office", "office")])
-def test_its_bare_cost_is_within_a_factor_of_two_of_the_recorded_models(
-    request, shared_data, tmp_path, name, prefix
-):
-    trials = {
-        path.name.split(".")[0]: path for path in shared_data.glob(f"transcripts/trials/{prefix}-*.raw.json")
-    }
-    lines = (shared_data / f"{name}.tasks.jsonl").read_text().splitlines(True)
-    (tmp_path / "tasks.jsonl").write_text("".join(line for line in lines if json.loads(line)["id"] in trials))
-    recorded = fmean(
-        reference_cost(from_atif(json.loads(p.read_text())), token_counter()) for p in trials.values()
-    )
+@pytest.mark.parametrize("name", ["lake", "office"])
+def test_its_bare_cost_is_within_a_third_of_the_frugal_models(shared_data, tmp_path, name):
+    trial = next(trial for trial in trials() if trial["workspace"] == name)
+    workspace, tasks = workspace_and_tasks(shared_data, trial)
+    (tmp_path / "tasks.json").write_text(json.dumps(tasks))
+    probe = api.evaluate(workspace, tmp_path / "tasks.json", out=tmp_path / "run")
+    assert probe.cost == pytest.approx(trial["control"], rel=1 / 3)
 
-    probe = api.evaluate(request.getfixturevalue(name), tmp_path / "tasks.jsonl", out=tmp_path / "run")
 
-    print(f"{name}: probe {probe.cost:.0f}, recorded {recorded:.0f}")
-    assert recorded / 2 < probe.cost < recorded * 2
+@pytest.mark.parametrize(
+    ("name", "is_shown"), [("stock.csv", True), ("stock.md", False), ("stock.py", False)]
+)
+def test_no_percentage_is_shown_for_a_kind_of_workspace_that_it_misjudges(tmp_path, name, is_shown):
+    workspace, tasks = make_depot(tmp_path, ["test"] * 2, evidence=[name])
+    (workspace / "stock.csv").rename(workspace / name)
+    layer = api.build(workspace, tmp_path / "layer").layer
+    arguments = ["evaluate", workspace, "--tasks", tasks, "--layer", layer, "--out", tmp_path / "run"]
+    done = envopt(*arguments, "--sandbox", "copy", "--fail-under-saving", "1%")
+    assert bool(re.search(r"% (less|more)|saves", done.stdout + done.stderr)) == is_shown
+    assert ("No percentage is given" in done.stdout and done.returncode == 1) != is_shown

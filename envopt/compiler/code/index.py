@@ -13,6 +13,7 @@ from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, 
 from envopt.compiler.programs.ws.records import FORMAT
 from envopt.compiler.programs.ws.words import name_words
 from envopt.core.files import digest_json
+from envopt.core.workers import Workers
 
 VERSION = 1
 """Raise it when the same code would give other symbols."""
@@ -49,11 +50,13 @@ def update_index(sources: Sources, index: Path) -> None:
     index.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".building-", dir=index.parent) as scratch:
         draft = Path(scratch, index.name)
-        with closing(sqlite3.connect(draft)) as db:
+        with closing(sqlite3.connect(draft)) as db, Workers() as workers:
             db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}")
             db.execute("INSERT INTO about VALUES (?)", (signature,))
-            for path in sorted(files):
-                _add_file(db, path, source_text((sources.root / path).read_bytes()))
+            jobs = [(sources.root, path) for path in sorted(files)]
+            for (_, path), parsed in zip(jobs, workers.map(_parse, jobs, ahead=64), strict=True):
+                if parsed:
+                    _add_file(db, path, *parsed)
             db.commit()
         draft.chmod(0o600)
         draft.replace(index)
@@ -66,13 +69,19 @@ def _signature(index: Path) -> str | None:
     return None
 
 
-def _add_file(db: sqlite3.Connection, path: str, text: str) -> None:
+def _parse(job: tuple[Path, str]) -> tuple[str, list[Symbol]] | None:
+    """A file's text and symbols, or None if it is minified. It runs in a worker: the parser is native."""
+    root, path = job
+    text = source_text((root / path).read_bytes())
+    if len(text) > LONGEST_MEAN_LINE * (text.count("\n") + 11):
+        return None
+    return text, find_symbols(path, text)
+
+
+def _add_file(db: sqlite3.Connection, path: str, text: str, symbols: list[Symbol]) -> None:
     lines = text.split("\n")
-    if len(text) > LONGEST_MEAN_LINE * (len(lines) + 10):
-        return
     file = db.execute("INSERT INTO files VALUES (?, ?)", (path, zlib.compress(text.encode(), 1))).lastrowid
     db.execute("INSERT INTO file_uses (rowid, names) VALUES (?, ?)", (file, _names(text)))
-    symbols = find_symbols(path, text)
     innermost = {line: symbol for symbol in symbols for line in range(symbol.first, symbol.last + 1)}
     for symbol in symbols:
         number = db.execute("INSERT INTO symbols VALUES (?, ?, ?, ?, ?, ?, ?, ?)", symbol).lastrowid

@@ -15,7 +15,7 @@ from envopt.core.values import Value
 from envopt.optimize.checks.packing import unpacked
 from envopt.optimize.measure.ablations import is_program
 from envopt.store.blobs import Blobs
-from envopt.tasks.evidence import file_text
+from envopt.tasks.originals import read_originals
 from envopt.tasks.task import Task
 from envopt.trajectory.model import Trajectory
 from envopt.workspace.install.harnesses import INSTRUCTION_FILES
@@ -110,10 +110,10 @@ class Case:
         if not self.snapshot:
             return []
         folder = materialize(self.blobs, self.snapshot)
+        paths = [path for path, entry in self.originals.items() if entry.blob]
         return [
-            f" {plain_words(path)} {plain_words(file_text(folder / path))} "
-            for path, entry in self.originals.items()
-            if entry.blob
+            f" {plain_words(path)} {plain_words(' '.join(pages))} "
+            for path, pages in zip(paths, read_originals(folder / path for path in paths), strict=True)
         ]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from envopt.agents.harness import harness_of
+from envopt.agents.probe import blind_spot
 from envopt.analysis.statistics import Comparison, compare
 from envopt.core.advice import ADVICE
 from envopt.core.values import Usage
@@ -15,7 +16,7 @@ from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
 from envopt.tasks.task import Task
 from envopt.workspace.layer import CONFIG, GUIDE, LayerConfig
-from envopt.workspace.manifest import Entry, write_manifest
+from envopt.workspace.manifest import Entry, read_manifest, write_manifest
 
 AMPLE = 3
 """The control takes turns with the other arms only if the budget is this many times the forecast of all."""
@@ -43,6 +44,15 @@ class Trial:
     def needs_control(self) -> bool:
         """The probe is frugal in every arm, so its bare arm is the control."""
         return any(self.layers) and not harness_of(self.evaluator.target).model_free
+
+    @property
+    def unreliable(self) -> str | None:
+        """A workspace's kind is that of most of the tasks' evidence, or else of most of its files."""
+        if self.evaluator.target.harness != "probe":
+            return None
+        files = read_manifest(self.evaluator.runtime.run.blobs, self.evaluator.snapshot)
+        evidence = [task.evidence[0] for task in self.tasks if task.evidence and task.evidence[0] in files]
+        return blind_spot(evidence or files)
 
     async def measure(self, layers: Sequence[str | None]) -> list[Sequence[Rollout]]:
         return await self.evaluator.measure(
@@ -108,9 +118,9 @@ async def run_trials(trials: Sequence[Trial], options: ComparisonOptions) -> lis
             note = None if advised else NO_MONEY
         elif options.control and any(trial.layers):
             advised = bare
-        results.append(
-            [Measured(arm, _compare(bare, arm, advised, note, options)) for arm in arms[: len(trial.layers)]]
-        )
+        remarks = {"control_left_out": note, "unreliable": trial.unreliable}
+        own = arms[: len(trial.layers)]
+        results.append([Measured(arm, _compare(bare, arm, advised, remarks, options)) for arm in own])
     return results
 
 
@@ -127,8 +137,8 @@ def _compare(
     bare: Sequence[Rollout],
     arm: Sequence[Rollout],
     advised: Sequence[Rollout] | None,
-    note: str | None,
+    remarks: dict[str, str | None],
     options: ComparisonOptions,
 ) -> Comparison:
     found = compare(bare, arm, control=advised, max_pass_drop=options.max_pass_drop / 100)
-    return found.model_copy(update={"control_left_out": note})
+    return found.model_copy(update=remarks)
