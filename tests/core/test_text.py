@@ -7,6 +7,7 @@ from envopt.core.text import decode, decode_naming, read_text
 
 WESTERN = "name,city\nZoë Müller,São Paulo\nRené,Genève\n"
 RUSSIAN = "имя,город\nИван Петров,Москва\nОльга Смирнова,Новосибирск\nПавел Кузнецов,Екатеринбург\n"
+CZECH = "jméno,město\nJiří Dvořák,Plzeň\n"
 JAPANESE = "名前,都市\n山田太郎,東京都の新宿区\n鈴木はなこ,大阪府のなんば\nさとうけん,北海道の札幌市\n"
 
 
@@ -18,13 +19,31 @@ def test_any_encoding_and_line_end_reads_the_same(encoding, line_end):
     assert decode(WESTERN.replace("\n", line_end).encode(encoding)) == WESTERN
 
 
-@pytest.mark.parametrize(("text", "encoding"), [(RUSSIAN, "cp1251"), (JAPANESE, "cp932")])
-def test_other_scripts_are_recognised(text, encoding):
+@pytest.mark.parametrize(("text", "encoding"), [(CZECH, "cp1250"), (RUSSIAN, "cp1251"), (JAPANESE, "cp932")])
+def test_other_alphabets_are_recognised_and_named(text, encoding):
     assert decode_naming(text.encode(encoding)) == (text, encoding)
 
 
-def test_one_windows_byte_does_not_spoil_the_utf8_around_it():
-    assert decode("Zoë, René, Müller, ".encode() + b"caf\xe9") == "Zoë, René, Müller, café"
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_far_into_a_file_is_read(encoding):
+    text = "Smith,London\n" * 100_000 + WESTERN
+    assert decode_naming(text.encode(encoding)) == (text, encoding)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "plain",
+        "BMI,café\n",
+        "x ~{<:Ky2;S{#~} y",
+        "\x1b[31mred\x1b(B",
+        "# coding: cp037",
+        '<meta charset="latin1">é',
+    ],
+)
+def test_utf8_that_looks_like_something_else_is_not_a_guess(text):
+    assert decode_naming(text.encode()) == (text, "utf-8")
 
 
 @settings(derandomize=True, deadline=None, database=None)

@@ -76,8 +76,9 @@ def _row(message: Message, body: str, files: list[str]) -> tuple[Any, ...]:
 
 
 def _decode(data: bytes, charset: str | None) -> str:
+    """A part that names no charset, or a wrong one, is read like any file."""
     try:
-        return data.decode(charset or "utf-8").replace("\r\n", "\n")
+        return data.decode(charset).replace("\r\n", "\n") if charset else decode(data)
     except (LookupError, ValueError):
         return decode(data)
 

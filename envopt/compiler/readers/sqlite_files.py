@@ -65,6 +65,7 @@ def _read(uri: str) -> Content:
 
 
 def _text(data: bytes) -> str:
+    """SQLite declares its text to be UTF-8, and does not check. A value that is not is read like any file."""
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -1,13 +1,12 @@
 """What a file holds behind compression or a wide encoding, so that the checks can read it."""
 
-import codecs
 import gzip
 import io
 import zipfile
 import zlib
 from contextlib import suppress
 
-from envopt.core.text import decode
+from envopt.core.text import decode, find_encoding
 
 MOST_BYTES = 50_000_000
 MOST_DEPTH = 3
@@ -57,4 +56,4 @@ def _members(data: bytes) -> bytes:
 
 
 def _narrow(data: bytes) -> bytes:
-    return decode(data).encode() if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else data
+    return decode(data).encode() if find_encoding(data).startswith(("utf-16", "utf-32")) else data

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from pydantic_core import from_json
 
 from envopt.core.errors import BadInput
-from envopt.core.text import decode_naming
+from envopt.core.text import find_encoding
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", "opencode.db")
 _SKIPPED_FOLDERS = {".git", "node_modules", ".venv"}
@@ -60,7 +60,9 @@ def read_records(path: Path, complain: Complain) -> Iterator[tuple[Any, int]]:
                 if file.peek(2)[:2] == b"\x1f\x8b"
                 else file
             )
-            text = io.TextIOWrapper(data, _encoding(data.peek(_CHUNK)), errors="replace")
+            head = data.peek(_CHUNK)
+            whole_lines = head[: head.rfind(b"\n") + 1] or head  # Half a character would not look like UTF-8.
+            text = io.TextIOWrapper(data, find_encoding(whole_lines), errors="replace")
             start = text.readline(_CHUNK)
             while start and not start.strip("\ufeff \t\n"):
                 start = text.readline(_CHUNK)
@@ -72,13 +74,6 @@ def read_records(path: Path, complain: Complain) -> Iterator[tuple[Any, int]]:
                 yield from _lines(start if start.endswith("\n") else start + text.readline(), text, complain)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         complain("a compressed file is damaged or cut short; what came before the damage is counted")
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith(b'{"') and head.isascii():
-        return "utf-8"
-    name = decode_naming(head[: head.rfind(b"\n") + 1 or len(head)])[1]
-    return name if name.startswith(("utf", "cp", "mac")) else "utf-8"
 
 
 def _lines(first: str, text: TextIO, complain: Complain) -> Iterator[tuple[Any, int]]:

@@ -5,7 +5,7 @@ import re
 from datetime import date
 
 import openpyxl
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from envopt.compiler.content import Unreadable
@@ -55,6 +55,8 @@ def stored(rows):
     ),
 )
 def test_a_table_in_any_dialect_reads_back_equal(read, rows, titles, dialect, encoding, marks, forms):
+    # Two accents cannot tell Windows from an old Mac, and chardet then goes by the line ends.
+    assume(encoding != ("cp1252" if dialect["lineterminator"] == "\r" else "mac_roman"))
     local = str.maketrans({",": marks[0], ".": marks[1]})
     text = io.StringIO()
     writer = csv.writer(text, **dialect)
