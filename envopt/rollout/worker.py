@@ -4,9 +4,8 @@ import asyncio
 import functools
 import json
 import socket
-import sqlite3
 import ssl
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from importlib.metadata import version
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from envopt.rollout.description import RolloutDescription
 from envopt.rollout.shipping import fetch_tree
 from envopt.rollout.single import run_rollout
 from envopt.store.records import Rollout
-from envopt.store.run import Run
+from envopt.store.run import Run, open_database
 from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
 
 
@@ -99,7 +98,7 @@ async def _run(job: Job, coordinator: Coordinator) -> Outcome:
         await fetch_tree(coordinator, run.blobs, manifest)
     async with AsyncExitStack() as resources:
         # The accounts here only name those at the coordinator, so this ledger stays empty.
-        run.db = resources.enter_context(closing(sqlite3.connect(":memory:")))
+        run.db = resources.enter_context(open_database(":memory:"))
         gateway = await resources.enter_async_context(RemoteGateway(coordinator))
         runtime = Runtime(run, job.settings, gateway, Account(Ledger(run)), counter, resources)
         runtime.unpaused.set()

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.files import remove_tree
@@ -18,14 +18,18 @@ from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
 
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
 FORMAT = 1
 RESUMABLE = ("optimize", "evaluate", "transfer", "research", "traverse")
 
-SCHEMA = """
-create table records (kind text, key text, value text not null, primary key (kind, key));
-create table rollouts (id text primary key, phase text, layer text, agent text, value text not null);
-create table events (id integer primary key, time real, kind text, data text not null);
-"""
+_TABLES: dict[str, tuple[Json, Any]] = {
+    "records": ({"kind": str, "key": str, "value": str}, ("kind", "key")),
+    "rollouts": ({"id": str, "phase": str, "layer": str, "agent": str, "value": str}, "id"),
+    "events": ({"id": int, "time": float, "kind": str, "data": str}, "id"),
+}
+"""The columns and the primary key of each. `value` and `data` hold JSON."""
 
 
 class Event(Value):
@@ -128,47 +132,36 @@ class Run:
 
     def put(self, kind: str, key: str, value: object) -> None:
         """Record finished work as JSON, so that a resumed run can skip it."""
-        with self.db:
-            self.db.execute(
-                "insert into records values (?, ?, ?) on conflict do update set value = excluded.value",
-                [kind, key, json.dumps(value)],
-            )
+        self._records.upsert({"kind": kind, "key": key, "value": json.dumps(value)}, pk=("kind", "key"))
 
     def get(self, kind: str, key: str) -> Any:
         """The recorded value, or None."""
-        row = self.db.execute("select value from records where kind = ? and key = ?", [kind, key]).fetchone()
-        return json.loads(row[0]) if row else None
+        rows = list(self.db.query("select value from records where kind = ? and key = ?", [kind, key]))
+        return json.loads(rows[0]["value"]) if rows else None
 
     def all(self, kind: str) -> dict[str, Any]:
         """Every record of a kind, in the order they were first put."""
-        rows = self.db.execute("select key, value from records where kind = ? order by rowid", [kind])
-        return {key: json.loads(value) for key, value in rows}
+        rows = self._records.rows_where("kind = ?", [kind], order_by="rowid")
+        return {row["key"]: json.loads(row["value"]) for row in rows}
 
     def add_rollout(self, rollout: Rollout) -> None:
-        with self.db:
-            self.db.execute(
-                "insert or replace into rollouts values (?, ?, ?, ?, ?)",
-                [rollout.id, rollout.phase, rollout.layer, rollout.agent, rollout.model_dump_json()],
-            )
+        row = rollout.model_dump(include={"id", "phase", "layer", "agent"})
+        self._rollouts.insert(row | {"value": rollout.model_dump_json()}, replace=True)
 
     def rollout(self, id: str) -> Rollout | None:
-        row = self.db.execute("select value from rollouts where id = ?", [id]).fetchone()
-        return Rollout.model_validate_json(row[0]) if row else None
+        rows = list(self._rollouts.rows_where("id = ?", [id]))
+        return Rollout.model_validate_json(rows[0]["value"]) if rows else None
 
     def rollouts(self, phase: str | None = None) -> Iterator[Rollout]:
-        query = "select value from rollouts where ?1 is null or phase = ?1 order by rowid"
-        for (value,) in self.db.execute(query, [phase]):
-            yield Rollout.model_validate_json(value)
+        for row in self._rollouts.rows_where(":phase is null or phase = :phase", {"phase": phase}, "rowid"):
+            yield Rollout.model_validate_json(row["value"])
 
     def emit(self, kind: str, /, **data: object) -> None:
         """Add to the one event table that feeds progress, `watch` and reports."""
         now = time.time()
-        with self.db:
-            cursor = self.db.execute(
-                "insert into events values (null, ?, ?, ?)", [now, kind, json.dumps(data)]
-            )
+        id = self._events.insert({"time": now, "kind": kind, "data": json.dumps(data)}).last_rowid
         for listener in self.listeners:
-            listener(Event(id=cursor.lastrowid or 0, time=now, kind=kind, data=data))
+            listener(Event(id=id or 0, time=now, kind=kind, data=data))
 
     def announce(self, kind: str) -> None:
         """Tell the listeners of something that is not worth a record."""
@@ -176,8 +169,8 @@ class Run:
             listener(Event(id=0, time=time.time(), kind=kind, data={}))
 
     def events(self, after: int = 0) -> Iterator[Event]:
-        for id, at, kind, data in self.db.execute("select * from events where id > ? order by id", [after]):
-            yield Event(id=id, time=at, kind=kind, data=json.loads(data))
+        for row in self._events.rows_where("id > ?", [after], order_by="id"):
+            yield Event(**row | {"data": json.loads(row["data"])})
 
     @contextmanager
     def _closing_on_error(self) -> Iterator[None]:
@@ -211,16 +204,22 @@ class Run:
         """Built aside and renamed, so that a folder with a `run.db` can always be resumed."""
         partial = self.path / "run.db.partial"
         partial.unlink(missing_ok=True)
-        connection = sqlite3.connect(partial)
-        connection.executescript("pragma journal_mode = off;" + SCHEMA)
-        with connection:
-            rows = [(key, json.dumps(value)) for key, value in records.items()]
-            connection.executemany("insert into records values ('run', ?, ?)", rows)
-        connection.close()
+        with open_database(partial) as database:
+            database.execute("pragma journal_mode = off")
+            for name, (columns, key) in _TABLES.items():
+                database.create_table(name, columns, pk=key)
+            rows = [{"kind": "run", "key": key, "value": json.dumps(value)} for key, value in records.items()]
+            database.table("records").insert_all(rows)
         partial.replace(self.path / "run.db")
 
     def _connect(self) -> None:
-        self.db = sqlite3.connect(self.path / "run.db", timeout=30, check_same_thread=False)
-        self._resources.callback(self.db.close)
-        self.db.execute("pragma journal_mode = wal")
+        self.db = self._resources.enter_context(open_database(self.path / "run.db"))
+        self.db.enable_wal()
         self.db.execute("pragma synchronous = normal")
+        self._records, self._rollouts, self._events = map(self.db.table, _TABLES)
+
+
+def open_database(path: Path | str) -> "Database":
+    from sqlite_utils import Database  # Late, since it imports pandas.
+
+    return Database(sqlite3.connect(path, timeout=30, check_same_thread=False), execute_plugins=False)
