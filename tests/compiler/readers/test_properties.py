@@ -55,8 +55,9 @@ def stored(rows):
     ),
 )
 def test_a_table_in_any_dialect_reads_back_equal(read, rows, titles, dialect, encoding, marks, forms):
-    # Two accents cannot tell Windows from an old Mac, and chardet then goes by the line ends.
-    assume(encoding != ("cp1252" if dialect["lineterminator"] == "\r" else "mac_roman"))
+    # Two accents are too few to tell the encoding, and chardet then goes by the line ends of an old Mac.
+    is_mac = dialect["lineterminator"] == "\r"
+    assume(encoding not in (("cp1252", "utf-16-le") if is_mac else ("mac_roman",)))
     local = str.maketrans({",": marks[0], ".": marks[1]})
     text = io.StringIO()
     writer = csv.writer(text, **dialect)
