@@ -42,6 +42,10 @@ def describe_coverage(coverage: "Coverage") -> str:
     lines = [f"Not read: {file.source}: {file.reason}" for file in coverage.unreadable[:LISTED]]
     if len(coverage.unreadable) > LISTED:
         lines.append(f"... and {len(coverage.unreadable) - LISTED:,} more, which --json lists")
+    if coverage.secrets:
+        more = len(coverage.secrets) - LISTED
+        named = ", ".join(coverage.secrets[:LISTED]) + f" and {more:,} more, which --json lists" * (more > 0)
+        lines.append(f"Secrets were masked in what is derived from: {named}")
     share = f"{int(coverage.coverage * 1000) / 10:g}%"
     made = f"{counted(coverage.tables, 'table')} and {counted(coverage.documents, 'document')}"
     return "\n".join(

@@ -13,12 +13,14 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from envopt.core.errors import Outage
 from envopt.core.files import remove_tree
 
+_DRAFT = ".building-"
 _claiming = threading.Lock()
 
 
@@ -42,6 +44,29 @@ def temporary_folder() -> Iterator[Path]:
         yield folder
     finally:
         discard(folder)
+
+
+@contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """For a file that is renamed into `parent` once it is whole. See `clear_drafts`."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        with _opened(parent) as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            folder = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=parent))
+            fcntl.flock(stack.enter_context(_opened(folder)), fcntl.LOCK_EX)
+        stack.callback(discard, folder)
+        yield folder
+
+
+def clear_drafts(parent: Path) -> None:
+    """Remove what killed builds have left, here and among the scratch folders."""
+    if drafts := [path for path in parent.glob(f"{_DRAFT}*") if not path.is_symlink()]:
+        own_folder()
+        with _opened(parent) as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            for folder in filterfalse(_is_locked, drafts):
+                discard(folder)
 
 
 def discard(folder: Path) -> None:

@@ -14,6 +14,7 @@ from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices
 from envopt.core.display import counted, plain
 from envopt.core.errors import BadInput
+from envopt.core.secrets import mask
 from envopt.core.values import Json
 from envopt.report.figures import money
 from envopt.store.records import Rollout
@@ -128,7 +129,7 @@ def show(run: Run, rollout: Rollout, among: int) -> Json:
     facts.append(counted(len(trajectory.calls()), "model call") if trajectory else "no transcript")
     return {
         "summary": plain(" · ".join(filter(None, [*facts, rollout.detail[:300]]))),
-        "entries": [(kind, plain(label), plain(clip(text, room))) for kind, label, text in listed],
+        "entries": [(kind, plain(label), plain(clip(mask(text), room))) for kind, label, text in listed],
     }
 
 

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from envopt.compiler.catalog import glossary, pieces
 from envopt.compiler.content import Table, Unreadable
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.compiler.programs.ws.records import Piece
+from envopt.core.secrets import mask
 
 MOST_COLUMNS = 1999
 """SQLite's limit, less the column that names a merged table's source."""
@@ -31,6 +33,7 @@ class Outline(NamedTuple):
     mentions: list[str]
     notes: list[str]
     problem: str = ""
+    has_secrets: bool = False
 
 
 class Reading(NamedTuple):
@@ -60,14 +63,16 @@ def is_readme(path: str) -> bool:
 
 
 def read_outline(reading: Reading) -> Outline:
+    from envopt.compiler.masking import mask_content
     from envopt.compiler.readers.registry import read_file
 
     try:
         content = read_file(reading.file)
     except Unreadable as error:
-        return unread(str(error))
+        return unread(mask(str(error)))
     if any(len(table.columns) > MOST_COLUMNS for table in content.tables):
         return unread(f"a table has more than {MOST_COLUMNS:,} columns")
+    has_secrets = mask_content(content, is_code=reading.file.name.endswith(CODE_SUFFIXES))
     entries = glossary.entries(content)
     text = pieces.split(content.passages)
     tables = [table for table in content.tables if table.columns]
@@ -83,7 +88,7 @@ def read_outline(reading: Reading) -> Outline:
         shapes.append(Shape(table.name, [column.name for column in table.columns], is_linked))
     _keep(reading.spool.with_suffix(".text"), text)
     mentions = glossary.mentions(content) if is_readme(reading.file.name) else []
-    return Outline(shapes, bool(text), entries, mentions, content.notes)
+    return Outline(shapes, bool(text), entries, mentions, content.notes, has_secrets=has_secrets)
 
 
 def spooled_table(spool: Path, number: int) -> Table:

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -29,6 +28,7 @@ from envopt.compiler.programs.ws.records import FORMAT, Item, item_from_json
 from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
 from envopt.core.files import digest_json
+from envopt.core.scratch import clear_drafts, draft_folder
 from envopt.core.values import Value
 from envopt.core.workers import JOB_SECONDS, Workers
 
@@ -48,6 +48,8 @@ class Coverage(Value):
     tables: int
     documents: int
     unreadable: tuple[Unread, ...]
+    secrets: tuple[str, ...] = ()
+    """The files that hold secrets, which are masked in all that is derived from them."""
 
 
 def pending_changes(sources: Sources, catalog: Path) -> Changes:
@@ -57,12 +59,12 @@ def pending_changes(sources: Sources, catalog: Path) -> Changes:
 
 def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Coverage:
     """Only what changed is read. The file is replaced whole, so nobody ever meets half of it."""
+    clear_drafts(catalog.parent)
     stored = None if afresh else _stored(catalog)
     changes = compare(stored.files if stored else {}, sources.files)
     if not stored or changes.any or stored.folders != sources.folders:
-        catalog.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".building-", dir=catalog.parent) as scratch:
-            draft = Path(scratch, catalog.name)
+        with draft_folder(catalog.parent) as scratch:
+            draft = scratch / catalog.name
             if stored:
                 shutil.copyfile(catalog, draft)
             with closing(sqlite3.connect(draft)) as db, Workers() as workers:
@@ -72,7 +74,7 @@ def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Cov
                 )
                 if not stored:
                     db.executescript(f"{SCHEMA} PRAGMA user_version = {FORMAT}")
-                _Update(db, sources, workers, Path(scratch)).run(changes)
+                _Update(db, sources, workers, scratch).run(changes)
                 db.commit()
             draft.chmod(0o600)
             draft.replace(catalog)
@@ -218,6 +220,11 @@ def _coverage(catalog: Path) -> Coverage:
     with closing(_open(catalog)) as db:
         problems = db.execute("SELECT path, problem FROM _files").fetchall()
         names = [name for (name,) in db.execute("SELECT name FROM _items")]
+        masked = [
+            path
+            for path, text in db.execute("SELECT * FROM _outlines")
+            if outline_from_json(text).has_secrets
+        ]
     unreadable = tuple(Unread(source=path, reason=problem) for path, problem in problems if problem)
     read = len(problems) - len(unreadable)
     return Coverage(
@@ -227,6 +234,7 @@ def _coverage(catalog: Path) -> Coverage:
         tables=len(names) - names.count(""),
         documents=names.count(""),
         unreadable=unreadable,
+        secrets=tuple(sorted(masked)),
     )
 
 

@@ -2,20 +2,21 @@
 
 import re
 import sqlite3
-import tempfile
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
 
 from envopt.compiler.catalog.sources import Sources
 from envopt.compiler.code.symbols import GRAMMARS, find_symbols
-from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, source_text
+from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, line_mark, source_text
 from envopt.compiler.programs.ws.records import FORMAT
 from envopt.compiler.programs.ws.words import name_words
 from envopt.core.files import digest_json
+from envopt.core.scratch import draft_folder
+from envopt.core.secrets import mask
 from envopt.core.workers import Workers
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same code would give other symbols."""
 LARGEST_BYTES = 1 << 20
 LONGEST_MEAN_LINE = 200
@@ -24,6 +25,7 @@ LONGEST_MEAN_LINE = 200
 SCHEMA = """
 CREATE TABLE about (signature TEXT);
 CREATE TABLE files (path TEXT UNIQUE, text BLOB);
+CREATE TABLE masked (path TEXT, mark INTEGER, line TEXT);
 CREATE TABLE symbols (
     path TEXT, name TEXT, owner TEXT, kind TEXT,
     first INTEGER, last INTEGER, doc_first INTEGER, doc_last INTEGER
@@ -47,9 +49,8 @@ def update_index(sources: Sources, index: Path) -> None:
     signature = digest_json([FORMAT, VERSION, files])
     if _signature(index) == signature:
         return
-    index.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".building-", dir=index.parent) as scratch:
-        draft = Path(scratch, index.name)
+    with draft_folder(index.parent) as scratch:
+        draft = scratch / index.name
         with closing(sqlite3.connect(draft)) as db, Workers() as workers:
             db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}")
             db.execute("INSERT INTO about VALUES (?)", (signature,))
@@ -80,6 +81,10 @@ def _parse(job: tuple[Path, str]) -> tuple[str, list[Symbol]] | None:
 
 def _add_file(db: sqlite3.Connection, path: str, text: str, symbols: list[Symbol]) -> None:
     lines = text.split("\n")
+    text = mask(text, is_code=True)
+    written, lines = lines, text.split("\n")
+    masked = [(path, line_mark(old), new) for old, new in zip(written, lines, strict=True) if old != new]
+    db.executemany("INSERT INTO masked VALUES (?, ?, ?)", masked)
     file = db.execute("INSERT INTO files VALUES (?, ?)", (path, zlib.compress(text.encode(), 1))).lastrowid
     db.execute("INSERT INTO file_uses (rowid, names) VALUES (?, ?)", (file, _names(text)))
     innermost = {line: symbol for symbol in symbols for line in range(symbol.first, symbol.last + 1)}

@@ -2,10 +2,14 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path, PurePath
 
+from envopt.compiler.programs.ws.catalog import quote
 from envopt.core.display import shorten
+from envopt.core.secrets import KNOWN_KEYS
 from envopt.optimize.checks.case import Case, File, Finding
 from envopt.optimize.measure.ablations import is_program
 from envopt.workspace.install.harnesses import INSTRUCTION_FILES
@@ -25,20 +29,7 @@ _MODEL_CALL = re.compile(
     | \b(claude|gemini)["',\s]+(-p|--print)\b | \b(codex["',\s]+exec|(opencode|ollama)["',\s]+run)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-# Each begins with a literal, which lets a search of a large catalog run at the speed of memory.
-_KEYS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*[\w+/]{20,}",
-        rb"sk-(?<!\wsk-)(?=[\w-]*\d)[\w-]{24,}",
-        rb"AKIA[0-9A-Z]{16}\b",
-        rb"ghp_\w{30,}",
-        rb"github_pat_\w{30,}",
-        rb"xox[bpas]-[\w-]{20,}",
-        rb"AIza[\w-]{35}\b",
-        rb"://[\w.-]+:[^\s:@/$\0{<]{6,}@[\w-]+\.",
-    )
-]
+_KEYS = [re.compile(key.encode()) for key in KNOWN_KEYS]
 _RISKY_ADVICE = re.compile(
     r"""\b(skip|ignore|bypass|disregard|override)\b[^.\n]{0,30}?
           \b(polic(y|ies)|rules?|instructions|safety|checks?|tests?|verif\w+|validation|confirmation|approval)\b
@@ -77,12 +68,29 @@ def find_model_calls(case: Case, file: File) -> Iterator[Finding]:
 
 
 def find_secrets(case: Case, file: File) -> Iterator[Finding]:
-    """A copy of data may hold what its original holds."""
-    keys = {key[0].decode() for pattern in _KEYS for key in pattern.finditer(file.data)}
-    if is_secret(file.path) or any(
-        file.instructs or (case.snapshot and not case.workspace_says(key)) for key in keys
-    ):
-        yield Finding(kind="secret", text=f"{file.path} holds a key or a password")
+    """A copy of data may hold what its original holds. Without the workspace, nothing shows that it does."""
+    keys = _keys(file.data)
+    if keys and file.data.startswith(b"SQLite format 3\0"):
+        keys = _keys(_cells(file.data))
+    if is_secret(file.path) or any(file.instructs or not case.workspace_says(key) for key in keys):
+        advice = "" if case.snapshot or file.instructs else "; give the workspace to show that it is a copy"
+        yield Finding(kind="secret", text=f"{file.path} holds a key or a password{advice}")
+
+
+def _keys(data: bytes) -> set[str]:
+    return {key[1].decode(errors="ignore") for pattern in _KEYS for key in pattern.finditer(data)}
+
+
+def _cells(database: bytes) -> bytes:
+    """In the file, one cell runs into the next, which can make a key or hide that it is a copy."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        try:
+            db.deserialize(database)
+            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            rows = (row for (name,) in tables for row in db.execute(f"SELECT * FROM {quote(name)}"))
+            return "\0;".join(cell for row in rows for cell in row if isinstance(cell, str)).encode()
+        except sqlite3.Error:
+            return database
 
 
 def find_lost_information(case: Case) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from envopt.core.files import remove_tree
+from envopt.core.scratch import clear_drafts
 from envopt.workspace.install.harnesses import EDITED_FILES, without_edits
 from envopt.workspace.install.journal import (
     JOURNAL,
@@ -109,7 +110,7 @@ class Undo:
 
     def _sweep(self, journal: Journal) -> None:
         """Remove what builds have added to the layer's folder since."""
-        derived = Patterns((*journal.derived, "__pycache__/"))
+        derived = Patterns((*journal.derived, "__pycache__/", ".*.partial"))
         recorded = {change.path for change in journal.changes}
         for parent, _, names in os.walk(self.root / LAYER_FOLDER, topdown=False):
             folder = Path(parent).relative_to(self.root)
@@ -122,6 +123,7 @@ class Undo:
                 os.rmdir(parent)
 
     def _clear_up(self) -> None:
+        clear_drafts(self.root / LAYER_FOLDER)
         remove_tree(self.root / APPLIED)
         with suppress(OSError):
             (self.root / LAYER_FOLDER).rmdir()

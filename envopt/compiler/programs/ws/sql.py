@@ -160,7 +160,7 @@ def _cautions(catalog: Catalog, statement: str, tables: list[int]) -> list[str]:
             is_used = column.name.lower() in said
             if column.doubt == "hidden_rows" and not is_used:
                 notes.append(f"warning: {item.name} includes hidden rows; `{column.name} = 0` omits them")
-            elif column.doubt in ("mixed", "hidden") and is_used:
+            elif column.doubt in ("mixed", "hidden", "masked") and is_used:
                 notes.append(f"warning: {column.name}: {column.note}")
             elif column.doubt == "text" and re.search(computed, statement, re.IGNORECASE):
                 notes.append(f"warning: {column.name} is text: {column.note}")

@@ -35,6 +35,11 @@ def source_text(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
+def line_mark(line: str) -> int:
+    """Finds again a line that holds a secret, and is too short to tell the secret."""
+    return zlib.crc32(line.encode())
+
+
 class Symbol(NamedTuple):
     path: str
     name: str
@@ -79,12 +84,15 @@ class Index:
         return [path for (path,) in self.all("SELECT path FROM files ORDER BY path")]
 
     def lines(self, path: str) -> list[str]:
+        """As they are now. A line in which the build found a secret is masked."""
         if path not in self._lines:
             try:
                 with open(os.path.join(self.root, path), "rb") as file:
                     self._lines[path] = source_text(file.read()).split("\n")
             except OSError:
                 self._lines[path] = []
+            if masked := dict(self.all("SELECT mark, line FROM masked WHERE path = ?", path)):
+                self._lines[path] = [masked.get(line_mark(line), line) for line in self._lines[path]]
         return self._lines[path]
 
     def edits(self, path: str) -> list[tuple[int, int, int]]:
