@@ -12,7 +12,6 @@ from envopt.agents.runtime import check_agent, open_runtime, run_folder
 from envopt.agents.session import Plan
 from envopt.agents.settings import Limits, Settings
 from envopt.compiler.build import build
-from envopt.compiler.programs.ws.catalog import FILE as CATALOG
 from envopt.compiler.questions import make_questions
 from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
@@ -88,11 +87,11 @@ def synth_tasks(
 def catalog_tasks(workspace: Path, selection: Selection, count: int = COUNT, seed: int = 0) -> list[Task]:
     with temporary_folder() as layer:
         build(workspace, layer, include=selection.include, exclude=selection.exclude)
-        tasks = make_questions(layer / CATALOG, count, seed)
+        tasks = make_questions(layer, count, seed)
     if not tasks:
         raise BadInput(
-            f"{workspace} has no tables to make tasks from: write a task file, or have an agent write one "
-            "with `envopt tasks synth --agent`"
+            f"{workspace} has no tables that are sure enough to ask about, and documents need a model: "
+            "write a task file, or have an agent write one with `envopt tasks synth --agent`"
         )
     return tasks
 

@@ -41,6 +41,27 @@ def test_model_free_tasks_have_true_answers_and_evidence(shop, tmp_path):
     assert commands.run("tasks", "synth", shop, "--out", tmp_path / "t.jsonl").returncode == 2
 
 
+def test_no_question_names_a_figure_or_adds_up_what_does_not_add(tmp_path):
+    (tmp_path / "shop").mkdir()
+    rows = [
+        f"{name},{colour},{stock},{n}.5,{2000 + n},{n % 2},{n}"
+        for n, (name, colour, stock) in enumerate(ROWS)
+    ]
+    (tmp_path / "shop/lamps.csv").write_text("\n".join(["item,colour,stock,price,year,sold,q7 b", *rows]))
+    prompts = "\n".join(
+        task.prompt for task in api.synth_tasks(tmp_path / "shop", tmp_path / "t.jsonl").tasks
+    )
+    assert "total stock" in prompts and "highest figure for price" in prompts
+    assert not re.search("q7|sold|total (price|year)|for year", prompts)
+
+
+def test_documents_need_an_agent(tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/report.md").write_text("| | 5,313 | 4,100 |\n|-|-|-|\n" + "| Sales | 3 | 4 |\n" * 5)
+    done = commands.run("tasks", "synth", tmp_path / "shop", "--out", tmp_path / "t.jsonl")
+    assert done.returncode == 2 and "--agent" in done.stderr
+
+
 def test_optimize_with_no_tasks_says_that_they_are_synthetic(shop, tmp_path):
     done = commands.run("optimize", shop, "--steps", 1, "--out", tmp_path / "run")
     assert "The tasks are synthetic" in done.stdout, done.stderr
