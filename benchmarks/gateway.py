@@ -106,7 +106,8 @@ def make_request(provider, kilobytes, stream, serial=0):
         {"role": "user", "content": str(serial)}
     ]
     model = "claude-sonnet-4-6" if provider == "anthropic" else "gpt-5.5"
-    return {"model": model, "max_tokens": 4096, "stream": stream, "tools": tools, "messages": messages}
+    limit = "max_tokens" if provider == "anthropic" else "max_completion_tokens"
+    return {"model": model, limit: 4096, "stream": stream, "tools": tools, "messages": messages}
 
 
 class Caller:

@@ -17,6 +17,8 @@ class Answer:
     arguments: dict | str
     usage: Usage | None
     cut: bool
+    refusal: str | None = None
+    service_tier: str | None = None
 
     @property
     def argument_text(self):
@@ -101,6 +103,8 @@ def _messages(answer):
         "stop_reason": "max_tokens" if answer.cut else "tool_use" if answer.tool else "end_turn",
         "stop_sequence": None,
     }
+    if answer.refusal:
+        stop |= {"stop_reason": "refusal", "stop_details": {"type": "refusal", "category": answer.refusal}}
     body = head | stop | {"content": []}
     start, end = head | {"content": [], "stop_reason": None}, {"type": "message_delta", "delta": stop}
     if usage := answer.usage:
@@ -133,8 +137,9 @@ def _responses_items(answer):
             "type": "reasoning",
             "id": f"rs_{answer.number}",
             "summary": summary,
-            "encrypted_content": "c2ln",
         }
+        if "reasoning.encrypted_content" in answer.conversation.body.get("include", ()):
+            item["encrypted_content"] = "c2ln"
         yield item, item | {"summary": []}, []
     if answer.text:
         part = {"type": "output_text", "text": answer.text, "annotations": []}
@@ -174,6 +179,7 @@ def _responses(answer):
         "model": answer.conversation.model,
     }
     body = head | {"status": "incomplete" if answer.cut else "completed", "output": [], "error": None}
+    body["service_tier"] = answer.service_tier or answer.conversation.body.get("service_tier", "default")
     body["incomplete_details"] = {"reason": "max_output_tokens"} if answer.cut else None
     if usage := answer.usage:
         body["usage"] = {
@@ -222,6 +228,16 @@ def _gemini(answer):
     whole = thoughts + ([{"text": answer.text}] if answer.text else []) + calls
     parts = thoughts + [{"text": piece} for piece in _pieces(answer.text)] + calls
     return chunk(whole, True), [*(chunk([part], False) for part in parts[:-1]), chunk(parts[-1:], True)]
+
+
+def failed_stream(protocol, events, error):
+    """A stream that has begun with status 200, and ends with this error."""
+    if protocol == "responses":
+        failed = {"status": "failed", "output": [], "usage": None, "error": error.body}
+        return [*events, {"type": "response.failed", "response": events[0]["response"] | failed}]
+    if protocol == "messages":
+        return [*events, {"type": "error", "error": error.body}]
+    return [*events, {"error": error.body | ({"code": error.status} if protocol == "gemini" else {})}]
 
 
 WRITERS = {"chat": _chat, "messages": _messages, "responses": _responses, "gemini": _gemini}

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from envopt.core.values import Usage
 
@@ -116,7 +117,7 @@ class Conversation:
 def read_conversation(path, headers, body):
     for pattern, protocol, read in _READERS:
         if match := re.search(pattern, path):
-            model = match[1] if protocol == "gemini" else body.get("model")
+            model = unquote(match[1]) if match.groups() else body.get("model", "")
             lowered = {name.lower(): value for name, value in headers.items()}
             conversation = Conversation(protocol, path, lowered, body, model)
             read(conversation, body)
@@ -186,5 +187,6 @@ _READERS = [
     (r"/chat/completions", "chat", _read_chat),
     (r"/responses", "responses", _read_responses),
     (r"/messages", "messages", _read_messages),
+    (r"/publishers/anthropic/models/([^:]+):", "messages", _read_messages),
     (r"/models/([^:]+):", "gemini", _read_gemini),
 ]

@@ -7,7 +7,8 @@
         run_envopt("--target", f"shell:openai/{MODEL}", "--price", PRICE, env=server.env)
         assert spent == pytest.approx(server.cost_usd)
 
-It speaks Chat Completions, Responses, Messages and Gemini, streamed or not. It shares no parser with envopt.
+It speaks Chat Completions, Responses, Messages and Gemini, streamed or not. It shares no parser with envopt,
+and refuses what the providers refuse (model_rules.py).
 """
 
 import asyncio
@@ -20,8 +21,9 @@ from dataclasses import dataclass, field, replace
 from aiohttp import web
 
 from envopt.core.values import Usage
-from tests.model_replies import WRITERS, Answer
+from tests.model_replies import WRITERS, Answer, failed_stream
 from tests.model_requests import Conversation, read_conversation, tokens
+from tests.model_rules import Error, refusal
 
 __all__ = ["KEY", "MODEL", "PRICE", "Conversation", "ModelServer", "Reply", "in_turn", "price", "usd"]
 
@@ -54,6 +56,13 @@ class Reply:
     reasoning: str = ""
     status: int = 200
     """Any other status is an error with `text` as its message, and is not billed."""
+    error: Error | None = None
+    """A provider's own error, which is not billed."""
+    error_after: int | None = None
+    """Send the error inside a successful stream, after this many events."""
+    refusal: str | None = None
+    """Anthropic's category. A refusal without text is free, unless it is `bio`."""
+    service_tier: str | None = None
     headers: dict = field(default_factory=dict)
     break_after: int | None = None
     """Drop the connection after this many events (unstreamed: at once). The call is billed all the same."""
@@ -79,6 +88,8 @@ class ModelServer:
         self.script = script
         self.requests = []
         """A Conversation for each model call, failed ones included."""
+        self.refused = []
+        """The message for each call that broke a provider's rule. The script does not see those."""
         self.bills = []
         """A Usage for each call that was billed."""
         self._tls = tls
@@ -94,7 +105,7 @@ class ModelServer:
 
     @property
     def env(self):
-        """Points every provider but Bedrock at this server."""
+        """Points every provider but Bedrock and Vertex AI at this server."""
         return {
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": KEY,
@@ -140,9 +151,12 @@ class ModelServer:
         conversation = read_conversation(request.raw_path, request.headers, await request.json())
         if conversation is None:
             return _error(Reply("no such route", status=404))
-        if request.path.endswith(("count_tokens", "input_tokens", "countTokens")):
+        if request.path.endswith(("count_tokens", "input_tokens", "countTokens", "count-tokens:rawPredict")):
             counted = conversation.prompt_usage().prompt
             return web.json_response({"input_tokens": counted, "totalTokens": counted})
+        if error := refusal(conversation):
+            self.refused.append(error.body["message"])
+            return _error(Reply(error=error))
         self.requests.append(conversation)
         number = len(self.requests)
         try:
@@ -152,14 +166,18 @@ class ModelServer:
         except Exception as error:  # Raised again as the server closes, so that the test shows the cause.
             self._errors.append(error)
             return _error(Reply(f"the script failed: {error!r}", status=400))
-        if reply.status == 200:
+        is_free = reply.refusal and reply.refusal != "bio" and not reply.text
+        if reply.status == 200 and not (reply.error or is_free):
             self.bills.append(answer.usage)
         await asyncio.sleep(reply.delay)
-        if reply.status != 200:
+        if reply.status != 200 or (reply.error and reply.error_after is None):
             return _error(reply)
         body, events = WRITERS[conversation.protocol](
             replace(answer, usage=None) if reply.without_usage else answer
         )
+        if reply.error:
+            events = failed_stream(conversation.protocol, events[: reply.error_after], reply.error)
+            body = events[-1].get("response", events[-1])
         if conversation.stream:
             return await _stream(request, reply, events)
         await _held(reply)
@@ -180,10 +198,23 @@ def _answer(conversation, reply, number):
         output, tool = limit, None
     usage = reply.usage or conversation.prompt_usage() + Usage(output=output, reasoning=min(thought, output))
     text = reply.text[: 4 * output] if cut else reply.text
-    return Answer(conversation, number, text, reply.reasoning, tool, arguments, usage, cut)
+    return Answer(
+        conversation,
+        number,
+        text,
+        reply.reasoning,
+        tool,
+        arguments,
+        usage,
+        cut,
+        reply.refusal,
+        reply.service_tier,
+    )
 
 
 def _error(reply):
+    if reply.error:
+        return web.json_response({"type": "error", "error": reply.error.body}, status=reply.error.status)
     kind = {429: "rate_limit_error", 529: "overloaded_error"}.get(reply.status, "api_error")
     body = {"type": "error", "error": {"type": kind, "code": reply.status, "message": reply.text or kind}}
     return web.json_response(body, status=reply.status, headers=reply.headers)

@@ -15,12 +15,13 @@ from envopt.agents.harness import LimitReached, harness_of
 from envopt.agents.runtime import Runtime
 from envopt.agents.settings import Limits
 from envopt.budget.account import Account
-from envopt.core.errors import EnvoptError, Outage
+from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.scratch import own_folder
 from envopt.core.text import decode
 from envopt.core.values import Cost, Json, Status, Value
 from envopt.gateway import client
 from envopt.gateway.grant import Access, Handler, Route, SessionGrant
+from envopt.gateway.output_limit import scaled_limit
 from envopt.sandbox.backends import Opener, open_sandbox
 from envopt.sandbox.base import Mount, Sandbox, Tree
 from envopt.trajectory.atif import to_atif
@@ -49,6 +50,8 @@ class Plan:
     sandbox: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of the sandbox's description, such as `devices` or `workdir`."""
     opener: Opener = open_sandbox
+    stop_at_cut: bool = False
+    """The session is a measurement, which a reply cut by our limit on output would spoil."""
 
 
 class Reply(Value):
@@ -75,7 +78,7 @@ class Session:
     async def send(self, prompt: str, *, brief: str = "", timeout: float | None = None) -> Reply:
         """Let the agent work until it answers or is stopped. Repeatable, also after being cancelled.
 
-        `timeout` goes by the wall clock. The plan's own limit leaves out waits for a provider that is down.
+        `timeout` goes by the wall clock. The plan's own limit leaves out waits for money or the provider.
         Raises EnvoptError for a fault that every retry would meet too, such as a wrong key.
         """
         if not self.task:
@@ -89,7 +92,7 @@ class Session:
         await self.grant.settled()
         failure = self.grant.failure
         if failure and failure.permanent:
-            raise EnvoptError(f"{self.plan.agent}: {failure.detail}")
+            raise (BadInput if failure.bad_input else EnvoptError)(f"{self.plan.agent}: {failure.detail}")
         if failure and (reply.status != "done" or self.grant.stopped.is_set()):
             reply = Reply(status=failure.status, detail=failure.detail)
         for folder in (own_folder(), self.runtime.run.path):
@@ -181,10 +184,14 @@ async def open_session(runtime: Runtime, plan: Plan) -> AsyncIterator[Session]:
 def _access(runtime: Runtime, plan: Plan) -> Access | None:
     if not (plan.agent.provider and plan.agent.model):
         return None
+    scaled = scaled_limit(runtime.gateway.prices.known_as(plan.agent.model), plan.agent.effort)
     return Access(
         provider=plan.agent.provider,
         models=(plan.agent.model, *runtime.settings.allow_model),
-        max_output_tokens=runtime.settings.max_output_tokens,
+        max_output_tokens=runtime.settings.least_output_tokens,
+        scaled_output_tokens=0 if runtime.settings.max_output_tokens else scaled,
+        stop_at_cut=plan.stop_at_cut,
+        effort=plan.agent.effort,
         max_turns=plan.limits.turns,
         provider_tools=runtime.settings.provider_tools,
     )

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
+from envopt.gateway.output_limit import DEFAULT_MAX_OUTPUT_TOKENS
 from envopt.sandbox.base import Backend, SandboxSettings
 from envopt.trajectory.model import CLI_HARNESS
 
@@ -29,7 +30,8 @@ class Settings(Value):
     budget: float | None = Field(None, ge=0)
     price: tuple[str, ...] = ()
     jobs: int = Field(4, ge=1)
-    max_output_tokens: int = Field(8192, ge=1)
+    max_output_tokens: int | None = Field(None, ge=1)
+    """Without it, the limit grows with each agent's model and effort."""
     harness_tokens: int = Field(CLI_HARNESS, ge=1, le=1_000_000)
     allow_model: tuple[str, ...] = ()
     provider_tools: bool = False
@@ -43,6 +45,11 @@ class Settings(Value):
     allow_unisolated: bool = False
     hidden: tuple[AbsolutePath, ...] = ()
     """Host paths that no sandbox may see, such as the task file."""
+
+    @property
+    def least_output_tokens(self) -> int:
+        """The limit on a reply that a call must have the money for."""
+        return self.max_output_tokens or DEFAULT_MAX_OUTPUT_TOKENS
 
     @classmethod
     def parse(cls, **options: Any) -> Self:

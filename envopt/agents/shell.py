@@ -1,4 +1,4 @@
-"""The `shell` harness: a model with one tool, over Chat Completions or Messages."""
+"""The `shell` harness: a model with one tool, over Messages, Responses or Chat Completions."""
 
 import json
 from importlib.metadata import version
@@ -10,13 +10,13 @@ from envopt.agents.agent import Agent
 from envopt.agents.harness import LimitReached
 from envopt.agents.loop import CommandLoop
 from envopt.agents.settings import Settings
+from envopt.agents.shell_requests import FORMATS
 from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.values import Json
-from envopt.gateway.meter import MALFORMED
-from envopt.gateway.upstreams import PROTOCOLS
-from envopt.trajectory.model import ToolCall, Turn
-from envopt.trajectory.wire import chat, messages
+from envopt.trajectory.model import Turn
+from envopt.trajectory.wire.base import MALFORMED
+from envopt.trajectory.wire.protocols import WIRES
 
 if TYPE_CHECKING:
     from envopt.agents.session import Session
@@ -25,18 +25,17 @@ SYSTEM = (
     "You work in a folder through the bash tool. Each command starts afresh in that folder; files persist. "
     "When the task is done, reply without a tool call: that reply is your answer."
 )
-TOOL = {"name": "bash", "description": "Run a bash command and see its output."}
-SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
-INTERRUPTED = "[interrupted]"
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class Shell(CommandLoop):
     def __init__(self, session: "Session") -> None:
         super().__init__(session)
-        self._speaks_messages = PROTOCOLS[session.plan.agent.provider or ""][0] == "messages"
-        self._replies: dict[int, Json] = {}
-        """The model's messages as they came, by position in `turns`: providers check signed reasoning."""
+        assert session.grant.access, "a metered agent has a model"
+        self._access = session.grant.access
+        protocol = session.grant.choose_protocol(tuple(FORMATS))
+        self._format, self._wire = FORMATS[protocol], WIRES[protocol]
+        self._replies: dict[int, list[Json]] = {}
+        """The model's replies as they came, by position in `turns`: providers check signed reasoning."""
         self._http = aiohttp.ClientSession(
             connector=aiohttp.UnixConnector(str(session.runtime.gateway.socket)),
             headers={"Authorization": f"Bearer {session.grant.token}"},
@@ -57,71 +56,37 @@ class Shell(CommandLoop):
         await self._http.close()
 
     async def next_turn(self) -> Turn:
-        try:
-            return await self._ask()
-        except MALFORMED as error:
-            raise Outage(f"the provider's reply was malformed: {shorten(repr(error), 200)}") from error
-
-    async def _ask(self) -> Turn:
         system = "\n\n".join(filter(None, (SYSTEM, self.session.instructions())))
-        if self._speaks_messages:
-            body = await self._post("messages", self._messages_request(system))
-            self._replies[len(self.turns)] = {
-                "role": "assistant",
-                "content": body.get("content") or "(empty)",
-            }
-            return messages.read_reply(body)
-        body = await self._post("chat/completions", self._chat_request(system))
-        if not body.get("choices") or not isinstance(message := body["choices"][0].get("message"), dict):
-            raise Outage(f"the provider's reply holds no message: {shorten(json.dumps(body), 200)}")
-        kept = {key: value for key, value in message.items() if value}
-        self._replies[len(self.turns)] = {"role": "assistant", "content": ""} | kept
-        return chat.read_reply(body)
+        body = await self._post(self._format.request(system, self._history(), self._access))
+        try:
+            kept, turn = self._format.reply(body), self._wire.read_reply(body)
+        except (*MALFORMED, IndexError) as error:
+            raise Outage(f"the provider's reply was malformed: {shorten(json.dumps(body), 200)}") from error
+        if self._wire.was_cut(body) and not turn.tool_calls:
+            raise LimitReached("the reply was cut short")
+        self._replies[len(self.turns)] = kept
+        return turn
 
-    def _chat_request(self, system: str) -> Json:
-        history: list[Json] = [{"role": "system", "content": system}]
-        for position, turn in enumerate(self.turns):
-            history.append(self._replies.get(position) or {"role": "user", "content": turn.message})
-            history += [
-                {"role": "tool", "tool_call_id": c.id, "content": _result(c)} for c in turn.tool_calls
-            ]
-        tools = [{"type": "function", "function": TOOL | {"parameters": SCHEMA}}]
-        effort = self.session.plan.agent.effort
-        return {"messages": history, "tools": tools} | ({"reasoning_effort": effort} if effort else {})
-
-    def _messages_request(self, system: str) -> Json:
+    def _history(self) -> list[Json]:
         history: list[Json] = []
         for position, turn in enumerate(self.turns):
-            said = {"role": "user", "content": [{"type": "text", "text": turn.message}]}
-            history.append(self._replies.get(position) or said)
-            results = [
-                {"type": "tool_result", "tool_use_id": c.id, "content": _result(c)} for c in turn.tool_calls
-            ]
-            if results:
-                history.append({"role": "user", "content": results})
-        history[-1]["content"][-1] |= _CACHED
-        effort = self.session.plan.agent.effort
-        return {
-            "system": [{"type": "text", "text": system} | _CACHED],
-            "messages": history,
-            "tools": [TOOL | {"input_schema": SCHEMA}],
-            "max_tokens": self.session.runtime.settings.max_output_tokens,
-        } | ({"output_config": {"effort": effort}} if effort else {})
+            history += (
+                self._replies[position] if turn.source == "agent" else [self._format.prompt(turn.message)]
+            )
+            if turn.tool_calls:
+                history += self._format.results(turn.tool_calls)
+        return history
 
-    async def _post(self, path: str, request: Json) -> Json:
+    async def _post(self, request: Json) -> Json:
         request = {"model": self.session.plan.agent.model} | request
         try:
-            async with self._http.post(f"http://gateway/v1/{path}", json=request) as response:
+            async with self._http.post(f"http://gateway/v1/{self._format.path}", json=request) as response:
                 text = await response.text(errors="replace")
             body = json.loads(text) if response.ok else {}
         except (aiohttp.ClientError, ValueError) as error:
             raise Outage(f"the provider's reply was broken: {error}") from error
-        if not response.ok or not isinstance(body, dict):
+        if not response.ok or not isinstance(body, dict) or body.get("error"):
             # A request that the provider cannot take, such as one beyond its context, is the agent's doing.
             fault = LimitReached if response.status in (400, 413) else Outage
             raise fault(f"the provider answered {response.status}: {shorten(text, 300)}")
         return body
-
-
-def _result(call: ToolCall) -> str:
-    return INTERRUPTED if call.result is None else call.result

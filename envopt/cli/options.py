@@ -30,7 +30,11 @@ settings_options = together(
         help="A model's price in dollars a million tokens.",
     ),
     click.option("--jobs", type=int, help="Sessions at a time.  [default: 4]"),
-    click.option("--max-output-tokens", type=int, help="The most in one model reply.  [default: 8192]"),
+    click.option(
+        "--max-output-tokens",
+        type=int,
+        help="The most in one model reply.  [default: 8192, or more for a model that thinks]",
+    ),
     click.option(
         "--harness-tokens",
         type=int,

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from envopt.core.errors import BadInput, Outage
 from envopt.gateway.calls import Call, encode
-from envopt.gateway.upstreams import Outgoing, Upstream, address_in, bearer, variable
+from envopt.gateway.upstreams import Outgoing, Upstream, address_in, bearer, cloud_betas, variable
 
 try:
     from botocore.auth import SigV4Auth
@@ -24,7 +24,11 @@ if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
 _ADDRESS_VARIABLES = ("ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
-_ERROR_TYPES = {"throttlingException": "rate_limit_error", "serviceUnavailableException": "overloaded_error"}
+_ERROR_TYPES = {
+    "throttlingException": "rate_limit_error",
+    "serviceUnavailableException": "overloaded_error",
+    "validationException": "invalid_request_error",
+}
 
 
 class Bedrock(Upstream):
@@ -57,8 +61,8 @@ class Bedrock(Upstream):
     async def prepare(self, call: Call) -> Outgoing:
         body = {name: value for name, value in call.body.items() if name not in ("model", "stream")}
         body["anthropic_version"] = "bedrock-2023-05-31"
-        if betas := call.headers.get("anthropic-beta"):
-            body["anthropic_beta"] = [beta.strip() for beta in betas.split(",")]
+        if betas := cloud_betas(call):
+            body["anthropic_beta"] = betas
         outgoing = Outgoing(self.url(call, {}), self.headers({}), encode(body))
         if self._credentials:
             # In a thread, since credentials that are about to expire are renewed over the network.

@@ -23,6 +23,7 @@ _MAY_HOLD_MEDIA = re.compile(
     rb'"(?:source|image_url|input_|file|inline_?[dD]ata|item_reference|audio|video_url)\w*"'
 )
 _CACHE_MARK = re.compile(rb',"cache_control":\{"type":"ephemeral"(?:,"ttl":"\w\w")?\}')
+_LIFETIME = re.compile(rb'"ttl":"(\w+)"')
 _FILE_PARTS = ("document", "file", "input_file", "input_audio", "audio_url", "video_url", "item_reference")
 _STORED_CONTEXT = ("conversation", "prompt", "cachedContent", "cached_content", "container")
 _NOT_CONTENT = ("input", "args", "response", "tools")  # Tools' arguments, results and schemas.
@@ -33,7 +34,8 @@ class PromptBound:
     tokens: int = PREAMBLE_TOKENS
     fetches: bool = False
     """It has the provider fetch an address."""
-    keeps_for_an_hour: bool = False
+    lifetimes: set[str] = field(default_factory=set)
+    """How long it asks for parts to be cached, such as `1h`."""
     parts: Counter[tuple[int, int]] = field(default_factory=Counter)
     """The hash and most tokens of each part that costs the same whenever it is sent."""
 
@@ -83,7 +85,7 @@ def _measure(call: Call) -> PromptBound:
     for name, value in call.body.items():
         for part in value if isinstance(value, list) else [value]:
             data = encode(part)
-            bound.keeps_for_an_hour |= b'"ttl":"1h"' in data
+            bound.lifetimes.update(map(bytes.decode, _LIFETIME.findall(data)))
             data = _CACHE_MARK.sub(b"", data)  # It moves to the last message with each request.
             tokens = len(data)
             if name != "tools" and _MAY_HOLD_MEDIA.search(data):

@@ -55,7 +55,7 @@ async def delegate(
             raise BadInput("these models are not allowed here")
         grant = gateway.admit(account.child(asked.account, asked.cap), asked.access)
         grants[grant.token] = await sessions.enter_async_context(grant)
-        return {"token": grant.token, "is_openai": grant.is_openai}
+        return {"token": grant.token, "protocols": grant.protocols}
 
     async def state(body: Json) -> Json:
         return GrantState.of(grants[body["token"]]).model_dump()

@@ -97,7 +97,8 @@ class Gateway:
             for model in access.models:
                 self.prices.require(model, provider.upstream.price_source)
         grant = SessionGrant(account, access, routes or {}, handlers or {}, self._grants)
-        grant.is_openai = access is not None and provider.upstream.is_openai
+        if access:
+            grant.protocols = provider.upstream.known_protocols(access.models[0])
         return grant
 
     def _provider(self, name: str) -> Provider:

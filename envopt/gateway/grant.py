@@ -12,7 +12,9 @@ from pydantic import Field
 from envopt.budget.account import Account
 from envopt.core.values import Json, Usage, Value
 from envopt.gateway.bounds import PromptSizes
+from envopt.gateway.output_limit import DEFAULT_MAX_OUTPUT_TOKENS
 from envopt.trajectory.model import Trajectory
+from envopt.trajectory.wire.base import ProtocolName
 from envopt.trajectory.wire.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ Route = Callable[[Json], Awaitable[Json]]
 
 Handler = Callable[["web.Request"], Awaitable["web.StreamResponse"]]
 
-DEFAULT_MAX_OUTPUT_TOKENS = 8192
 SILENCE_SECONDS = 20.0
 DRAIN_SECONDS = 180.0
 DRAIN_SECONDS_WHEN_CANCELLED = 3.0
@@ -34,11 +35,21 @@ class Access(Value):
 
     provider: str
     models: tuple[str, ...]
+    """The agent's own comes first."""
+    effort: str | None = None
     max_output_tokens: int = Field(DEFAULT_MAX_OUTPUT_TOKENS, gt=0)
+    scaled_output_tokens: int = 0
+    """A higher limit, which holds while there is money for it."""
+    stop_at_cut: bool = False
+    """End the session when the limit cuts a reply, because its cost can no longer be compared."""
     max_turns: int | None = None
     """Model calls, those of subagents and side calls included."""
     provider_tools: bool = False
     """Web search and the like, which run at the provider and so outside the sandbox."""
+
+    @property
+    def highest_output_limit(self) -> int:
+        return max(self.max_output_tokens, self.scaled_output_tokens)
 
 
 class Failure(Value):
@@ -48,6 +59,10 @@ class Failure(Value):
     detail: str
     permanent: bool = False
     """An error that another attempt would meet too, such as a wrong key."""
+    bad_input: bool = False
+    """A permanent error that the user's options caused."""
+    cut: bool = False
+    """The gateway's own limit on output cut the reply."""
 
 
 class SessionGrant:
@@ -66,15 +81,13 @@ class SessionGrant:
         self.access = access
         self.routes = dict(routes)
         self.handlers = dict(handlers)
-        self.is_openai = False
-        """Its provider is OpenAI's own service, and not a server that imitates it."""
+        self.protocols: tuple[ProtocolName, ...] = ()
+        """Those that its provider is known to speak for the agent's model."""
         self.spent_usd = 0.0
         self.unsettled_usd = 0.0
         self.usage = Usage()
         self.turns = 0
         self.cut_replies = 0
-        self.waited_seconds = 0.0
-        """The pauses between attempts at its calls, which are the provider's time and not the agent's."""
         self.failure: Failure | None = None
         """Why it was stopped; or else why its last call failed, until a later one succeeds."""
         self.stopped = asyncio.Event()
@@ -83,6 +96,8 @@ class SessionGrant:
         self.last_event_at = 0.0
         self.recorder = Recorder()
         self.sizes = PromptSizes()
+        self._waits = 0
+        self._waited_before = self._waiting_since = 0.0
         self._requests: set[asyncio.Task[Any]] = set()
         self._at_provider: dict[asyncio.Future[None], asyncio.Task[Any] | None] = {}
         self._admitted = admitted
@@ -91,6 +106,28 @@ class SessionGrant:
     @property
     def closed(self) -> bool:
         return self.token not in self._admitted
+
+    @property
+    def waited_seconds(self) -> float:
+        """How long its calls have waited for money or for the provider. That is not the agent's time."""
+        return self._waited_before + (time.monotonic() - self._waiting_since if self._waits else 0)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Calls that wait side by side count once."""
+        self._count_waits(+1)
+        try:
+            yield
+        finally:
+            self._count_waits(-1)
+
+    def _count_waits(self, change: int) -> None:
+        self._waited_before, self._waiting_since = self.waited_seconds, time.monotonic()
+        self._waits += change
+
+    def choose_protocol(self, preferred: tuple[ProtocolName, ...]) -> ProtocolName:
+        """The first of a harness's protocols that the provider is known to speak, or else its last."""
+        return next((name for name in preferred if name in self.protocols), preferred[-1])
 
     def trajectory(self, harness: str = "unknown", version: str = "unknown") -> Trajectory:
         return self.recorder.trajectory(harness, version)

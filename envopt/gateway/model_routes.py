@@ -10,7 +10,7 @@ from envopt.gateway.meter import Meter
 from envopt.gateway.provider import NETWORK_ERRORS, PER_HOP_HEADERS, Provider
 from envopt.gateway.refusals import error_reply, refusal
 from envopt.gateway.relay import Relay
-from envopt.gateway.upstreams import PROTOCOLS
+from envopt.gateway.upstreams import protocols_of
 
 TOKEN_HEADERS = ("x-session-token", "authorization", "x-api-key", "x-goog-api-key", "api-key")
 _NOT_FORWARDED = PER_HOP_HEADERS | {*TOKEN_HEADERS, "openai-organization", "openai-project"}
@@ -39,24 +39,22 @@ async def call_model(
             raise BadInput("the provider may not fetch addresses for this session: send the content itself")
         if call.endpoint.counts_only:
             return await _pass_count(provider, call)
-        output_tokens = call.limit_output(access.max_output_tokens, is_openai=provider.upstream.is_openai)
+        if prompt.open_ended and (counted := await provider.count_prompt(call)):
+            prompt.take_count(counted)
+        meter = Meter(grant, access, provider.price_list, call, prompt)
+        meter.limit_output(is_openai=provider.upstream.is_openai)
     except BadInput as error:
         # Before the model has said anything, only the harness's settings can be the cause.
         grant.note(Failure(status="error", detail=str(error), permanent=not grant.turns))
         return refusal(request, str(error), final=False)
-    if prompt.open_ended and (counted := await provider.count_prompt(call)):
-        prompt.take_count(counted)
     if access.max_turns is not None and grant.turns >= access.max_turns:
         grant.stop(Failure(status="limit", detail=f"the limit of {access.max_turns} model calls was reached"))
-    meter = Meter(
-        grant, provider.price_list, call, prompt, provider.price_list.worst_case(call, prompt, output_tokens)
-    )
     return await Relay(request, provider, meter).run()
 
 
 def _check(call: Call, access: Access) -> None:
-    if call.protocol not in PROTOCOLS[access.provider]:
-        spoken = " and ".join(PROTOCOLS[access.provider])
+    if call.protocol not in (protocols := protocols_of(access.provider, call.model)):
+        spoken = " and ".join(protocols)
         raise BadInput(f"the provider {access.provider} speaks the {spoken} protocol, not {call.protocol}")
     for model in call.models():
         if model not in access.models:

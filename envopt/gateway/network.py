@@ -6,6 +6,8 @@ import urllib.request
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+import certifi
+
 from envopt.core.errors import BadInput
 
 _AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE")
@@ -35,6 +37,8 @@ def find_network(address: str) -> Network:
 
 def _tls() -> ssl.SSLContext:
     context = ssl.create_default_context()
+    if not context.cert_store_stats()["x509_ca"]:  # As in python.org's Python for macOS.
+        context.load_verify_locations(certifi.where())
     for name in _AUTHORITY_VARIABLES:
         if path := os.environ.get(name):
             try:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import aiohttp
 from yarl import URL
 
-from envopt.core.errors import Outage
+from envopt.core.errors import BadInput, Outage
 from envopt.gateway.calls import Call
 from envopt.gateway.meter import PriceList
 from envopt.gateway.network import Network
+from envopt.gateway.retries import Throttle
 from envopt.gateway.upstreams import Upstream
 from envopt.trajectory.wire.base import count
 
@@ -29,6 +30,7 @@ class Provider:
     network: Network
     price_list: PriceList
     http: aiohttp.ClientSession
+    throttle: Throttle = field(default_factory=Throttle)
     answered: set[str] = field(default_factory=set)
     """The models that have given a reply."""
 
@@ -48,7 +50,7 @@ class Provider:
         counting = call.counting()
         if counting is None or not self.upstream.counts_tokens:
             return None
-        with suppress(*NETWORK_ERRORS, ValueError, OverflowError):
+        with suppress(*NETWORK_ERRORS, BadInput, ValueError, OverflowError):
             async with asyncio.timeout(_COUNTING_SECONDS), await self.post(counting) as response:
                 counted = await response.json()
                 return count(counted, "input_tokens") or count(counted, "totalTokens") or None

@@ -1,7 +1,6 @@
 """One model call, from the caller to the provider and back."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -10,23 +9,23 @@ import aiohttp
 from aiohttp import web
 
 from envopt.budget.account import OverBudget, Reservation
-from envopt.core.errors import Outage
+from envopt.core.errors import BadInput, Outage
 from envopt.core.values import Json
-from envopt.gateway.calls import Call, encode
+from envopt.gateway.calls import encode
 from envopt.gateway.grant import Failure
-from envopt.gateway.meter import MALFORMED, Meter
+from envopt.gateway.meter import Meter
 from envopt.gateway.provider import NETWORK_ERRORS, Provider
-from envopt.gateway.refusals import refusal
-from envopt.gateway.retries import (
+from envopt.gateway.provider_errors import (
     MAY_HAVE_BEEN_BILLED,
-    Backoff,
-    Transient,
+    asks_for_responses,
     error_text,
-    is_too_long,
     read_error,
+    refuses_effort,
+    status_of,
 )
-from envopt.gateway.streams import StreamReader
-from envopt.trajectory.wire.protocols import WIRES
+from envopt.gateway.refusals import refusal
+from envopt.gateway.retries import Backoff, Transient
+from envopt.gateway.streams import StreamReader, StreamWriter, read_whole
 
 MOST_BROKEN_STREAMS = 3
 
@@ -46,6 +45,7 @@ class Relay:
         self._grant = meter.grant
         self._name = provider.upstream.provider
         self._answered = False
+        self._sent_at = 0.0
 
     async def run(self) -> web.StreamResponse:
         self._grant.turns += 1
@@ -57,7 +57,7 @@ class Relay:
 
     async def _retry(self) -> web.StreamResponse:
         backoff = Backoff()
-        while not self._grant.stopped.is_set() and not self._caller_left():
+        while self._still_wanted():
             try:
                 return await self._attempt()
             except OverBudget as over:
@@ -65,12 +65,12 @@ class Relay:
             except Transient as fault:
                 failure = Failure(status="error", detail=str(fault))
                 self._grant.note(failure)
-                delay = backoff.next_delay(fault.retry_after)
+                delay = backoff.next_delay(fault)
                 if delay is None:
                     self._grant.stop(failure)
                 else:
-                    self._grant.waited_seconds += delay
-                    await asyncio.sleep(delay)
+                    with self._grant.waiting():
+                        await asyncio.sleep(delay)
         return self._refusal()
 
     def _budget_failure(self, over: OverBudget) -> Failure:
@@ -84,19 +84,27 @@ class Relay:
         failure = self._grant.failure
         return refusal(self._request, failure.detail if failure else "the session has ended", final=True)
 
-    def _caller_left(self) -> bool:
+    def _still_wanted(self) -> bool:
         transport = self._request.transport
-        return self._grant.closed or transport is None or transport.is_closing()
+        caller_left = self._grant.closed or transport is None or transport.is_closing()
+        return not (caller_left or self._grant.stopped.is_set())
 
     async def _attempt(self) -> web.StreamResponse:
-        reservation = await self._meter.reserve()
-        if self._caller_left() or self._grant.stopped.is_set():  # It may have waited long for its money.
-            reservation.release()
-            return self._refusal()
-        with self._grant.at_provider():
-            return await self._exchange(reservation)
+        with self._grant.waiting():
+            await self._provider.throttle.acquire()
+        try:
+            with self._grant.waiting():
+                reservation = await self._meter.reserve()
+            if not self._still_wanted():  # It may have waited long.
+                reservation.release()
+                return self._refusal()
+            with self._grant.at_provider():
+                return await self._exchange(reservation)
+        finally:
+            self._provider.throttle.release()
 
     async def _exchange(self, reservation: Reservation) -> web.StreamResponse:
+        self._sent_at = time.monotonic()
         try:
             async with await self._provider.post(self._meter.call) as response:
                 if response.status >= 300:
@@ -104,6 +112,10 @@ class Relay:
                 if stream := self._provider.upstream.stream(response):
                     return await self._pass_stream(response, stream, reservation)
                 return await self._pass_whole(response, reservation)
+        except BadInput as error:  # The credentials were refused.
+            reservation.release()
+            self._grant.stop(Failure(status="error", detail=str(error), permanent=True))
+            return self._refusal()
         except NETWORK_ERRORS as error:
             if isinstance(error, _NEVER_SENT):
                 reservation.release()
@@ -121,108 +133,110 @@ class Relay:
         if response.status not in MAY_HAVE_BEEN_BILLED:
             reservation.release()
         data = self._provider.upstream.redact(await response.read())
-        failure = read_error(self._name, response.status, response.headers, data)
-        if failure.permanent:
-            # Where the same key and model have worked, these two are about one request, as from a filter.
-            if response.status in (403, 404) and self._meter.call.model in self._provider.answered:
-                failure = Failure(status="error", detail=failure.detail)
-            self._grant.stop(failure)
-            return self._refusal()
-        self._grant.note(failure)
-        return web.Response(status=response.status, body=data, headers=self._provider.headers_of(response))
+        self._handle_error(response, response.status, data)
+        return self._refusal() if self._grant.stopped.is_set() else self._copy(response, data)
 
     async def _pass_whole(self, response: aiohttp.ClientResponse, reservation: Reservation) -> web.Response:
         data = self._provider.upstream.redact(await response.read())
-        reply = _read_whole(self._meter.call, data)
-        if not self._meter.settle(reservation, reply):
-            if not reply or reply.get("error"):
-                raise Transient(f"{self._name} sent no model reply: {error_text(data)}")
-            self._unmetered(reservation, reply)
-        self._succeed()
-        return web.Response(status=response.status, body=data, headers=self._provider.headers_of(response))
+        reply = read_whole(self._meter.call, data)
+        if not reply:
+            raise Transient(f"{self._name} sent no model reply: {error_text(data)}")
+        if not reply.get("error"):
+            self._accept(reservation, reply)
+            return self._copy(response, data)
+        self._meter.settle_failed(reservation, reply, had_output=self._meter.has_output(reply))
+        self._handle_error(response, status_of(reply["error"]), encode({"error": reply["error"]}))
+        return self._refusal() if self._grant.stopped.is_set() else self._copy(response, data)
 
     async def _pass_stream(
         self, response: aiohttp.ClientResponse, stream: AsyncIterator[bytes], reservation: Reservation
     ) -> web.StreamResponse:
         reader = StreamReader(self._meter.call, self._provider.upstream.redact)
-        out = web.StreamResponse(status=response.status, headers=self._provider.headers_of(response))
-        last, fault = b"", ""
-        try:
-            async for data in stream:
-                self._grant.last_event_at = time.monotonic()
-                events = reader.feed(data)
-                if reader.ended or reader.reply.get("error"):
-                    last += events  # Held until the ledger has the usage.
-                else:
-                    await self._send(out, events)
-                if reader.ended:
-                    break
-            last += reader.flush()
-        except NETWORK_ERRORS as error:
-            fault = self._provider.describe(error)
+        writer = StreamWriter(self._request, response.status, self._provider.headers_of(response))
+        fault = await self._copy_events(stream, reader, writer)
         reply = reader.reply
-        if reply.keys() == {"error"}:  # Refused before any work, though with the status of a success.
-            reservation.release()
-        metered = reservation.open and self._meter.settle(reservation, reply)
-        if reply.get("error") or not (metered or reader.ended):
-            fault = error_text(encode(reply)) if reply.get("error") else fault or "it ended early"
-            return await self._break(out, last, f"{self._name}'s stream broke: {fault}")
-        if not metered:
-            self._unmetered(reservation, reply)
-        self._succeed()
-        await self._send(out, last)
-        with suppress(ConnectionError):
-            await out.write_eof()
+        try:
+            if reply.get("error"):
+                self._meter.settle_failed(reservation, reply, had_output=reader.had_output)
+                self._handle_error(response, status_of(reply["error"]), encode({"error": reply["error"]}))
+                return await self._end_with_error(writer)
+            if not (reader.ended or self._meter.bill(reply)):
+                raise Transient(f"{self._name}'s stream broke: {fault}")
+        except Transient as transient:
+            if not writer.begun:
+                raise
+            return await self._break(writer, str(transient))
+        self._accept(reservation, reply)
+        await writer.finish()
         with suppress(*NETWORK_ERRORS):  # A connection is used again only once its reply is read to the end.
             async with asyncio.timeout(1):
                 await response.content.wait_eof()
-        return out
+        return writer.response
 
-    async def _send(self, out: web.StreamResponse, events: bytes) -> None:
-        """A caller that has left is no reason to stop reading: the provider bills the whole reply."""
-        if events:
-            with suppress(ConnectionError):
-                if not out.prepared:
-                    await out.prepare(self._request)
-                await out.write(events)
+    async def _copy_events(
+        self, stream: AsyncIterator[bytes], reader: StreamReader, writer: StreamWriter
+    ) -> str:
+        """All but the last, which wait until the ledger has the usage. Returns why it may be incomplete."""
+        try:
+            async for data in stream:
+                self._grant.last_event_at = time.monotonic()
+                writer.add(reader.feed(data))
+                if reader.ended or reader.reply.get("error"):
+                    break
+                if reader.had_output:
+                    await writer.flush()
+                else:
+                    writer.flush_soon()
+            writer.add(reader.flush())
+        except NETWORK_ERRORS as error:
+            return self._provider.describe(error)
+        finally:
+            writer.cancel_flush()
+        return "it ended early"
 
-    async def _break(self, out: web.StreamResponse, last: bytes, detail: str) -> web.StreamResponse:
+    async def _end_with_error(self, writer: StreamWriter) -> web.StreamResponse:
+        if self._grant.stopped.is_set() and not writer.begun:
+            return self._refusal()
+        await writer.finish()
+        return writer.response
+
+    async def _break(self, writer: StreamWriter, detail: str) -> web.StreamResponse:
         """Drop the caller's connection too, so that it cannot take half a reply for a whole one."""
-        if is_too_long(detail):
-            self._grant.note(Failure(status="limit", detail=detail))
-        elif not out.prepared:
-            raise Transient(detail)
-        else:
-            self._grant.broken_in_a_row += 1
-            self._grant.note(failure := Failure(status="error", detail=detail))
-            if self._grant.broken_in_a_row >= MOST_BROKEN_STREAMS:
-                self._grant.stop(failure)
-        await self._send(out, last)
+        self._grant.broken_in_a_row += 1
+        self._grant.note(failure := Failure(status="error", detail=detail))
+        if self._grant.broken_in_a_row >= MOST_BROKEN_STREAMS:
+            self._grant.stop(failure)
+        await writer.flush()
         if self._request.transport:
             self._request.transport.close()
-        return out
+        return writer.response
 
-    def _succeed(self) -> None:
+    def _copy(self, response: aiohttp.ClientResponse, data: bytes) -> web.Response:
+        return web.Response(status=response.status, body=data, headers=self._provider.headers_of(response))
+
+    def _handle_error(self, response: aiohttp.ClientResponse, status: int, data: bytes) -> None:
+        """Raise Transient, stop the session, or note an error that the caller may mend by itself."""
+        if status == 429:
+            self._provider.throttle.lower(self._sent_at)
+        failure = read_error(self._name, status, response.headers, data)
+        model, access = self._meter.call.model, self._meter.access
+        if failure.permanent:
+            # Where the same key and model have worked, these two are about one request, as from a filter.
+            one_request = status in (403, 404) and model in self._provider.answered
+            self._grant.stop(failure.model_copy(update={"permanent": not one_request}))
+        elif self._name == "openai" and "responses" not in self._grant.protocols and asks_for_responses(data):
+            # OpenAI itself is behind this address. The next attempt's session speaks Responses to it.
+            self._provider.upstream.has_responses = True
+            self._grant.stop(failure)
+        elif status == 400 and model == access.models[0] and refuses_effort(data, access.effort):
+            self._grant.stop(Failure(status="error", detail=failure.detail, permanent=True, bad_input=True))
+        else:
+            self._grant.note(failure)
+
+    def _accept(self, reservation: Reservation, reply: Json) -> None:
         self._answered = True
         self._provider.answered.add(self._meter.call.model)
+        self._provider.throttle.widen()
         self._grant.broken_in_a_row = 0
         self._grant.note(None)
-
-    def _unmetered(self, reservation: Reservation, reply: Json) -> None:
-        """A whole reply came without usage. Its cost is unknown, unless the model is free."""
-        self._meter.record(reply, None, None if reservation.usd else 0.0)
-        if reservation.usd:
-            detail = f"{self._name} sent a reply without usage, so its cost is unknown"
-            self._grant.stop(Failure(status="error", detail=detail))
-
-
-def _read_whole(call: Call, data: bytes) -> Json:
-    """Empty if it is not JSON. Gemini streams a JSON list where it is not asked for events."""
-    reply: Json = {}
-    with suppress(*MALFORMED):
-        parsed = json.loads(data.decode(errors="replace"))
-        if isinstance(parsed, dict):
-            return parsed
-        for event in parsed:
-            WIRES[call.protocol].fold(reply, event)
-    return reply
+        self._meter.settle(reservation, reply)

@@ -24,6 +24,7 @@ from envopt.trajectory.model import Trajectory
 
 CONNECT_SECONDS = 30
 MISSED_HEARTBEATS = 30
+REFRESH_SECONDS = 1.0
 
 _NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 
@@ -81,7 +82,7 @@ class RemoteGrant(SessionGrant):
         assert self.access
         asked = GrantRequest(account=self.account.path, cap=self.account.cap, access=self.access)
         admitted = await self.coordinator.call("admit", asked.model_dump())
-        self._far_token, self.is_openai = admitted["token"], admitted["is_openai"]
+        self._far_token, self.protocols = admitted["token"], tuple(admitted["protocols"])
         return self
 
     def trajectory(self, harness: str = "unknown", version: str = "unknown") -> Trajectory:
@@ -122,7 +123,7 @@ class RemoteGrant(SessionGrant):
     async def _exchange(self, request: web.Request) -> web.StreamResponse:
         url = URL(self.coordinator.url + request.raw_path, encoded=True)
         headers = [*_end_to_end(request.headers), ("X-Session-Token", self._far_token)]
-        async with self.coordinator.http.post(url, data=await request.read(), headers=headers) as response:
+        async with await self._post(url, await request.read(), headers) as response:
             await self._refresh()
             out = web.StreamResponse(status=response.status, headers=_end_to_end(response.headers))
             out.content_length = response.content_length
@@ -137,6 +138,16 @@ class RemoteGrant(SessionGrant):
                     request.transport.close()
             return out
 
+    async def _post(self, url: URL, data: bytes, headers: list[tuple[str, str]]) -> aiohttp.ClientResponse:
+        """While the call waits at the coordinator, keep learning how long, so that it does not time out."""
+        posting = asyncio.ensure_future(self.coordinator.http.post(url, data=data, headers=headers))
+        try:
+            while not (await asyncio.wait([posting], timeout=REFRESH_SECONDS))[0]:
+                await self._refresh()
+            return posting.result()
+        finally:
+            posting.cancel()
+
     async def _refresh(self) -> None:
         self._mirror(await self.coordinator.call("state", {"token": self._far_token}))
 
@@ -145,7 +156,7 @@ class RemoteGrant(SessionGrant):
         self.account.spent_usd += state.spent_usd - self.spent_usd
         self.spent_usd, self.unsettled_usd, self.usage = state.spent_usd, state.unsettled_usd, state.usage
         self.turns, self.cut_replies = state.turns, state.cut_replies
-        self.waited_seconds = state.waited_seconds
+        self._waited_before = state.waited_seconds
         self.note(state.failure)
         if state.stopped:
             self.stopped.set()

@@ -1,6 +1,7 @@
-"""What a provider's error means, and how long to wait before trying again."""
+"""How long to wait before trying a call again, and how many calls to send at once."""
 
-import json
+import asyncio
+import math
 import random
 import re
 import time
@@ -9,33 +10,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from envopt.core.display import shorten
-from envopt.gateway.grant import Failure
-from envopt.trajectory.wire.base import dig
-
 ATTEMPTS = 5
-ATTEMPTS_WHEN_TOLD_TO_WAIT = 12
+ATTEMPTS_WHEN_RATE_LIMITED = 12
 LONGEST_WAIT_SECONDS = 300.0
 FIRST_DELAY_SECONDS = 0.5
-
-MAY_HAVE_BEEN_BILLED = (504, 524)
-"""A proxy gave up waiting, and the provider behind it may have gone on."""
-
-_OUT_OF_CREDIT = re.compile(rb"insufficient_quota|credit balance is too low")
-_WRONG_KEY = re.compile(rb"API_KEY_INVALID|API key not valid")
-"""Gemini says so with a 400."""
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input) is too long|exceeds the maximum number of tokens",
-    re.IGNORECASE,
-)
+_MOST_DOUBLINGS = 7
+"""Up to about a minute, after which most quotas have been renewed."""
 
 
 class Transient(Exception):
-    """An attempt failed before the caller was sent anything, and another may succeed."""
+    """An attempt failed, and another may succeed."""
 
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, message: str, retry_after: float | None = None, *, rate_limited: bool = False) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+        self.rate_limited = rate_limited
 
 
 @dataclass
@@ -43,18 +32,48 @@ class Backoff:
     attempts: int = 0
     waited: float = 0.0
 
-    def next_delay(self, retry_after: float | None) -> float | None:
+    def next_delay(self, fault: Transient) -> float | None:
         """Seconds to wait after a failed attempt, or None to give up."""
-        self.attempts += 1
-        if not retry_after:
-            most, delay = (
-                ATTEMPTS,
-                FIRST_DELAY_SECONDS * 2 ** (self.attempts - 1) * random.uniform(0.75, 1.25),
-            )
+        if fault.retry_after:
+            delay = fault.retry_after * random.uniform(1, 1.1)
         else:
-            most, delay = ATTEMPTS_WHEN_TOLD_TO_WAIT, retry_after * random.uniform(1, 1.1)
+            delay = FIRST_DELAY_SECONDS * 2 ** min(self.attempts, _MOST_DOUBLINGS) * random.uniform(0.9, 1.1)
+        self.attempts += 1
         self.waited += delay
+        most = ATTEMPTS_WHEN_RATE_LIMITED if fault.retry_after or fault.rate_limited else ATTEMPTS
         return delay if self.attempts < most and self.waited <= LONGEST_WAIT_SECONDS else None
+
+
+class Throttle:
+    """The calls that a whole run has at one provider. There is no limit until the provider asks for one.
+
+    As in TCP, a rate limit halves their number, and each round of successes adds one.
+    """
+
+    def __init__(self) -> None:
+        self.limit = math.inf
+        self._in_flight = 0
+        self._lowered_at = -math.inf
+        self._changed = asyncio.Event()
+
+    async def acquire(self) -> None:
+        while self._in_flight + 1 > self.limit:
+            self._changed.clear()
+            await self._changed.wait()
+        self._in_flight += 1
+
+    def release(self) -> None:
+        self._in_flight -= 1
+        self._changed.set()
+
+    def lower(self, sent_at: float) -> None:
+        """Calls that were already under way at the last halving say nothing about the new limit."""
+        if sent_at > self._lowered_at:
+            self.limit = max(1, min(self.limit, self._in_flight) / 2)
+            self._lowered_at = time.monotonic()
+
+    def widen(self) -> None:
+        self.limit += 1 / self.limit
 
 
 def retry_after(headers: Mapping[str, str], data: bytes) -> float | None:
@@ -66,29 +85,3 @@ def retry_after(headers: Mapping[str, str], data: bytes) -> float | None:
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     in_body = re.search(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', data)  # Gemini's way.
     return float(in_body[1]) if in_body else None
-
-
-def error_text(data: bytes) -> str:
-    text = data.decode(errors="replace")
-    with suppress(ValueError):
-        body = json.loads(text)
-        text = str(dig(body, "error", "message") or dig(body, "message") or dig(body, "error") or text)
-    return shorten(text, 400)
-
-
-def is_too_long(message: str) -> bool:
-    """The agent filled its context, which is its own failure and no outage."""
-    return bool(_TOO_LONG.search(message))
-
-
-def read_error(provider: str, status: int, headers: Mapping[str, str], data: bytes) -> Failure:
-    """Why a provider refused a call. Raises Transient where it is worth asking again."""
-    detail = f"{provider} answered {status}: {error_text(data)}"
-    no_access = _OUT_OF_CREDIT.search(data) or _WRONG_KEY.search(data)
-    if status in (401, 402, 403, 404, 407) or status < 400 or no_access:
-        return Failure(status="error", detail=detail, permanent=True)
-    if status == 413 or (status != 429 and is_too_long(detail)):
-        return Failure(status="limit", detail=detail)
-    if (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false":
-        raise Transient(detail, retry_after(headers, data))
-    return Failure(status="error", detail=detail)

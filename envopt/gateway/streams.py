@@ -1,15 +1,21 @@
 """A streamed reply, passed on event by event while it is put together for the meter."""
 
+import asyncio
 import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
 
+from aiohttp import web
+
 from envopt.core.values import Json
 from envopt.gateway.calls import Call
-from envopt.gateway.meter import MALFORMED
+from envopt.trajectory.wire.base import MALFORMED
 from envopt.trajectory.wire.protocols import WIRES
+
+HOLD_SECONDS = 2.0
+"""How long the events before any output are held back. Until they are sent, a failed call can be retried."""
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n|\r\r")
 
@@ -19,7 +25,9 @@ class StreamReader:
         self.reply: Json = {}
         self.ended = False
         """The protocol's last event has come."""
+        self.had_output = False
         self._call = call
+        self._wire = WIRES[call.protocol]
         self._redact = redact
         self._partial = b""
 
@@ -47,6 +55,59 @@ class StreamReader:
         elif data:
             with suppress(*MALFORMED):
                 parsed = json.loads(data.decode(errors="replace"))
-                self.ended |= WIRES[self._call.protocol].fold(self.reply, parsed)
+                self.ended |= self._wire.fold(self.reply, parsed)
+                self.had_output = self.had_output or self._wire.is_output(parsed)
                 return not (self._call.hides_usage and parsed.get("usage") and not parsed.get("choices"))
         return True
+
+
+class StreamWriter:
+    """The caller's side. One who has left is no reason to stop: the provider bills the whole reply."""
+
+    def __init__(self, request: web.Request, status: int, headers: dict[str, str]) -> None:
+        self.response = web.StreamResponse(status=status, headers=headers)
+        self.begun = False
+        """The caller has been sent something, so the call cannot be tried again."""
+        self._request = request
+        self._unsent = b""
+        self._timer: asyncio.Task[None] | None = None
+
+    def add(self, events: bytes) -> None:
+        self._unsent += events
+
+    async def flush(self) -> None:
+        events, self._unsent = self._unsent, b""
+        if events:
+            self.begun = True
+            with suppress(ConnectionError):
+                await self.response.prepare(self._request)
+                await self.response.write(events)
+
+    def flush_soon(self) -> None:
+        if self._timer is None or self._timer.done():
+            self._timer = asyncio.create_task(self._flush_later())
+
+    def cancel_flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    async def finish(self) -> None:
+        with suppress(ConnectionError):
+            await self.response.prepare(self._request)
+            await self.response.write_eof(self._unsent)
+
+    async def _flush_later(self) -> None:
+        await asyncio.sleep(HOLD_SECONDS)
+        await self.flush()
+
+
+def read_whole(call: Call, data: bytes) -> Json:
+    """Empty if it is not JSON. Gemini streams a JSON list where it is not asked for events."""
+    reply: Json = {}
+    with suppress(*MALFORMED):
+        parsed = json.loads(data.decode(errors="replace"))
+        if isinstance(parsed, dict):
+            return parsed
+        for event in parsed:
+            WIRES[call.protocol].fold(reply, event)
+    return reply

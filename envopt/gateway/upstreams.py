@@ -22,10 +22,25 @@ PROTOCOLS: dict[str, tuple[ProtocolName, ...]] = {
     "gemini": ("gemini", "chat"),
     "azure": ("chat", "responses"),
     "bedrock": ("messages",),
+    "vertex": ("messages", "gemini", "chat"),
 }
+_FIRST_AZURE_RESPONSES = "2025-03-01"
+_CLOUD_BETAS = {
+    "advanced-tool-use-2025-11-20": "tool-search-tool-2025-10-19",
+    "prompt-caching-scope-2026-01-05": "",
+    "redact-thinking-2026-02-12": "",
+}
+"""Anthropic's betas that Bedrock and Vertex AI refuse, each with its name there, if it has one."""
 _NAMES_A_SECRET = re.compile("auth|key|token|secret|password|credential|cookie|sig|code", re.IGNORECASE)
 _LOOKS_SECRET = re.compile(r"(Bearer )?\S{20,}")
 _SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "none", and a word of ordinary text.
+
+
+def protocols_of(provider: str, model: str) -> tuple[ProtocolName, ...]:
+    """Vertex AI serves each maker's models in that maker's protocols."""
+    if provider == "vertex":
+        provider = "anthropic" if model.startswith("claude") else "gemini"
+    return PROTOCOLS[provider]
 
 
 @dataclass
@@ -45,6 +60,8 @@ class Upstream:
         parts = urlsplit(address)
         self.base = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         self.host = parts.hostname or ""
+        self.has_responses = self.is_openai
+        """Many servers that imitate OpenAI's have Chat Completions alone."""
         self._query = dict(parse_qsl(parts.query))
         self._headers = {name.lower(): value for name, value in headers.items() if value}
         self._secrets: set[bytes] = set()
@@ -67,6 +84,10 @@ class Upstream:
     def is_openai(self) -> bool:
         """It is OpenAI's own service, and not a server that imitates it."""
         return self.provider == "azure" or self.host.endswith("api.openai.com")
+
+    def known_protocols(self, model: str) -> tuple[ProtocolName, ...]:
+        spoken = protocols_of(self.provider, model)
+        return tuple(name for name in spoken if name != "responses" or self.has_responses)
 
     def keep_secret(self, secret: str) -> None:
         if len(secret) >= _SHORTEST_SECRET:
@@ -126,6 +147,8 @@ class _Azure(Upstream):
         self.base = re.sub(r"/openai(/v1.*|/deployments/.*|/responses)?$", "", self.base)
         if version:
             self._query["api-version"] = version
+        version = self._query.get("api-version", "")
+        self.has_responses = not version[:1].isdigit() or version >= _FIRST_AZURE_RESPONSES
 
     def path(self, call: Call) -> str:
         if not self._query.get("api-version", "")[:1].isdigit():
@@ -159,6 +182,11 @@ def address_in(*names: str) -> str:
 
 def bearer(token: str) -> str:
     return token and f"Bearer {token}"
+
+
+def cloud_betas(call: Call) -> list[str]:
+    asked = map(str.strip, call.headers.get("anthropic-beta", "").split(","))
+    return list(dict.fromkeys(filter(None, (_CLOUD_BETAS.get(beta, beta) for beta in asked))))
 
 
 def _custom_headers(name: str) -> dict[str, str]:
@@ -225,12 +253,19 @@ def _bedrock() -> Upstream:
     return Bedrock()
 
 
+def _vertex() -> Upstream:
+    from envopt.gateway.vertex import Vertex
+
+    return Vertex()
+
+
 _FINDERS: dict[str, Callable[[], Upstream]] = {
     "openai": _openai,
     "anthropic": _anthropic,
     "gemini": _gemini,
     "azure": _azure,
     "bedrock": _bedrock,
+    "vertex": _vertex,
 }
 
 

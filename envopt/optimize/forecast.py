@@ -115,7 +115,9 @@ def _require_room(option: str, usd: float | None, options: Settings, agent: Agen
 
 
 def _reservation(options: Settings, agent: Agent) -> float:
-    return price_of(agent, SMALLEST_ROLLOUT + Usage(output=options.max_output_tokens), Prices(options.price))
+    return price_of(
+        agent, SMALLEST_ROLLOUT + Usage(output=options.least_output_tokens), Prices(options.price)
+    )
 
 
 def _detectable(rollouts: int) -> Detectable:

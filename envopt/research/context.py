@@ -149,7 +149,7 @@ class ResearchContext:
         if budget is None or not agent.model:
             return None
         rest = max(0, budget - assignment.spent_before)
-        call = Usage(input=TYPICAL_PROMPT_TOKENS, output=self.options.max_output_tokens)
+        call = Usage(input=TYPICAL_PROMPT_TOKENS, output=self.options.least_output_tokens)
         least = FEWEST_CALLS * (self.runtime.gateway.prices.cost(agent.model, call, agent.provider) or 0)
         if assignment.role != "implement":
             return min(rest, max(least, rest / 5))

@@ -75,14 +75,16 @@ class Rollouts:
 
     async def _one(self, description: RolloutDescription, account: Account) -> None:
         run = self.runtime.run
-        if (recorded := run.rollout(description.id)) and (recorded.counts or recorded.id in self._given_up):
+        if (recorded := run.rollout(description.id)) and (
+            recorded.counts or recorded.cut or recorded.id in self._given_up
+        ):
             run.announce("progress")
             return
         async with self._slots:
             for _ in range(ATTEMPTS):
                 await self.runtime.unpaused.wait()
                 rollout = await self._execute(description, account)
-                if rollout.status != "error" or rollout.unjudged:
+                if rollout.status != "error" or rollout.unjudged or rollout.cut:
                     break
         if rollout.status == "error":
             self._given_up.add(description.id)

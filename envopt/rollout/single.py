@@ -109,6 +109,7 @@ class Attempt:
             trees=trees,
             guide=layer.guide_for(brief=description.brief),
             opener=self.opener,
+            stop_at_cut=True,
         )
         async with host.session(plan, layer) as session:
             if not host.services:
@@ -141,6 +142,7 @@ class Attempt:
             answer=reply.text.encode(errors="replace").decode(),
             cost=session.cost().amount,
             usage=session.grant.usage,
+            cut=bool(session.grant.failure and session.grant.failure.cut),
             cut_replies=session.grant.cut_replies,
             trajectory=session.save_trajectory(),
         )

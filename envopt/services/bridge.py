@@ -36,7 +36,9 @@ class _Bounded(httpx2.AsyncByteStream):
 
 async def _watch(response: httpx2.Response) -> None:
     """The SDK would pass a refusal or a broken server on as a tool's own error."""
-    if response.request.method == "POST" and (response.status_code in (401, 429) or response.is_server_error):
+    if response.request.method == "POST" and (
+        response.status_code in (401, 403, 429) or response.is_server_error
+    ):
         _fail(f"it answered HTTP {response.status_code}")
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _Bounded(response.stream)

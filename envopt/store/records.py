@@ -30,6 +30,8 @@ class Rollout(Value):
     """It did not pass only because no rule could read its reply, and the run had no judge."""
     unjudged: bool = False
     """It is an `error` only because its verifier gave no verdict."""
+    cut: bool = False
+    """It is an `error` only because `--max-output-tokens` cut a reply. Another try would be cut too."""
     cost: float
     cost_unit: CostUnit
     judge_usd: float = 0.0

@@ -40,7 +40,7 @@ def test_free_is_not_unpriced():
     assert prices.cost("meta-llama/llama-3.3-70b-instruct:free", usage, "https://openrouter.ai/api/v1") == 0
     assert prices.cost("unheard-of", usage) is None
     assert prices.cost("whisper-1", usage, "openai") is None
-    with pytest.raises(BadInput, match="--price unheard-of=IN,OUT"):
+    with pytest.raises(BadInput, match="--price unheard-of=IN,OUT,CACHE_READ,CACHE_WRITE "):
         prices.require("unheard-of")
 
 
@@ -63,3 +63,33 @@ def test_a_resellers_own_price_comes_before_the_makers():
 def test_a_bad_override_shows_the_syntax(text):
     with pytest.raises(BadInput, match="MODEL=IN,OUT"):
         Prices([text])
+
+
+def test_a_tier_has_its_own_price_or_none():
+    prices = Prices(["own=1,2", "own@scale=5,6", "local=0,0"])
+
+    def rate(model, tier):
+        rates = prices.rates(model, "openai", 0, {"service_tier": tier})
+        return rates and (rates.input, rates.output)
+
+    assert rate("gpt-6-astra", "default") == rate("gpt-6-astra", "auto") == (10, 50)
+    assert rate("gpt-6-astra", "ultrafast") == (60, 300)
+    assert rate("gpt-6-astra", "flex") == (5, 25)
+    assert rate("gpt-6-astra", "scale") is rate("own", "priority") is None
+    assert (rate("own", "scale"), rate("local", "priority")) == ((5, 6), (0, 0))
+
+
+@pytest.mark.parametrize(
+    ("price", "usage", "guessed"),
+    [
+        ("m=3,15", Usage(cache_read=1), True),
+        ("m=3,15", Usage(input=1), False),
+        ("m=3,15,0.3", Usage(cache_read=1), False),
+        ("m=3,15,0.3", Usage(cache_write=1), True),
+        ("m=3,15,0.3,3.75", Usage(cache_write=1), False),
+        ("m=0,0", Usage(cache_read=1), False),
+        ("m=gpt-5.5", Usage(cache_read=1), False),
+    ],
+)
+def test_cache_traffic_at_a_default_rate_is_known(price, usage, guessed):
+    assert Prices([price]).guesses_cache_rates("m", usage) is guessed

@@ -73,6 +73,11 @@ def request(protocol, prompt="Count the files", *, stream=False, result=None, mo
     }
 
 
+def one_after_another(*replies):
+    remaining = iter(replies)
+    return lambda _: next(remaining)
+
+
 @dataclass
 class Caller:
     gateway: Gateway

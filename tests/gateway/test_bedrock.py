@@ -18,6 +18,7 @@ from envopt.gateway.upstreams import find_upstream
 from tests.gateway.callers import request
 from tests.model_replies import WRITERS, Answer
 from tests.model_requests import read_conversation
+from tests.model_rules import refusal
 
 MODEL = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 SECRET = "scripted-secret-access-key"
@@ -69,6 +70,8 @@ async def bedrock(monkeypatch):
     async def invoke(request):
         server.seen.append((request, await request.read()))
         conversation = read_conversation("/messages", {}, await request.json())
+        if error := refusal(conversation):
+            return web.json_response({"message": error.body["message"]}, status=error.status)
         body, events = WRITERS["messages"](Answer(conversation, 1, "Two files", "", None, {}, USAGE, False))
         if request.path.endswith("/invoke"):
             return web.json_response(body)
@@ -100,6 +103,13 @@ async def test_a_signed_call_is_metered_at_bedrocks_price(caller, bedrock, strea
     assert (sent["anthropic_version"], sent["anthropic_beta"]) == ("bedrock-2023-05-31", ["a-1", "b-2"])
     assert not {"model", "stream"} & sent.keys()
     assert grant.spent_usd == Prices().cost(MODEL, USAGE, "bedrock") > 0
+
+
+async def test_betas_go_by_bedrocks_own_names(caller, bedrock):
+    grant = caller.admit(provider="bedrock", models=(MODEL,))
+    betas = {"anthropic-beta": "advanced-tool-use-2025-11-20,prompt-caching-scope-2026-01-05,a-1"}
+    assert (await caller.post(grant, *request("messages", model=MODEL), betas))[0] == 200
+    assert json.loads(bedrock.seen[0][1])["anthropic_beta"] == ["tool-search-tool-2025-10-19", "a-1"]
 
 
 async def test_an_api_key_and_throttling_inside_the_stream(caller, bedrock, monkeypatch):

@@ -8,13 +8,8 @@ import pytest
 
 from envopt.core.values import Usage
 from envopt.gateway import retries
-from tests.gateway.callers import PROVIDERS, request
+from tests.gateway.callers import PROVIDERS, one_after_another, request
 from tests.model_server import KEY, Reply
-
-
-def one_after_another(*replies):
-    remaining = iter(replies)
-    return lambda _: next(remaining)
 
 
 async def test_overload_is_retried_and_not_billed(caller, server):

@@ -179,3 +179,42 @@ async def test_counting_tokens_is_free(caller):
     status, text = await caller.post(grant, "/v1/messages/count_tokens", request("messages")[1])
     assert status == 200 and json.loads(text)["input_tokens"] > 0
     assert grant.turns == caller.ledger.totals().calls == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "dollars"),
+    [
+        ({}, 3.75 + 15),
+        ({"prompt_cache_options": {"ttl": "12h"}}, 2.5 * 3 + 15),
+        ({"service_tier": "ultrafast"}, 6 * (3.75 + 15)),
+    ],
+)
+async def test_dearer_service_is_reserved_and_billed(caller, server, fields, dollars):
+    server.script = lambda _: Reply("Done", usage=Usage(cache_write=5000, output=5000))
+    grant, (path, body) = caller.admit(max_output_tokens=5000), request("responses", "x" * 5000)
+    await caller.post(grant, path, body | fields)
+    assert grant.spent_usd == pytest.approx(dollars / 200)
+    assert caller.ledger._connection.execute("select reserved_usd >= cost_usd from ledger").fetchone()[0]
+
+
+async def test_a_tier_without_a_price_is_never_billed_as_standard(caller, server):
+    server.script, (path, body) = lambda _: Reply("Done", service_tier="scale"), request("responses")
+    status, text = await caller.post(caller.admit(), path, body | {"service_tier": "scale"})
+    assert status == 403 and f"--price {MODEL}@scale=" in text and not server.requests
+    await caller.post(grant := caller.admit(), path, body)
+    assert grant.failure.bad_input and caller.ledger.spent_usd == 0 < caller.ledger.unsettled_usd
+
+
+@pytest.mark.parametrize(("cap", "limit"), [(100, 32_000), (0.6, 16_000), (0.2, 8192)])
+async def test_a_scaled_limit_gives_way_to_a_small_budget(caller, server, cap, limit):
+    caller.account.cap = cap
+    await caller.post(caller.admit("messages", scaled_output_tokens=32_000), *request("messages"))
+    assert server.requests[0].max_output_tokens == limit
+
+
+@pytest.mark.parametrize(("asked", "ours"), [(32_000, True), (40, False)])
+async def test_a_cut_at_the_callers_own_limit_is_not_ours(caller, server, asked, ours):
+    server.script, (path, body) = lambda _: Reply("word " * 99), request("messages")
+    grant = caller.admit("messages", max_output_tokens=50, stop_at_cut=True)
+    await caller.post(grant, path, body | {"max_tokens": asked})
+    assert grant.stopped.is_set() is ours

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from envopt.core.errors import BadInput
+from envopt.gateway.network import find_network
 from envopt.gateway.upstreams import find_upstream
 from tests.gateway.callers import request
 from tests.model_server import KEY, ModelServer
@@ -105,6 +106,30 @@ async def test_an_unknown_authority_is_named_and_not_retried(caller, secure, mon
     await caller.post(grant, *request("chat"))
     assert grant.failure.permanent and "SSL_CERT_FILE" in grant.failure.detail
     assert caller.ledger.unsettled_usd == 0
+
+
+def test_a_python_without_certificate_authorities_gets_certifis(monkeypatch, tmp_path):
+    """python.org's Python for macOS looks for them in a folder that is empty until a script is run."""
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    monkeypatch.setenv("SSL_CERT_FILE", "")
+    assert ssl.create_default_context().cert_store_stats()["x509_ca"] == 0
+    assert find_network("https://models.invalid").tls.cert_store_stats()["x509_ca"] > 50
+
+
+@pytest.mark.parametrize(
+    ("provider", "env", "speaks"),
+    [
+        ("openai", {}, True),
+        ("openai", {"OPENAI_BASE_URL": "https://eu.api.openai.com/v1"}, True),
+        ("openai", {"OPENAI_BASE_URL": "https://models.invalid/v1"}, False),
+        ("azure", {}, True),
+        ("azure", {"OPENAI_API_VERSION": "2024-10-21"}, False),
+    ],
+)
+def test_who_is_spoken_to_in_responses(monkeypatch, provider, env, speaks):
+    for name, value in ({"OPENAI_API_KEY": KEY, "AZURE_OPENAI_ENDPOINT": "https://a.invalid"} | env).items():
+        monkeypatch.setenv(name, value)
+    assert ("responses" in find_upstream(provider).known_protocols("gpt-5.6")) is speaks
 
 
 async def test_a_proxy_with_a_password_and_a_company_authority(caller, secure, monkeypatch):

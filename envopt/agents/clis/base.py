@@ -21,7 +21,7 @@ from envopt.agents.settings import Settings
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
 from envopt.core.values import Json
-from envopt.gateway.upstreams import PROTOCOLS
+from envopt.gateway.upstreams import PROTOCOLS, protocols_of
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, Result
 from envopt.trajectory.wire.base import ProtocolName
@@ -135,19 +135,19 @@ class Cli(Harness):
 
     @classmethod
     def _check(cls, agent: Agent) -> None:
-        providers = [name for name, spoken in PROTOCOLS.items() if set(spoken) & set(cls.protocols)]
+        providers = [
+            name for name in PROTOCOLS if set(protocols_of(name, agent.model or "")) & set(cls.protocols)
+        ]
         if agent.provider and agent.provider not in providers:
-            raise BadInput(f"`{agent.harness}` cannot call {agent.provider}, only {', '.join(providers)}")
+            what = f"{agent.provider}/{agent.model}" if agent.provider == "vertex" else agent.provider
+            raise BadInput(f"`{agent.harness}` cannot call {what}, only {', '.join(providers)}")
         if agent.effort and cls.efforts and agent.effort not in cls.efforts:
             raise BadInput(f"`{agent.harness}` has no effort {agent.effort}, only {', '.join(cls.efforts)}")
 
     @property
     def protocol(self) -> ProtocolName:
         """The first that both it and the provider speak."""
-        provider = self.agent.provider or ""
-        shared = [name for name in self.protocols if name in PROTOCOLS[provider]]
-        # Many servers that imitate OpenAI's have Chat Completions alone.
-        return shared[-1] if shared[0] == "responses" and not self.session.grant.is_openai else shared[0]
+        return self.session.grant.choose_protocol(self.protocols)
 
     @property
     def command_seconds(self) -> int:

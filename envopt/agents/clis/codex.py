@@ -1,10 +1,17 @@
 """The `codex` harness."""
 
-from envopt.agents.clis.base import Cli, Failed, Launch, events, last_words
+import shlex
+
+from envopt.agents.clis.base import OWN, Cli, Failed, Launch, events, last_words
 from envopt.agents.clis.home import Home
 from envopt.sandbox.base import Result
 
 _OWN_FILES = ("AGENTS.md", "AGENTS.override.md", "config.toml", "hooks.json", "agents", "prompts", "rules")
+# Azure refuses "Responses Lite" and its subagent tools, which Codex's catalog turns on for newer models.
+_AZURE_CATALOG = (
+    's/"use_responses_lite": *true/"use_responses_lite":false/g;'
+    's/"multi_agent_version": *"v2"/"multi_agent_version":null/g'
+)
 
 
 class Codex(Cli):
@@ -43,6 +50,13 @@ class Codex(Cli):
         }
         home.override(".codex/config.toml", settings)
 
+    def command(self, launch: Launch) -> str:
+        if self.agent.provider != "azure":
+            return super().command(launch)
+        bundled = super().command(Launch(["debug", "models", "--bundled"]))
+        rewrite = f"{bundled} </dev/null | sed {shlex.quote(_AZURE_CATALOG)} >{shlex.quote(self._catalog)}"
+        return f"{rewrite}; {super().command(launch)}"
+
     def launch(self) -> Launch:
         # These outrank the workspace's settings. A login shell would lose the sandbox's PATH.
         pinned = ["model_provider=envopt", "allow_login_shell=false"]
@@ -53,6 +67,8 @@ class Codex(Cli):
             pinned.append("web_search=disabled")
         if self.agent.effort:
             pinned.append(f"model_reasoning_effort={self.agent.effort}")
+        if self.agent.provider == "azure":
+            pinned.append(f"model_catalog_json='{self._catalog}'")
         if self.agent.surface == "code":
             pinned += ["features.code_mode=true", "features.code_mode_only=true"]
         arguments = ["exec", "--json", "--skip-git-repo-check", f"--model={self.model}"]
@@ -70,3 +86,7 @@ class Codex(Cli):
             raise Failed(last_words(result))
         items = [event["item"] for event in found if event.get("type") == "item.completed"]
         return next((str(item["text"]) for item in items[::-1] if item.get("type") == "agent_message"), "")
+
+    @property
+    def _catalog(self) -> str:
+        return f"{self.home}/{OWN}/models.json"

@@ -7,6 +7,7 @@ import yaml
 
 from envopt.agents.clis.base import OWN, SETUP_SECONDS, Cli, Failed, Launch, last_words
 from envopt.agents.clis.home import Home
+from envopt.core.values import Json
 from envopt.sandbox.base import Result
 
 _ENV = {
@@ -21,7 +22,12 @@ _ENV = {
     "_TYPER_STANDARD_TRACEBACK": "1",
 }
 _USERS_CONFIG = ".config/mini-swe-agent/mini.yaml"
-_PROVIDERS = {"messages": ("anthropic", ""), "gemini": ("gemini", "/v1beta"), "chat": ("openai", "/v1")}
+_PROVIDERS = {
+    "messages": ("anthropic", ""),
+    "gemini": ("gemini", "/v1beta"),
+    "responses": ("openai", "/v1"),
+    "chat": ("openai", "/v1"),
+}
 """LiteLLM's name for the provider that speaks each protocol, and the path that it expects."""
 _ANSWER = "State your final answer in the text of the reply that submits your work."
 
@@ -30,7 +36,7 @@ class Mini(Cli):
     features = frozenset({"files"})
     program = "mini"
     install = "uv tool install mini-swe-agent"
-    protocols = ("messages", "gemini", "chat")
+    protocols = ("messages", "gemini", "responses", "chat")
     workspace_paths = ("mini.yaml",)
     home_paths = (_USERS_CONFIG,)
 
@@ -44,16 +50,26 @@ class Mini(Cli):
 
     def phrase(self, prompt: str) -> str:
         """A configuration, since a task given as an argument cannot be long."""
-        provider, path = _PROVIDERS[self.protocol]
-        arguments = {"api_base": self.gateway + path, "api_key": self.token}
-        if self.agent.effort:
-            arguments["reasoning_effort"] = self.agent.effort
         config = {
             "run": {"task": "\n\n".join(filter(None, (prompt, _ANSWER, self.session.instructions())))},
-            "model": {"model_name": f"{provider}/{self.model}", "model_kwargs": arguments},
+            "model": self._model_config(),
             "environment": {"environment_class": "local", "timeout": self.command_seconds},
         }
         return yaml.safe_dump(config, default_style='"')
+
+    def _model_config(self) -> Json:
+        provider, path = _PROVIDERS[self.protocol]
+        arguments: Json = {"api_base": self.gateway + path, "api_key": self.token}
+        config = {"model_name": f"{provider}/{self.model}", "model_kwargs": arguments}
+        if self.protocol == "responses":
+            config["model_class"] = "litellm_response"
+        if effort := self.agent.effort:
+            arguments |= (
+                {"reasoning": {"effort": effort}}
+                if self.protocol == "responses"
+                else {"reasoning_effort": effort}
+            )
+        return config
 
     def command(self, launch: Launch) -> str:
         # It looks for mini.yaml in the workspace first, and then among its own.

@@ -85,5 +85,5 @@ class Allowance:
         return self.account.left_usd - rollouts * self.rollout_usd - self.reservation_usd
 
     def _reservation(self, agent: Agent, prompt_tokens: int) -> float:
-        largest = Usage(input=prompt_tokens, output=self.options.max_output_tokens)
+        largest = Usage(input=prompt_tokens, output=self.options.least_output_tokens)
         return price_of(agent, largest, self.evaluator.runtime.gateway.prices)

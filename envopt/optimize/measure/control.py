@@ -82,7 +82,7 @@ class Trial:
 
     @property
     def reservation_usd(self) -> float:
-        reply = Usage(output=self.evaluator.options.max_output_tokens)
+        reply = Usage(output=self.evaluator.options.least_output_tokens)
         return price_of(self.evaluator.target, reply, self.evaluator.runtime.gateway.prices)
 
     @property

@@ -59,7 +59,7 @@ class Evaluator:
         self.runtime.emit("stage", title=title, total=repeats * len(tasks) * len(distinct))
         descriptions = (self._describe(task, layer, phase, repeat) for task, layer, repeat in order)
         done = await self.rollouts.run(descriptions, account or self.runtime.account.child(phase))
-        if done and all(rollout.status == "error" for rollout in done):
+        if done and all(rollout.status == "error" and not rollout.cut for rollout in done):
             raise EnvoptError(f"every rollout failed: {done[0].detail}")
         return [done.under(layer) for layer in layers]
 

@@ -1,7 +1,6 @@
 """What the protocols have in common."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -9,6 +8,9 @@ from envopt.core.values import Json, Usage
 from envopt.trajectory.model import ToolCall, Turn
 
 ProtocolName = Literal["chat", "responses", "messages", "gemini"]
+
+MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError)
+"""What a parser raises on JSON of the wrong shape."""
 
 
 @dataclass
@@ -45,7 +47,11 @@ class Bill:
 
     usage: Usage
     searches: int = 0
-    service: Mapping[str, str] = field(default_factory=dict)
+    service: dict[str, str] = field(default_factory=dict)
+    cache_write_12h: int | None = None
+    """The part of the cache writes that is kept for 12 hours, where the reply says."""
+    refusal: str = ""
+    """Why the provider stopped the model, if it did."""
 
 
 class Wire(Protocol):
@@ -64,6 +70,9 @@ class Wire(Protocol):
 
     def fold(self, body: Json, event: Json) -> bool:
         """Add a streamed event to `body`, which grows into the unstreamed reply. True if it was the last."""
+
+    def is_output(self, event: Json) -> bool:
+        """A streamed event shows that the model has begun to write."""
 
 
 def objects(value: object) -> list[Json]:
@@ -94,7 +103,17 @@ def amount(value: object, *keys: str) -> float:
 
 def service_of(body: object) -> dict[str, str]:
     """The fields of a request or reply that choose between a model's prices."""
-    return {key: dig(body, key) for key in ("service_tier", "speed") if isinstance(dig(body, key), str)}
+    fields = {
+        "service_tier": dig(body, "service_tier") or dig(body, "serviceTier"),
+        "speed": dig(body, "speed"),
+    }
+    return {name: value.lower() for name, value in fields.items() if value and isinstance(value, str)}
+
+
+def kept_for_12_hours(details: object, written: int) -> int | None:
+    """From the details of an OpenAI reply's input tokens."""
+    lifetimes = dig(details, "cache_write_tokens_details")
+    return min(written, count(lifetimes, "ttl_12h_tokens")) if lifetimes else None
 
 
 def text_of(content: object) -> str:

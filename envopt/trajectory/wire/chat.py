@@ -9,6 +9,7 @@ from envopt.trajectory.wire.base import (
     arguments_of,
     count,
     dig,
+    kept_for_12_hours,
     objects,
     service_of,
     slot,
@@ -78,7 +79,7 @@ def read_bill(body: Json) -> Bill | None:
         output=completion + unlisted,
         reasoning=count(usage, "completion_tokens_details", "reasoning_tokens") or unlisted,
     )
-    return Bill(tokens, service=service_of(body))
+    return Bill(tokens, service=service_of(body), cache_write_12h=kept_for_12_hours(details, written))
 
 
 def was_cut(body: Json) -> bool:
@@ -109,3 +110,8 @@ def fold(body: Json, event: Json) -> bool:
     elif counted:
         body["usage"] = event["usage"]
     return False  # The stream ends with `[DONE]`, which is not an event.
+
+
+def is_output(event: Json) -> bool:
+    deltas = (choice.get("delta") or {} for choice in objects(event.get("choices")))
+    return any(value for delta in deltas for name, value in delta.items() if name != "role")

@@ -13,6 +13,7 @@ from envopt.trajectory.wire.base import (
     count,
     dig,
     objects,
+    service_of,
     slot,
     text_of,
     tool_definition,
@@ -90,7 +91,10 @@ def read_bill(body: Json) -> Bill | None:
         reasoning=thoughts,
     )
     queries = [dig(candidate, "groundingMetadata", "webSearchQueries") or [] for candidate in candidates]
-    return Bill(tokens, sum(map(len, queries)))
+    # Vertex AI names the tier as in ON_DEMAND_PRIORITY.
+    traffic = re.sub("^(ON_DEMAND|TRAFFIC_TYPE)_", "", dig(usage, "trafficType") or "")
+    service = service_of({"service_tier": traffic}) | service_of(usage)
+    return Bill(tokens, sum(map(len, queries)), service)
 
 
 def was_cut(body: Json) -> bool:
@@ -111,3 +115,7 @@ def fold(body: Json, event: Json) -> bool:
     if dig(body, "promptFeedback", "blockReason") or any(c.get("finishReason") for c in candidates):
         body["usageMetadata"] = body.get("runningUsage")
     return False  # No event marks the end.
+
+
+def is_output(event: Json) -> bool:
+    return bool(event.get("candidates"))

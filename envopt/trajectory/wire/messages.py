@@ -16,6 +16,9 @@ from envopt.trajectory.wire.base import (
     tool_definition,
 )
 
+_BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+"""Before any output, a refusal of any other category reports its usage but is free."""
+
 
 def read_request(body: Json) -> Prompt:
     prompt = Prompt(
@@ -68,7 +71,13 @@ def read_bill(body: Json) -> Bill | None:
     # Where the provider compacts the context, the top-level counts leave that work out.
     compactions = [part for part in objects(dig(usage, "iterations")) if part.get("type") == "compaction"]
     tokens = sum(map(_read_usage, compactions), _read_usage(usage))
-    return Bill(tokens, count(usage, "server_tool_use", "web_search_requests"), service_of(usage))
+    bill = Bill(tokens, count(usage, "server_tool_use", "web_search_requests"), service_of(usage))
+    if body.get("stop_reason") == "refusal":
+        category = dig(body, "stop_details", "category")
+        bill.refusal = str(dig(body, "stop_details", "explanation") or category or "no reason was given")
+        if not body.get("content") and category not in _BILLED_REFUSALS:
+            bill.usage = Usage()
+    return bill
 
 
 def _read_usage(usage: object) -> Usage:
@@ -101,12 +110,17 @@ def fold(body: Json, event: Json) -> bool:
         for key in ("text", "thinking", "partial_json"):
             append_text(block, key, dig(event, "delta", key))
     elif kind == "message_delta":
-        body["stop_reason"] = dig(event, "delta", "stop_reason") or body.get("stop_reason")
+        for key in ("stop_reason", "stop_details"):
+            body[key] = dig(event, "delta", key) or body.get(key)
         if event.get("usage"):
             body["usage"] = _updated(body.get("usage") or body.get("opening_usage") or {}, event["usage"])
     elif kind == "error":
         body["error"] = event.get("error") or event
     return kind in ("message_stop", "error")
+
+
+def is_output(event: Json) -> bool:
+    return str(event.get("type")).startswith("content_block")
 
 
 def _updated(so_far: Json, new: Json) -> Json:

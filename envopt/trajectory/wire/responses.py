@@ -8,6 +8,7 @@ from envopt.trajectory.wire.base import (
     arguments_of,
     count,
     dig,
+    kept_for_12_hours,
     objects,
     service_of,
     text_of,
@@ -87,7 +88,9 @@ def read_bill(body: Json) -> Bill | None:
         reasoning=count(usage, "output_tokens_details", "reasoning_tokens"),
     )
     searches = sum(item.get("type") == "web_search_call" for item in objects(body.get("output")))
-    return Bill(tokens, searches, service_of(body))
+    return Bill(
+        tokens, searches, service_of(body), kept_for_12_hours(dig(usage, "input_tokens_details"), written)
+    )
 
 
 def was_cut(body: Json) -> bool:
@@ -101,9 +104,15 @@ def fold(body: Json, event: Json) -> bool:
     elif kind in ("response.completed", "response.incomplete", "response.failed"):
         # The last event may leave out the items that came before it.
         body.update({key: value for key, value in (event.get("response") or {}).items() if value})
+        if kind == "response.failed":
+            body.setdefault("error", {"message": "the response failed"})
         return True
     elif kind == "error":
         body["error"] = event.get("error") or event
     elif kind == "response.created":
         body["id"] = dig(event, "response", "id")
     return False
+
+
+def is_output(event: Json) -> bool:
+    return "output_index" in event or "item" in event or "delta" in event

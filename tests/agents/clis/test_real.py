@@ -13,6 +13,7 @@ from envopt.agents.settings import Limits
 from envopt.budget.ledger import Ledger
 from envopt.core.values import Usage
 from envopt.store.run import Run
+from tests.model_rules import RATE_LIMIT
 from tests.model_server import KEY, Reply, in_turn, price
 from tests.real_clis import AGENTS, PRICES, use_clis
 
@@ -300,3 +301,24 @@ async def test_outlives_overload_and_a_broken_stream(name, start, server):
     assert grant.spent_usd <= server.cost_usd <= grant.spent_usd + grant.unsettled_usd
     calls = [call for turn in session.trajectory().turns for call in turn.tool_calls]
     assert ["4711" in call.result for call in calls] == [True]
+
+
+@pytest.mark.parametrize("spec", ["codex:azure/gpt-5.6-sol", "mini:azure/gpt-5.6-sol@low"])
+async def test_azure_takes_the_requests_for_a_current_model(spec, start, server):
+    first = Reply(command="cat notes.txt", reasoning="Let me look.")
+    replies = [Reply(error=RATE_LIMIT, error_after=1), first, answer(spec.partition(":")[0], "4711")]
+    server.script = lambda _: replies.pop(0)
+    async with start(spec, options={"price": (price("gpt-5.6-sol"),)}) as session:
+        reply = await session.send("Work.")
+    assert (reply.status, reply.text, server.refused) == ("done", "4711", [])
+    assert (session.grant.usage, session.grant.unsettled_usd) == (server.usage, 0)
+    assert server.requests[-1].protocol == "responses" and "4711" in server.requests[-1].outputs[0]
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+async def test_our_own_cut_is_paid_once(name, start, server):
+    server.script = in_turn(Reply(reasoning="Hmm.", output_tokens=10**6))
+    async with start(AGENTS[name], stop_at_cut=True) as session:
+        reply = await session.send("Work.")
+    assert reply.status == "error" and "--max-output-tokens" in reply.detail
+    assert len(server.bills) == 1 and server.bills[0].output > 8192
