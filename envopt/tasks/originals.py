@@ -5,11 +5,11 @@ They are read here, not by the compiler's readers, so that a fault in those cann
 
 import re
 import sqlite3
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from envopt.core.archives import unpack
 from envopt.core.tables import WORKBOOK_SUFFIXES, read_grids
 from envopt.core.text import read_text
 from envopt.core.workers import Workers
@@ -18,7 +18,7 @@ PAGED_SUFFIXES = (".pdf", ".pptx")
 DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 NATIVE_SUFFIXES = (*PAGED_SUFFIXES, *WORKBOOK_SUFFIXES, *DATABASE_SUFFIXES)
 """A native library reads these. It may crash and is not safe among threads, so it runs in another process."""
-LARGEST_PART_BYTES = 20_000_000
+MOST_UNPACKED_BYTES = 100_000_000
 
 
 def read_originals(paths: Iterable[Path]) -> Iterator[list[str]]:
@@ -55,10 +55,8 @@ def _text(path: Path) -> str:
     if suffix in DATABASE_SUFFIXES:
         with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
             return " ".join(database.iterdump())
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            parts = (archive.open(name).read(LARGEST_PART_BYTES) for name in archive.namelist())
-            return " ".join(map(_without_tags, parts))
+    if (found := unpack(path.read_bytes(), MOST_UNPACKED_BYTES)) and any(found.members.values()):
+        return " ".join(map(_without_tags, found.members.values()))
     text = read_text(path)
     if suffix in (".json", ".jsonl", ".ndjson"):
         # A table made from JSON shows the values without the keys between them.
