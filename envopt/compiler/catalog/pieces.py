@@ -9,16 +9,27 @@ from envopt.compiler.programs.ws.records import Piece
 LENGTH = 450
 _ITEM = re.compile(r"\s*([-*•]|\d+[.)])\s|.*\|")
 _SENTENCE_END = re.compile(r"(?<=[a-z)][.!?])\s+(?=[A-Z])")
+_MARK = re.compile(r"⟦[a-z]+: |⟧")
+_MOST_MARKS = 6
 _LINK = re.compile(r"!?\[([^\]\n]*)\]\([^)\s]*\)")
 
 
 def split(passages: Iterable[Passage]) -> list[Piece]:
-    return [
-        Piece(text, passage.heading, " ".join(filter(None, (passage.member, passage.location))))
-        for passage in passages
-        for paragraph in _paragraphs(passage.text)
-        for text in _within_length(paragraph)
-    ]
+    pieces = []
+    opened: list[str] = []
+    for passage in passages:
+        place = " ".join(filter(None, (passage.member, passage.location)))
+        for text in (text for paragraph in _paragraphs(passage.text) for text in _within_length(paragraph)):
+            pieces.append(Piece(_with_whole_marks(text, opened), passage.heading, place))
+    return pieces
+
+
+def _with_whole_marks(text: str, opened: list[str]) -> str:
+    """A mark that spans pieces is repeated in each, since any may be quoted alone. Updates `opened`."""
+    start = "".join(opened)
+    for mark in _MARK.findall(text) if opened or "⟦" in text else ():
+        opened[:] = opened[:-1] if mark == "⟧" else [*opened, mark][:_MOST_MARKS]
+    return start + text + "⟧" * len(opened)
 
 
 def without_links(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from lxml import etree
 
 from envopt.compiler.content import Content
+from envopt.compiler.readers.office.marks import marked, tidy
 from envopt.compiler.readers.outline import Outline
 from envopt.compiler.readers.text import load_text
 from envopt.core.tables import Grid
@@ -14,6 +15,7 @@ from envopt.core.tables import Grid
 MAX_SPAN = 100
 _UNSEEN = frozenset(["script", "style", "template", "svg", "noscript"])
 _HIDDEN = re.compile(r"display:\s*none")
+_MARKS = {"del": ["struck"], "s": ["struck"], "strike": ["struck"], "ins": ["inserted"], "sup": ["raised"]}
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
@@ -65,13 +67,12 @@ def _walk(element: Any, words: list[str], outline: Outline | None) -> None:
             outline.heading(int(tag[1]), _text(element), f"line {element.sourceline}")
         return
     edge = " " if tag in ("td", "th") else "\n" * (tag in _BLOCKS)
-    edge = edge or "~~" * (tag in ("del", "s", "strike"))
-    is_raised = tag == "sup" and (element.text or "")[:1].isdigit()
-    words += [edge, "- " * (tag == "li"), "^" * is_raised, _spaced(element.text)]
+    start, _, end = marked("\0", _MARKS.get(tag, ())).partition("\0")
+    words += [edge, "- " * (tag == "li"), start, _spaced(element.text)]
     for child in element:
         _walk(child, words, outline)
         words.append(_spaced(child.tail))
-    words.append(edge)
+    words += [end, edge]
 
 
 def _spaced(text: str | None) -> str:
@@ -79,7 +80,7 @@ def _spaced(text: str | None) -> str:
 
 
 def _lines(words: list[str]) -> list[str]:
-    return [line for raw in "".join(words).split("\n") if (line := " ".join(raw.split()))]
+    return [line for raw in tidy("".join(words)).split("\n") if (line := " ".join(raw.split()))]
 
 
 def _flush(words: list[str], outline: Outline) -> None:

@@ -11,7 +11,7 @@ from envopt.compiler.shaping.grids import shape_grids
 from envopt.core.tables import find_separator, parse_delimited
 from envopt.core.text import decode_naming, is_binary
 
-_SAVE_AS = {".doc": "docx", ".odt": "docx", ".pages": "docx", ".ppt": "pptx", ".odp": "pptx", ".msg": "eml"}
+_SAVE_AS = {".pages": "docx", ".ppt": "pptx", ".odp": "pptx", ".msg": "eml"}
 _PARAGRAPH = re.compile(r"^.*\S.*(?:\n.*\S.*)*", re.MULTILINE)
 
 

@@ -30,7 +30,9 @@ def test_word(read):
     content = read("t.docx", document.save)
     passage, footer = content.passages
     assert passage.heading == "Terms > Fees"
-    assert passage.text.startswith("Terms\nFees\nDue in 14 days\n- by card\nPlan | Monthly fee\n")
+    assert passage.text.startswith(
+        "Terms\nFees\nDue in ⟦deleted: 30 days⟧⟦inserted: 14 days⟧\n- by card\nPlan | Monthly fee\n"
+    )
     assert (footer.text, content.tables[0].rows) == ("Footer\nDraft", ROWS)
     assert "tracked changes" in content.notes[0]
 

@@ -36,7 +36,8 @@ def best_pieces(catalog: Catalog, number: int, query: Query, room: int) -> tuple
 def labelled_rows(pieces: Sequence[Piece], query: Query) -> list[int]:
     """The table rows whose whole label the prompt spells out, the longest label first."""
     asked = words(query.prompt)
-    line, lengths = f" {' '.join(asked)} ", {}
+    line = f" {' '.join(asked)} "
+    lengths: dict[int, int] = {}
     for at, piece in enumerate(pieces):
         label, _, cells = piece.text.lstrip("| ").partition("|")
         if cells.strip():
