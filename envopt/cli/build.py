@@ -21,19 +21,28 @@ LISTED = 20
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The folder to write the layer to."
 )
+@click.option(
+    "--recipe",
+    metavar="RECIPE",
+    help="lean, documents, repository, code, full or advice; or parts, as in advice+mirror+catalog+brief=300. "
+    "By default it suits the files.",
+)
 @selection_options
 @repository_options
 @json_option
 def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
-    """Compile a workspace into a layer: a catalog, a search tool and a guide. Needs no model."""
+    """Compile a workspace into a layer: a short guide, a brief for each task, a catalog and plain text. Needs no model."""
     from envopt import api
 
     built = api.build(workspace, out, **options)
     install = shlex.join(["envopt", "apply", str(out), str(workspace)])
-    lines = [f"Wrote the layer. To use it: {install}" + " --mcp" * bool(built.tools)]
+    lines = [
+        f"Wrote the layer, by the recipe {built.recipe}. To use it: {install}" + " --mcp" * bool(built.tools)
+    ]
+    lines += built.notes
     if built.tools:
         lines.append(f"Tools of its services: {built.tools:,}.")
-    if built.files or not built.tools:
+    if built.files or not (built.tools or built.recipe == "advice"):
         lines.append(describe_coverage(built))
     show(built, as_json, "\n".join(lines))
 

@@ -1,6 +1,7 @@
 """Compile a workspace into a layer, with no model, and keep that layer up to date."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
@@ -8,17 +9,19 @@ from pathlib import Path
 
 from envopt.compiler.catalog.sources import Changes, Sources, scan
 from envopt.compiler.catalog.update import Coverage, pending_changes, update_catalog
-from envopt.compiler.code.layer import guide_for, update_code
-from envopt.compiler.guide import WITHOUT_BRIEF
+from envopt.compiler.code.layer import update_code
+from envopt.compiler.guide import WITHOUT_BRIEF, guide_for
+from envopt.compiler.mirror import mirror_is_stale, update_mirror
 from envopt.compiler.programs.ws.catalog import FILE as CATALOG
 from envopt.compiler.programs.ws.code.index import FILE as CODE_INDEX
-from envopt.compiler.programs.ws.records import FORMAT
+from envopt.compiler.programs.ws.records import FORMAT, MIRROR
+from envopt.compiler.recipes import Contents, Recipe, default_recipe, parse_recipe, recipes_to_race
 from envopt.compiler.settings import Settings, read_settings, write_settings
-from envopt.compiler.tool import TOOL, tool_format, update_tool
+from envopt.compiler.tool import TOOL, set_aside, tool_format, update_tool
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
-from envopt.core.files import write_atomically
-from envopt.core.values import Value
+from envopt.core.files import remove_tree, write_atomically
+from envopt.core.values import Json, Value
 from envopt.workspace.git import at_ref
 from envopt.workspace.layer import APPLIED, CONFIG, LayerConfig, read_config, write_config
 from envopt.workspace.paths import DECLARATION, require_folder
@@ -32,7 +35,10 @@ class Built(Coverage):
     layer: str
     tools: int = 0
     """Of the workspace's services."""
+    recipe: str = "full"
+    parts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    """What an earlier layer in the same folder kept or lost."""
 
 
 class Refreshed(Value):
@@ -54,38 +60,63 @@ def build(
     exclude: Iterable[str] = (),
     scope: Sequence[str] = (),
     ref: str | None = None,
+    recipe: str | Recipe | None = None,
 ) -> Built:
-    """Write the compiled layer of `workspace` to `out`: a new or empty folder, or an earlier layer."""
+    """Write the compiled layer of `workspace` to `out`: a new or empty folder, or an earlier layer.
+
+    `recipe` is a name, or parts joined by +. The default is the earlier layer's, or else suits the files.
+    """
+    chosen = parse_recipe(recipe) if isinstance(recipe, str) else recipe
     root, layer = require_folder(workspace), Path(out).resolve()
     if root.is_relative_to(layer) or (layer / APPLIED).exists():
         raise BadInput(f"--out {out} holds a workspace: choose a new folder, then `envopt apply` it")
     is_layer = (layer / CONFIG).is_file()
     if layer.exists() and not is_layer and not (layer.is_dir() and {*os.listdir(layer)} <= {".envopt"}):
         raise BadInput(f"--out {out} holds something other than a layer: choose a new or empty folder")
-    chosen = {"include": tuple(include), "exclude": (*outside_of(scope), *exclude)}
+    selection = Selection(include=tuple(include), exclude=(*outside_of(scope), *exclude))
     with at_ref(root, ref) as files:
         require_scopes(files, scope)
-        coverage = compile_layer(files, layer, read_settings(layer).model_copy(update=chosen))
-        tools = _compile_services(files, layer, coverage)
-    return Built(layer=str(layer), tools=tools, **dict(coverage))
+        built = compile_layer(files, layer, chosen, selection)
+        return built.model_copy(update={"tools": _compile_services(files, layer, built)})
 
 
-def compile_layer(tree: Path, out: Path, settings: Settings) -> Coverage:
-    """The same files give the same bytes. A layer that is there keeps its guide and its other commands."""
-    sources = scan(tree, _selection(settings), skipped=out)
-    if settings.include and not sources.files:
+def suitable_recipes(tree: Path, selection: Selection) -> list[Recipe]:
+    """The few recipes worth racing in a workspace: the default first, and the advice alone last."""
+    return recipes_to_race(Contents.of(scan(tree, selection)))
+
+
+def compile_layer(
+    tree: Path, out: Path, recipe: Recipe | None, selection: Selection, reuse: Path | None = None
+) -> Built:
+    """The same files give the same bytes. A layer that is there keeps its guide and its other commands.
+
+    `reuse` is another layer of the same workspace. Its catalog is copied, so that no file is read twice.
+    """
+    sources = scan(tree, selection, skipped=out)
+    if selection.include and not sources.files:
         raise BadInput(
-            f"--include {', '.join(settings.include)} matches nothing in {tree} that is not ignored"
+            f"--include {', '.join(selection.include)} matches nothing in {tree} that is not ignored"
         )
-    coverage = update_catalog(sources, out / CATALOG, afresh=True)
-    update_code(sources, out)
-    update_tool(out, renew=True)
-    config = _with_compiler(read_config(out))
-    if not (out / config.guide).exists():
-        write_atomically(out / config.guide, guide_for(sources))
-    write_config(out, config)
+    contents = Contents.of(sources)
+    earlier = read_settings(out) if "brief_tokens" in read_config(out).settings else None
+    recipe = recipe or earlier or default_recipe(contents)
+    notes = (
+        _drop_recipe(out, earlier)
+        if earlier and (earlier.parts, earlier.detailed) != (recipe.parts, recipe.detailed)
+        else []
+    )
+    settings = Settings(**dict(recipe) | {"include": selection.include, "exclude": selection.exclude})
+    coverage = Coverage(files=0, read=0, coverage=1.0, tables=0, documents=0, unreadable=())
+    if recipe.has_tools:
+        notes += update_tool(out, renew=True)
+        if reuse and (reuse / CATALOG).is_file():
+            shutil.copy(reuse / CATALOG, out / CATALOG)
+        coverage = _update(out, sources, recipe, afresh=not reuse)
+        write_config(out, _with_compiler(read_config(out), recipe))
+    if not (guide := out / read_config(out).guide).exists():
+        write_atomically(guide, guide_for(recipe, contents, [file.source for file in coverage.unreadable]))
     write_settings(out, settings)
-    return coverage
+    return Built(layer=str(out), recipe=recipe.name, parts=recipe.parts, notes=tuple(notes), **dict(coverage))
 
 
 def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
@@ -100,14 +131,18 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
         if check:
             raise BadInput("--check compares a catalog with its sources, and this layer builds no catalog")
         return Refreshed(stale=False, changes=Changes(), commands=_run(commands, root))
-    sources = scan(root, _selection(read_settings(root)))
+    settings = read_settings(root)
+    sources = scan(root, _selection(settings))
     changes = pending_changes(sources, root / CATALOG)
     if check:
-        return Refreshed(stale=changes.any or tool_format(root) != FORMAT, changes=changes)
+        stale = tool_format(root) != FORMAT or changes.any
+        return Refreshed(
+            stale=stale or ("mirror" in settings.parts and mirror_is_stale(root)), changes=changes
+        )
     notes = update_tool(root)
     at = commands.index(BUILD_COMMAND)
     before = _run(commands[:at], root)
-    coverage = recompile(root) if before else _update(root, sources)
+    coverage = recompile(root) if before else _update(root, sources, settings)
     if after := _run(commands[at + 1 :], root):
         coverage = recompile(root)  # Or `ws` would report what those commands wrote as new.
     _compile_services(root, root, coverage)
@@ -130,30 +165,47 @@ def accept_left_out(workspace: str | Path) -> None:
 
 def recompile(root: Path) -> Coverage:
     """Bring the compiler's own files up to date, in a workspace under its layer."""
-    return _update(root, scan(root, _selection(read_settings(root))))
+    settings = read_settings(root)
+    return _update(root, scan(root, _selection(settings)), settings)
 
 
 def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:
-    if not (root / DECLARATION).is_file():
+    if not (root / DECLARATION).is_file() or not read_settings(layer).has_tools:
         return 0
     from envopt.compiler.services.build import compile_services
 
     return compile_services(root, layer, has_files=bool(coverage.files))
 
 
-def _update(root: Path, sources: Sources) -> Coverage:
-    coverage = update_catalog(sources, root / CATALOG)
-    update_code(sources, root)
+def _update(layer: Path, sources: Sources, recipe: Recipe, afresh: bool = False) -> Coverage:
+    coverage = update_catalog(sources, layer / CATALOG, afresh)
+    update_code(sources, layer)
+    if "mirror" in recipe.parts:
+        update_mirror(layer)
     return coverage
 
 
-def _with_compiler(config: LayerConfig) -> LayerConfig:
-    own = {
+def _drop_recipe(layer: Path, recipe: Recipe) -> list[str]:
+    """Make room for another recipe. What a person may have edited is moved aside, and the rest removed."""
+    remove_tree(layer / MIRROR)
+    for path in (CATALOG, CODE_INDEX):
+        (layer / path).unlink(missing_ok=True)
+    own = [f".envopt/{name}" for name in os.listdir(layer / ".envopt") if not name.startswith("previous-")]
+    return [
+        f"This layer had the recipe {recipe.name}. Its guide, tools and settings are in {set_aside(layer, own)}/."
+    ]
+
+
+def _with_compiler(config: LayerConfig, recipe: Recipe) -> LayerConfig:
+    derived = [f"/{CATALOG}", f"/{CODE_INDEX}"] + [f"/{MIRROR}/"] * ("mirror" in recipe.parts)
+    own: Json = {
         "build": tuple(dict.fromkeys((*config.build, BUILD_COMMAND))),
-        "brief": config.brief or f"{TOOL} brief",
-        "without_brief": config.without_brief or WITHOUT_BRIEF,
-        "derived": tuple(dict.fromkeys((*config.derived, f"/{CATALOG}", f"/{CODE_INDEX}"))),
+        "derived": tuple(dict.fromkeys((*config.derived, *derived))),
     }
+    if "brief" in recipe.parts:
+        own["brief"] = config.brief or f"{TOOL} brief"
+        if "catalog" in recipe.parts:
+            own["without_brief"] = config.without_brief or WITHOUT_BRIEF
     return config.model_copy(update=own)
 
 

@@ -1,5 +1,23 @@
 """What the agent is told. Every token here is paid on every task."""
 
+from collections.abc import Sequence
+
+from envopt.compiler.programs.ws.records import MIRROR
+from envopt.compiler.recipes import Contents, Recipe
+from envopt.core.advice import ADVICE
+from envopt.core.display import counted
+
+TABLES = (
+    'Every table is in SQLite, cleaned and typed: use `.envopt/ws sql "Q1;Q2"`, not the files. '
+    "`.envopt/ws find WORDS` searches."
+)
+DOCUMENTS = f"Grep documents in `{MIRROR}/PATH.txt` (lines led by page)."
+QUOTES = "Quoted rows and text are exact: if they suffice, answer with no call."
+CODE = (
+    "`.envopt/ws symbols NAME` prints a definition; `.envopt/ws test` runs the tests that your edits touch."
+)
+WITHOUT_BRIEF = "Start each task with one `.envopt/ws find` on its own words."
+
 GUIDE = """\
 ## Workspace catalog
 Every row of every file here (CSV, spreadsheets, JSON, databases, mail, calendars) is in one SQLite \
@@ -12,5 +30,39 @@ The user pays for every token that you write or print. Aim for one short call th
 checked by a count rather than a dump of rows. Rows and passages that `ws` quotes are exact: when they \
 settle the task, answer from them.
 """
+"""This and the next two are the long form."""
+CODE_GUIDE = """\
+## Code
+- `.envopt/ws symbols NAME|FILE...` the code of definitions, or a file's outline
+- `.envopt/ws locate WORDS` the code most likely behind a symptom
+- `.envopt/ws test` runs the tests that your edits touch, and prints only failures
+The user pays for every token. Code that `ws` quotes is exact: when it shows the fault, make the edit and \
+run `ws test` in one short call.
+"""
+LINEAGE = "- `.envopt/ws lineage TABLE` which SQL file makes it from which tables, and what it feeds\n"
 
-WITHOUT_BRIEF = "Start each task with one `.envopt/ws find` on its own words."
+
+def guide_for(recipe: Recipe, contents: Contents, unread: Sequence[str] = ()) -> str:
+    """Only the lines that this workspace has a use for. `unread` are the files that could not be read."""
+    if recipe.detailed:
+        catalog = GUIDE.replace("- `", f"{LINEAGE}- `", 1) if contents.has_sql else GUIDE
+        return (
+            CODE_GUIDE + catalog * (contents.has_tables or contents.has_documents)
+            if contents.has_code
+            else catalog
+        )
+    lines = [
+        TABLES * ("catalog" in recipe.parts and contents.has_tables),
+        DOCUMENTS * ("mirror" in recipe.parts and contents.has_documents),
+    ]
+    if any(lines) and unread:
+        is_few = len(", ".join(unread)) <= 60
+        which = ", ".join(unread) if is_few else f"{counted(len(unread), 'file')} (`ws tables` lists them)"
+        lines.append(f"Not covered: {which}.")
+    lines = [
+        ADVICE * ("advice" in recipe.parts),
+        *lines,
+        QUOTES * ("brief" in recipe.parts and not contents.is_mostly_code),
+        CODE * ("code" in recipe.parts and contents.has_code),
+    ]
+    return "".join(f"{line}\n" for line in lines if line)

@@ -2,28 +2,17 @@
 
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from envopt.compiler.programs.ws.verbs import DEFAULTS
+from envopt.compiler.recipes import Recipe
 from envopt.core.errors import BadInput, explain
-from envopt.core.values import Value
 from envopt.workspace.layer import CONFIG, read_config, write_config
 
 
-class Settings(Value):
-    brief_tokens: int = Field(default=DEFAULTS["brief_tokens"], ge=0)
-    """The most that a brief may hold. 0 means no brief."""
-    find_tokens: int = Field(default=DEFAULTS["find_tokens"], ge=100)
-    """The same for `ws find`."""
-    hits: int = Field(default=DEFAULTS["hits"], ge=1)
-    """The most tables and documents that are shown in full."""
-    runners_up: int = Field(default=DEFAULTS["runners_up"], ge=0)
-    """The most that are shown on one line each."""
-    rows: int = Field(default=DEFAULTS["rows"], ge=1)
-    """The most rows that a query prints."""
+class Settings(Recipe):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    """Which files are compiled, as in a Selection. Unlike the others, these take effect at the next build."""
+    """Which files are compiled, as in a Selection. Unlike the sizes, these take effect at the next build."""
 
 
 def read_settings(layer: Path) -> Settings:

@@ -30,11 +30,11 @@ SHOP = {
 class Workspace:
     """A folder with its compiled layer laid over it."""
 
-    def __init__(self, folder, files):
+    def __init__(self, folder, files, recipe="full"):
         self.root = folder / "work space"
         self.root.mkdir()
         self.write(files)
-        self.built = build(self.root, folder / "layer")
+        self.built = build(self.root, folder / "layer", recipe=recipe)
         (folder / "layer/.envopt").rename(self.root / ".envopt")
 
     def write(self, files):
@@ -64,4 +64,4 @@ def shop(tmp_path_factory):
 
 @pytest.fixture
 def compiled(tmp_path):
-    return lambda files=SHOP: Workspace(tmp_path, files)
+    return lambda files=SHOP, recipe="full": Workspace(tmp_path, files, recipe)

@@ -52,7 +52,8 @@ def _paragraphs(text: str) -> Iterator[str]:
 
 
 def _within_length(paragraph: str) -> Iterator[str]:
-    if len(paragraph) <= LENGTH:
+    """A row of a table stays whole."""
+    if len(paragraph) <= LENGTH or " | " in paragraph:
         yield paragraph
         return
     held = ""

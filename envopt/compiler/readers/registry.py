@@ -44,6 +44,15 @@ _READERS = {
 SHARED_VERSION = 2
 """The same, for the code that all readers share: decoding, shaping and profiling."""
 _CONTAINERS = ("mail", "archives")
+_OF_TABLES = ("sheets", "json_files", "sqlite_files", "duckdb_files", "calendars", *_CONTAINERS)
+_OF_PLAIN_TEXT = ("markdown", "text", "yaml_files", "html")
+TABLE_SUFFIXES = {suffix for module in _OF_TABLES for suffix in _READERS[module][1].split()}
+DOCUMENT_SUFFIXES = {
+    suffix
+    for module, (_, suffixes) in _READERS.items()
+    for suffix in suffixes.split()
+    if module not in _OF_TABLES + _OF_PLAIN_TEXT
+}
 BUILT_IN = {
     suffix: f"envopt.compiler.readers.{module}:read"
     for module, (_, suffixes) in _READERS.items()

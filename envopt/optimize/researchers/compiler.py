@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envopt.compiler.build import BUILD_COMMAND, compile_layer
+from envopt.compiler.recipes import RECIPES
 from envopt.compiler.services.build import add_services
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.core.display import counted
@@ -17,6 +18,7 @@ from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import call_text
 from envopt.workspace.layer import read_config, revise_layer, store_layer, write_config
 from envopt.workspace.manifest import materialize
+from envopt.workspace.selection import Selection
 
 SMALLEST_BRIEF, LARGEST_BRIEF = 900, 2600
 """Below this a model lacks the columns for its first query, which a model-free target cannot show."""
@@ -29,9 +31,9 @@ _SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|gre
 async def compile_snapshot(evaluator: Evaluator) -> Candidate:
     run = evaluator.runtime.run
     with run.scratch() as folder:
-        settings = Settings(include=evaluator.options.include, exclude=evaluator.options.selection().exclude)
+        selection = Selection(include=evaluator.options.include, exclude=evaluator.options.selection().exclude)
         tree = materialize(run.blobs, evaluator.snapshot)
-        coverage = await asyncio.to_thread(compile_layer, tree, folder, settings)
+        coverage = await asyncio.to_thread(compile_layer, tree, folder, RECIPES["full"], selection)
         notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."
         async with open_service_host(evaluator.runtime, evaluator.bare()) as host:
             if host.services:

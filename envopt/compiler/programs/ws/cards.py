@@ -89,7 +89,7 @@ class Card:
     def _columns(self, shown: list[int], examples: bool, values: bool = True) -> str:
         columns = self.item.columns
         parts = []
-        for run in _runs(columns, shown):
+        for run in runs(columns, shown):
             first, best = columns[run[0]], max(run, key=lambda at: self.worths[at])
             name = first.name if len(run) == 1 else f"{first.name}..{columns[run[-1]].name}"
             matters, parent = self.worths[best] > self._bar, self._refers_to(first)
@@ -98,7 +98,7 @@ class Card:
             parts.append(" ".join(filter(None, (name, hint, parent))))
         hidden = [at for at in range(len(columns)) if at not in shown]
         if hidden and values:
-            others = ", ".join(_run_name(columns, run) for run in _runs(columns, hidden, loosely=True))
+            others = ", ".join(run_name(columns, run) for run in runs(columns, hidden, loosely=True))
             if tokens(others) <= 130:
                 return ", ".join([*parts, others])
             # Among many coded or numbered columns, the few plainly named ones describe each row.
@@ -145,20 +145,20 @@ class Card:
     def _definitions(self, shown: list[int]) -> list[str]:
         columns = self.item.columns
         lines = []
-        for run in sorted(_runs(columns, shown), key=lambda run: -max(self.worths[at] for at in run)):
+        for run in sorted(runs(columns, shown), key=lambda run: -max(self.worths[at] for at in run)):
             column, matters = columns[run[0]], max(self.worths[at] for at in run) > self._bar
             header = column.header if len(_letters(column.header)) > len(_letters(column.name)) + 2 else ""
             note = "" if column.doubt == "spaces" else column.note
             said = [text for text in (header, column.definition, note) if text]
             is_cryptic = column.definition and len(columns) <= 12 and len(column.definition) <= 70
             if said and (matters or is_cryptic or (note and column.type == "text" and column.header)):
-                lines.append(f"- {_run_name(columns, run)}: {clip('; '.join(said), 1300 if matters else 90)}")
+                lines.append(f"- {run_name(columns, run)}: {clip('; '.join(said), 1300 if matters else 90)}")
         return lines[:6]
 
-    def best_rows(self, shown: list[int], room: int) -> list[str]:
+    def best_rows(self, shown: list[int], room: int, most: int = 6) -> list[str]:
         """The rows that the prompt names, if they are few and all fit."""
         is_sheet = self.item.kind in ("crosstab", "notes")
-        most = 24 if is_sheet else 6
+        most = 24 if is_sheet else most
         named = [match for match in self.matches if is_sheet or match.is_named]
         if not is_sheet and not any(match.held & self.query.telling for match in named):
             return []
@@ -220,7 +220,7 @@ def _is_run(first: Column, second: Column, loosely: bool = False) -> bool:
     return bool(alike) and stems[0] == stems[1] and stems[0] not in (first.name, second.name)
 
 
-def _runs(columns: Sequence[Column], shown: Sequence[int], loosely: bool = False) -> list[list[int]]:
+def runs(columns: Sequence[Column], shown: Sequence[int], loosely: bool = False) -> list[list[int]]:
     runs: list[list[int]] = []
     for at in shown:
         if runs and runs[-1][-1] == at - 1 and _is_run(columns[at - 1], columns[at], loosely):
@@ -230,5 +230,5 @@ def _runs(columns: Sequence[Column], shown: Sequence[int], loosely: bool = False
     return runs
 
 
-def _run_name(columns: Sequence[Column], run: list[int]) -> str:
+def run_name(columns: Sequence[Column], run: list[int]) -> str:
     return columns[run[0]].name + (f"..{columns[run[-1]].name}" if len(run) > 1 else "")

@@ -7,12 +7,12 @@ Content is compared for the files behind an answer, and for the most recently to
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import zlib
 from typing import Iterable
 
 from .catalog import Catalog
+from .settings import stored
 
 HASHED_BYTES = 16 << 20
 """For the files behind an answer. Past it, a file untouched since the catalog was written is trusted."""
@@ -123,12 +123,9 @@ def _new(catalog: Catalog) -> list[str]:
 
 def _is_excluded(catalog: Catalog, path: str) -> bool:
     """By a pattern in the layer's settings that names just this path."""
-    try:
-        with open(f"{catalog.root}/.envopt/layer.json", encoding="utf-8-sig") as file:
-            named = {line.replace("\\", "").strip("/") for line in json.load(file)["settings"]["exclude"]}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return False
-    return path in named
+    return path in {
+        str(line).replace("\\", "").strip("/") for line in stored(catalog.root).get("exclude") or ()
+    }
 
 
 def _is_ignored(root: str, path: str) -> bool:

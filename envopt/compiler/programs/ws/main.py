@@ -10,6 +10,7 @@ import sys
 
 from . import freshness, verbs
 from .catalog import Catalog, Refusal
+from .settings import short_parts
 
 USAGE = """\
 ws find WORDS           the best tables and passages, with what is needed to query them
@@ -81,6 +82,10 @@ def _answer(root: str, arguments: list[str]) -> int:
 def _reply(verb: str, call: verbs.Call) -> verbs.Reply:
     is_repository = os.path.isfile(f"{call.catalog.root}/.envopt/code.db")
     try:
+        if verb == "brief" and (parts := short_parts(call.catalog.root)) is not None:
+            from .brief.short import short_brief
+
+            return short_brief(call, parts, is_repository)
         if verb in CODE_VERBS or (verb in ("find", "brief") and is_repository):
             from .code import verbs as code_verbs
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import NamedTuple, Sequence, Union
 
 FORMAT = 2
 """Of the catalog and the code index. Raise it when a released `ws` could no longer read what a build writes:
 a change to their tables, to these records or to the stems."""
+
+MIRROR = ".envopt/text"
 
 Cell = Union[str, int, float, None]
 
@@ -19,6 +22,23 @@ a column's header; its definition; a document; a value that many rows share; any
 def word_id(item: int, field: int, column: int = 0, number: int = 0) -> int:
     """The rowid of an entry in `_words`. An item's entries, and those of one field, are a range."""
     return item << 36 | field << 32 | column << 20 | number
+
+
+def mirror_path(source: str) -> str:
+    """Where the mirror has a document's text. A file name keeps its end if it must lose some of its length."""
+    folder, slash, name = source.rpartition("/")
+    return f"{MIRROR}/{folder}{slash}{name.encode()[-220:].decode(errors='ignore')}.txt"
+
+
+def has_mirror_copy(source: str) -> bool:
+    """Plain text needs none: `grep` reads the original."""
+    return source.rpartition(".")[2].lower() not in ("txt", "md", "markdown", "rst", "yaml", "yml", "sql")
+
+
+def line_lead(location: str) -> str:
+    """What a line from this place begins with in the mirror: `p12 `, `slide3 `, `Sales ` or nothing."""
+    place = re.sub(r"(^| )line \d+.*|!\$?[A-Z]+\$?\d+(:\S+)?$", "", location)
+    return re.sub(r"\b(?:(p)age|(slide)) (?=\d)", r"\1\2", place) + " " if place else ""
 
 
 class Column(NamedTuple):

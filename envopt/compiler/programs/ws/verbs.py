@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
@@ -10,13 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 from .catalog import Catalog, Refusal
 from .paging import SCREEN_CHARACTERS, is_piped, screen
 from .search.english import ASKING
+from .settings import sizes
 from .words import name_words, tokens
 
 if TYPE_CHECKING:
     from .search.results import Search
 
-DEFAULTS = {"brief_tokens": 1500, "find_tokens": 900, "hits": 3, "runners_up": 5, "rows": 50}
-"""What `settings` in layer.json can change."""
 OPENING = (
     "`ws find` has already searched all files for this task "
     "({all values}, 'some values'…, [range], =join key):"
@@ -49,14 +47,16 @@ def find(call: Call) -> Reply:
 
     if not call.arguments:
         raise Refusal("say what to look for: ws find WORDS")
-    chosen = settings(call.catalog)
+    chosen = sizes(call.catalog.root)
     search = Search(call.catalog, " ".join(call.arguments))
     more = 4 if call.whole else 1
     sections = Layout(search).sections(
         Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up")))
     )
     text = [section.text for section in sections] or [_no_match(call.catalog)]
-    text += _lineage(call.catalog, search, chosen["find_tokens"]) + _unreadable(call.catalog, search)
+    text += lineage_notes(call.catalog, search, chosen["find_tokens"]) + _unreadable(
+        call.catalog, search
+    )
     if len(search.hits) > len(sections) and not call.whole:
         text.append("(the best matches only; --all shows more)")
     texts = {section.item: section.text for section in sections}
@@ -78,10 +78,10 @@ def brief(call: Call) -> Reply:
     from .find import Layout, Limits
     from .search.results import Search
 
-    chosen = settings(call.catalog)
+    chosen = sizes(call.catalog.root)
     search = Search(call.catalog, " ".join(call.arguments) or sys.stdin.read())
     closing = _scope(call.catalog, search) + _unreadable(call.catalog, search)
-    closing = _lineage(call.catalog, search, chosen["brief_tokens"]) + closing
+    closing = lineage_notes(call.catalog, search, chosen["brief_tokens"]) + closing
     room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *closing]))
     sections = Layout(search).sections(Limits(room, chosen["hits"], chosen["runners_up"]))
     text = "\n".join([OPENING, *(section.text for section in sections), *closing]) if sections else ""
@@ -95,7 +95,7 @@ def sql(call: Call) -> Reply:
     queries = [statement for text in texts for statement in statements(text)]
     if not queries:
         raise Refusal('give a query: ws sql "SELECT ..."')
-    most = None if call.whole else 10_000 if call.as_json else settings(call.catalog)["rows"]
+    most = None if call.whole else 10_000 if call.as_json else sizes(call.catalog.root)["rows"]
     results = [run(call.catalog, query, most, call.seconds) for query in queries]
     data: list[dict[str, Any]] = [
         {"error": result.error}
@@ -177,7 +177,7 @@ def _scope(catalog: Catalog, search: Search) -> list[str]:
     return occurrences(catalog, best, search.query) + neighbours(catalog, search.source(best))
 
 
-def _lineage(catalog: Catalog, search: Search, room: int) -> list[str]:
+def lineage_notes(catalog: Catalog, search: Search, room: int) -> list[str]:
     if not catalog.all("SELECT 1 FROM _lineage LIMIT 1"):
         return []
     from .code.lineage import notes
@@ -204,12 +204,3 @@ def _no_match(catalog: Catalog) -> str:
 def _is_named(path: str, search: Search) -> bool:
     asked = {term.text for term in search.query.terms if not term.text.isdigit()} - ASKING
     return not asked.isdisjoint(name_words(os.path.splitext(path)[0]))
-
-
-def settings(catalog: Catalog) -> dict[str, int]:
-    try:
-        with open(os.path.join(catalog.root, ".envopt/layer.json"), encoding="utf-8-sig") as file:
-            given = json.load(file)["settings"]
-        return {key: int(given.get(key, default)) for key, default in DEFAULTS.items()}
-    except (OSError, ValueError, KeyError, TypeError):
-        return DEFAULTS

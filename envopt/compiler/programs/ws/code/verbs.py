@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
 from .. import verbs
+from ..cards import fitting
 from ..catalog import Refusal
-from ..verbs import Call, Reply, page, settings
+from ..settings import sizes, stored
+from ..verbs import Call, Reply, page
 from ..words import tokens
 from .index import Index, Symbol, is_data, is_test
 from .lineage import lineage
@@ -22,20 +23,35 @@ def locate(call: Call) -> Reply:
     report = " ".join(call.arguments) or ("" if sys.stdin.isatty() else sys.stdin.read())
     if not report.strip():
         raise Refusal("describe the symptom: ws locate WORDS")
-    reply = located(call, report, settings(call.catalog)["find_tokens"] * (4 if call.whole else 1))
+    reply = located(call, report, sizes(call.catalog.root)["find_tokens"] * (4 if call.whole else 1))
     return reply._replace(text=reply.text or "No code matches these words.")
 
 
 def brief(call: Call) -> Reply:
     """Where the prompt is about the repository's data, code gets only the room that is left."""
     report = " ".join(call.arguments) or sys.stdin.read()
-    call, room = call._replace(arguments=[report]), settings(call.catalog)["brief_tokens"]
+    call, room = call._replace(arguments=[report]), sizes(call.catalog.root)["brief_tokens"]
     other = verbs.brief(call) if _is_about_data(call, report) else Reply("", {}, basis="map")
     room = min(int(room * SHARE_OF_BRIEF), room - tokens(other.text)) - tokens(OPENING) - 2
     if not (code := located(call, report, room).text):
         return verbs.brief(call)
     text = "\n".join([other.text, OPENING, code]).lstrip()
     return other._replace(text=text, data={"brief": text})
+
+
+def short_code_brief(call: Call, quote: bool) -> Reply | None:
+    """The likeliest code, or only its places. None where the prompt is about the repository's data."""
+    [report], room = call.arguments, sizes(call.catalog.root)["brief_tokens"]
+    if _is_about_data(call, report):
+        return None
+    reply = located(call, report, room - tokens(OPENING) - 2)
+    places = [
+        result["source"] + "".join(f":{one['lines'][0]} {one['name']}" for one in result["symbols"][:1])
+        for result in reply.data["results"][:3]
+    ]
+    lines = [OPENING, reply.text] if quote else ["Likely places:", *fitting(places, room - 5)]
+    text = "\n".join(lines) if any(lines[1:]) else ""
+    return Reply(text, {"brief": text}, basis="map") if places else None
 
 
 def find(call: Call) -> Reply:
@@ -80,7 +96,7 @@ def located(call: Call, report: str, room: int) -> Reply:
         }
         for path, score in list(rank_files(findings).items())[:10]
     ]
-    text = describe(index, findings, report, room, settings(call.catalog)["runners_up"])
+    text = describe(index, findings, report, room, sizes(call.catalog.root)["runners_up"])
     return Reply(text, {"results": results}, basis="map")
 
 
@@ -134,7 +150,7 @@ def test(call: Call) -> Reply:
     changed = [*named, *inside] or changed_files(index)
     tests = all_tests(index) if call.whole else touched_tests(index, changed)
     lines, passed = [], True
-    for command in commands(root, tests, _test_command(root)) if tests else ():
+    for command in commands(root, tests, str(stored(root).get("test_command", ""))) if tests else ():
         code, output = _run(command, root)
         if "\nRan 0 tests " in output:  # Before Python 3.12, unittest calls that a success.
             code, output = 1, "unittest found no tests in these files. Is pytest installed for python3?"
@@ -149,14 +165,6 @@ def test(call: Call) -> Reply:
         lines.append(f"{why}, so nothing was run; --all runs every test.")
     data = {"changed": changed, "tests": tests, "passed": passed if tests else None}
     return Reply("\n".join(lines), data, failed=not passed, basis="files")
-
-
-def _test_command(root: str) -> str:
-    try:
-        with open(f"{root}/.envopt/layer.json", encoding="utf-8-sig") as file:
-            return str(json.load(file)["settings"]["test_command"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return ""
 
 
 def _run(command: str, root: str) -> tuple[int, str]:

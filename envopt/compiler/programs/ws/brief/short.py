@@ -1,0 +1,101 @@
+"""What goes into a short brief, and in which order."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..cards import fitting
+from ..picks import Picks
+from ..search.ranking import Hit
+from ..search.results import Search
+from ..settings import sizes
+from ..verbs import Call, Reply, lineage_notes
+from ..words import clip, tokens, words
+from .documents import Documents
+from .sureness import is_talk, sureness
+from .tables import Tables
+
+SURE, SILENT = 0.6, 0.3
+"""Shares of the prompt's subject that the hits account for."""
+PAGED = (".pdf", ".pptx")
+"""Their tables are quoted as text, with the captions and units around them."""
+
+
+def short_brief(call: Call, parts: list[str], is_repository: bool) -> Reply:
+    prompt = " ".join(call.arguments) or sys.stdin.read()
+    call = call._replace(arguments=[prompt])
+    text, items = "", []
+    if not is_talk(call.catalog, prompt):
+        if is_repository:
+            from ..code.verbs import short_code_brief
+
+            if reply := short_code_brief(call, quote="code" in parts):
+                return reply
+        text, items = _compose(Search(call.catalog, prompt), parts)
+    return Reply(text, {"brief": text}, items, basis="catalog" if text else "files")
+
+
+def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
+    catalog, chosen = search.catalog, sizes(search.catalog.root)
+    entries = catalog.entries
+    hits = [hit for hit in search.hits if _is_wanted(search, hit)]
+    picks = Picks(catalog, search.query, hits)
+    main = picks.main(chosen["hits"]) if hits else []
+    share = sureness(search, main)
+    if unread := _named_and_unread(search):
+        return "\n".join(fitting(unread, chosen["brief_tokens"])), []
+    if share < SILENT:
+        return "", []
+    opening = "Best matches:" if share >= SURE else "Possible matches:"
+    closing = lineage_notes(catalog, search, chosen["brief_tokens"])
+    closing += _unread_nearby(search, main[0])
+    room = chosen["brief_tokens"] - tokens("\n".join([opening, *closing]))
+    tables = Tables(search, picks, in_sql="catalog" in parts)
+    documents = Documents(search, hits, has_mirror="mirror" in parts)
+    own_tables = [hit for hit in main if entries[hit.item].name]
+    own_documents = [hit for hit in main if not entries[hit.item].name]
+    is_about_text = not entries[main[0].item].name
+    for_text = 0 if not own_documents else 0.4 if is_about_text else 0.3
+    of_tables = tables.lines(own_tables, int(room * (1 - for_text)), chosen["runners_up"])
+    room -= tokens("\n".join(of_tables)) + 2
+    if of_tables:
+        room = min(room, int(chosen["brief_tokens"] * (for_text + 0.1 * is_about_text)))
+    of_documents = documents.lines(own_documents, room, 0 if of_tables else chosen["runners_up"])
+    body = of_documents + of_tables if is_about_text else of_tables + of_documents
+    return "\n".join([opening, *body, *closing]) if body else "", tables.shown + documents.shown
+
+
+def _named_and_unread(search: Search) -> list[str]:
+    """Where the prompt names a file that could not be read, another file's text would only mislead."""
+    said = set(words(search.prompt))
+    read = [set(_name(search.source(hit.item))) for hit in search.hits[:5]]
+    return [
+        _not_covered(path, problem)
+        for path, problem in search.catalog.unreadable().items()
+        if (name := set(_name(path))) and name <= said and not any(name <= other <= said for other in read)
+        if len(name) > 1 or os.path.basename(path).lower() in search.prompt.lower()
+    ][:3]
+
+
+def _unread_nearby(search: Search, best: Hit) -> list[str]:
+    """Those beside the best hit, or with a name that is in the prompt."""
+    folder, said = os.path.dirname(search.source(best.item)), set(words(search.prompt))
+    return [
+        _not_covered(path, problem)
+        for path, problem in search.catalog.unreadable().items()
+        if (folder and os.path.dirname(path) == folder) or set(_name(path)) <= said
+    ][:2]
+
+
+def _name(path: str) -> list[str]:
+    return words(os.path.splitext(os.path.basename(path))[0])
+
+
+def _not_covered(path: str, problem: str) -> str:
+    return f"Not covered: {path} ({clip(problem, 80)})"
+
+
+def _is_wanted(search: Search, hit: Hit) -> bool:
+    entry = search.catalog.entries[hit.item]
+    return not (entry.name and entry.source.lower().endswith(PAGED)) and entry.kind != "totals"

@@ -1,0 +1,134 @@
+import subprocess
+
+import pytest
+
+from envopt.compiler.build import build, refresh
+from envopt.compiler.recipes import RECIPES, parse_recipe
+from envopt.compiler.settings import read_settings, write_settings
+from envopt.core.advice import ADVICE
+from envopt.core.errors import BadInput
+from envopt.trajectory.tokens import estimate_tokens
+from envopt.workspace.layer import read_config
+from tests.compiler.conftest import SHOP, Workspace
+
+LEASE = (
+    "<h1>Lease</h1><h2>Rent</h2><p>The rent of the mill is 900 euros a month.</p>"
+    + "".join(f"<h2>Clause {at}</h2><p>The tenant sweeps yard {at} weekly.</p>" for at in range(90))
+    + "<h2>Notice</h2><p>Either side may end the lease with ninety days of notice.</p>"
+)
+FILES = SHOP | {
+    "legal/lease.html": LEASE,
+    "legal/notes.eml": "From: a@b.org\nSubject: Keys\n\nThey are under the mat.\n",
+    "shop/orders.csv": "order_id,buyer,state\n"
+    + "".join(f"ORD-{7000 + at},B-10{at % 6},{'open' if at % 3 else 'paid'}\n" for at in range(300)),
+}
+
+
+@pytest.fixture(scope="module")
+def lean(tmp_path_factory):
+    return Workspace(tmp_path_factory.mktemp("lean"), FILES, recipe=None)
+
+
+def test_the_default_for_tables_has_a_short_guide(lean):
+    guide = (lean.root / ".envopt/guide.md").read_text()
+    assert lean.built.recipe == "lean"
+    assert guide.startswith(ADVICE)
+    assert "ws sql" in guide
+    assert estimate_tokens(guide) <= 105
+
+
+def test_the_advice_recipe_is_the_sentence_alone(compiled):
+    layer = compiled(recipe="advice").root
+    assert sorted(path.name for path in (layer / ".envopt").iterdir()) == ["guide.md", "layer.json"]
+    assert (layer / ".envopt/guide.md").read_text().strip() == ADVICE
+    assert not read_config(layer).brief
+    assert not read_config(layer).build
+
+
+def test_a_part_can_be_switched_off(compiled):
+    root = compiled(FILES, "advice+catalog").root
+    assert not read_config(root).brief
+    assert not (root / ".envopt/text").exists()
+    assert ".envopt/text" not in (root / ".envopt/guide.md").read_text()
+
+
+def test_a_recipe_s_name_gives_the_recipe_again():
+    for recipe in [*RECIPES.values(), parse_recipe("brief=300+advice")]:
+        assert parse_recipe(recipe.name) == recipe
+
+
+@pytest.mark.parametrize("text", ["", "leen", "advice+", "mirror=3", "brief=-1", "brief=1e9"])
+def test_an_unknown_recipe_is_refused(text):
+    with pytest.raises(BadInput, match="is not a recipe"):
+        parse_recipe(text)
+
+
+def test_a_layer_keeps_its_recipe_until_another_is_named(compiled, tmp_path):
+    root, layer = compiled().root, tmp_path / "other"
+    build(root, layer, recipe="full")
+    (layer / ".envopt/guide.md").write_text("Mine.")
+    assert build(root, layer).recipe == "full"
+    assert (layer / ".envopt/guide.md").read_text() == "Mine."
+    assert "previous-1" in build(root, layer, recipe="lean").notes[0]
+    assert (layer / ".envopt/previous-1/guide.md").read_text() == "Mine."
+    assert ADVICE in (layer / ".envopt/guide.md").read_text()
+
+
+def test_the_mirror_follows_its_documents(compiled):
+    workspace = compiled(FILES, "lean")
+    mirror = workspace.root / ".envopt/text/legal/lease.html.txt"
+    assert "900 euros" in subprocess.check_output(["grep", "rent", mirror], text=True)
+    workspace.write({"legal/lease.html": LEASE.replace("900", "1950")})
+    refresh(workspace.root)
+    assert "1950 euros" in mirror.read_text()
+    mirror.write_text("")
+    assert refresh(workspace.root, check=True).stale
+    (workspace.root / "legal/lease.html").unlink()
+    refresh(workspace.root)
+    assert not mirror.exists()
+
+
+@pytest.mark.parametrize("prompt", ["ok, go on", "Thanks, that looks right!", "Who wrote Middlemarch?", ""])
+def test_talk_and_other_subjects_get_no_brief(lean, prompt):
+    assert lean.text("brief", stdin=prompt) == ""
+
+
+def test_a_brief_quotes_the_row_that_is_named(lean):
+    assert "order_id='ORD-7123', buyer='B-103', state='paid'" in lean.text("brief", "Who placed ORD-7123?")
+
+
+def test_a_brief_has_the_spellings_for_a_query(lean):
+    brief = lean.text("brief", "How many orders are in the open state?")
+    assert "orders (shop/orders.csv, 300 rows)" in brief
+    assert "state {'open'|'paid'}" in brief
+
+
+def test_a_brief_has_all_of_a_small_table_and_what_its_columns_mean(lean):
+    brief = lean.text("brief", "What were the takings for rye loaves?")
+    for wanted in ("all 6 rows", "B-105|rye|1|3", "Takings in euros", "Refunds are not netted"):
+        assert wanted in brief
+
+
+def test_a_brief_quotes_the_passage_and_names_the_mirror(lean):
+    brief = lean.text("brief", "How much notice ends the lease?")
+    assert ".envopt/text/legal/lease.html.txt" in brief
+    assert "ninety days" in brief
+    assert "sweeps" not in brief
+
+
+def test_a_prompt_that_names_an_unread_file_gets_no_other_text(compiled):
+    workspace = compiled(FILES | {"legal/new lease.pdf": b"%PDF-1.4 cut short"}, "lean")
+    assert "Not covered: legal/new lease.pdf" in (workspace.root / ".envopt/guide.md").read_text()
+    [line] = workspace.text("brief", "What is the rent in the new lease?").splitlines()
+    assert line.startswith("Not covered: legal/new lease.pdf")
+
+
+def test_a_brief_keeps_to_its_size(compiled):
+    workspace = compiled(FILES, "lean")
+    for size in (0, 60, 150):
+        write_settings(
+            workspace.root, read_settings(workspace.root).model_copy(update={"brief_tokens": size})
+        )
+        brief = workspace.text("brief", "What rent is in the lease, and which buyers have open orders?")
+        assert estimate_tokens(brief) <= size
+    assert brief
