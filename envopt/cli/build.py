@@ -24,14 +24,14 @@ LISTED = 20
 @click.option(
     "--recipe",
     metavar="RECIPE",
-    help="lean, documents, repository, code, full or advice; or parts, as in advice+mirror+catalog+brief=300. "
+    help="lean, documents, repository, code, full or advice; or parts, as in advice+catalog+brief=300. "
     "By default it suits the files.",
 )
 @selection_options
 @repository_options
 @json_option
 def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
-    """Compile a workspace into a layer: a short guide, a brief for each task, a catalog and plain text. Needs no model."""
+    """Compile a workspace into a layer: a guide, a brief, a catalog and a mirror. Needs no model."""
     from envopt import api
 
     built = api.build(workspace, out, **options)

@@ -105,7 +105,9 @@ def compile_layer(
         if earlier and (earlier.parts, earlier.detailed) != (recipe.parts, recipe.detailed)
         else []
     )
-    settings = Settings(**dict(recipe) | {"include": selection.include, "exclude": selection.exclude})
+    settings = Settings.model_validate(
+        dict(recipe) | {"include": selection.include, "exclude": selection.exclude}
+    )
     coverage = Coverage(files=0, read=0, coverage=1.0, tables=0, documents=0, unreadable=())
     if recipe.has_tools:
         notes += update_tool(out, renew=True)
@@ -191,9 +193,8 @@ def _drop_recipe(layer: Path, recipe: Recipe) -> list[str]:
     for path in (CATALOG, CODE_INDEX):
         (layer / path).unlink(missing_ok=True)
     own = [f".envopt/{name}" for name in os.listdir(layer / ".envopt") if not name.startswith("previous-")]
-    return [
-        f"This layer had the recipe {recipe.name}. Its guide, tools and settings are in {set_aside(layer, own)}/."
-    ]
+    folder = set_aside(layer, own)
+    return [f"This layer had the recipe {recipe.name}. Its guide, tools and settings are in {folder}/."]
 
 
 def _with_compiler(config: LayerConfig, recipe: Recipe) -> LayerConfig:

@@ -31,7 +31,7 @@ def test_the_same_files_give_the_same_bytes_and_stay_untouched(shop, tmp_path):
     ignore = shutil.ignore_patterns(".envopt")
     copy = shutil.copytree(shop.root, tmp_path / "copy", ignore=ignore, copy_function=shutil.copy)
     before = contents(copy)
-    assert "Coverage 100%" in envopt("build", copy, "--out", tmp_path / "layer").stdout
+    assert "Coverage 100%" in envopt("build", copy, "--out", tmp_path / "layer", "--recipe", "full").stdout
     assert contents(tmp_path / "layer/.envopt") == contents(shop.root / ".envopt")
     assert contents(copy) == before
 

@@ -128,7 +128,8 @@ def _is_displaced(path: str, entries: Manifest, folders: set[str]) -> bool:
 
 def _hides_files(case: Case, path: str) -> bool:
     if PurePath(path).name != ".gitignore":
-        return PurePath(path).name in SEARCH_IGNORES
+        is_ignore_file = PurePath(path).name in SEARCH_IGNORES
+        return is_ignore_file and any(line[:1] != b"!" for line in _lines(case, case.entries[path].blob))
     added = _lines(case, case.entries[path].blob) - _lines(case, case.originals.get(path, Entry()).blob)
     folder = path.removesuffix(".gitignore")
     patterns = Patterns((line.decode(errors="ignore") for line in added if line[:1] != b"!"), folder)

@@ -31,7 +31,9 @@ _SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|gre
 async def compile_snapshot(evaluator: Evaluator) -> Candidate:
     run = evaluator.runtime.run
     with run.scratch() as folder:
-        selection = Selection(include=evaluator.options.include, exclude=evaluator.options.selection().exclude)
+        selection = Selection(
+            include=evaluator.options.include, exclude=evaluator.options.selection().exclude
+        )
         tree = materialize(run.blobs, evaluator.snapshot)
         coverage = await asyncio.to_thread(compile_layer, tree, folder, RECIPES["full"], selection)
         notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."

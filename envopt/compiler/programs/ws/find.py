@@ -1,4 +1,4 @@
-"""`ws find` and the long brief: the few things that a prompt is about, in as much detail as each has earned."""
+"""`ws find` and the long brief: what a prompt is about, the best hits in most detail."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from .cards import Card
 from .excerpts import best_pieces
-from .readmes import readme_context
 from .picks import CLOSE, Picks
+from .readmes import readme_context
 from .search.ranking import Hit, neighbourhood
 from .search.results import Search
 from .words import clip, tokens

@@ -25,7 +25,7 @@ def word_id(item: int, field: int, column: int = 0, number: int = 0) -> int:
 
 
 def mirror_path(source: str) -> str:
-    """Where the mirror has a document's text. A file name keeps its end if it must lose some of its length."""
+    """Where the mirror has a document's text. A name that is too long keeps its end."""
     folder, slash, name = source.rpartition("/")
     return f"{MIRROR}/{folder}{slash}{name.encode()[-220:].decode(errors='ignore')}.txt"
 

@@ -54,9 +54,7 @@ def find(call: Call) -> Reply:
         Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up")))
     )
     text = [section.text for section in sections] or [_no_match(call.catalog)]
-    text += lineage_notes(call.catalog, search, chosen["find_tokens"]) + _unreadable(
-        call.catalog, search
-    )
+    text += lineage_notes(call.catalog, search, chosen["find_tokens"]) + _unreadable(call.catalog, search)
     if len(search.hits) > len(sections) and not call.whole:
         text.append("(the best matches only; --all shows more)")
     texts = {section.item: section.text for section in sections}

@@ -70,7 +70,7 @@ class ShortCard(Card):
         for at, with_hint in steps:
             text = f"{names[at]} {hints[at]}".rstrip() if with_hint else parts.get(at, names[at])
             cost = tokens(text) - tokens(parts[at]) if at in parts else tokens(text) + 1
-            if (at in parts or not with_hint) and (cost <= room or len(parts) < 3 and not with_hint):
+            if (at in parts or not with_hint) and (cost <= room or (len(parts) < 3 and not with_hint)):
                 parts[at], room = text, room - cost
         listed = [parts[at] for at in sorted(parts) if parts[at] not in said]
         hidden = sum(len(run) for at, run in enumerate(groups) if at not in parts and names[at] not in said)
@@ -102,7 +102,8 @@ class ShortCard(Card):
 
     def _meanings(self) -> list[str]:
         """Of the columns that matter, where the name does not say it all; and what can make a query wrong."""
-        columns, query, lines = self.item.columns, self.query, {}
+        columns, query = self.item.columns, self.query
+        lines: dict[str, str] = {}
         groups = runs(columns, range(len(columns)), loosely=False)
         for run in sorted(groups, key=lambda run: -max(self.worths[at] for at in run)):
             column = columns[run[0]]

@@ -25,7 +25,8 @@ PAGED = (".pdf", ".pptx")
 def short_brief(call: Call, parts: list[str], is_repository: bool) -> Reply:
     prompt = " ".join(call.arguments) or sys.stdin.read()
     call = call._replace(arguments=[prompt])
-    text, items = "", []
+    text = ""
+    items: list[int] = []
     if not is_talk(call.catalog, prompt):
         if is_repository:
             from ..code.verbs import short_code_brief

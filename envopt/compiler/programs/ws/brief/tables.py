@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..cards import fitting
-from ..readmes import readme_context
 from ..picks import CLOSE, Picks
+from ..readmes import readme_context
 from ..search.ranking import Hit
 from ..search.results import Search
 from ..words import clip, tokens
