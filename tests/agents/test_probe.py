@@ -44,6 +44,7 @@ def test_it_finds_evidence_under_a_real_layer(company, tmp_path):
 def test_a_layer_without_real_content_fails(company, tmp_path, how):
     layer = shutil.copytree(company / "layer", tmp_path / "layer")
     write_config(layer, read_config(layer).model_copy(update={"build": ()}))
+    shutil.rmtree(layer / ".envopt/text")
     shutil.copy(layer / ".envopt/ws", layer / ".envopt/real")
     (layer / ".envopt/ws").write_text(
         "#!/usr/bin/env python3\nimport json, random, re, subprocess, sys\nfrom pathlib import Path\n"
