@@ -11,6 +11,7 @@ from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Value
 from envopt.store.run import Listener, Run
+from envopt.trajectory.model import SMALL_HARNESS
 
 Result = TypeVar("Result", bound=Value)
 
@@ -23,6 +24,8 @@ class Pipeline(ABC, Generic[Result]):
 
     name: ClassVar[str]
     options: Settings
+    former_defaults: ClassVar[Json] = {"harness_tokens": SMALL_HARNESS}
+    """For a run that began before these options existed, so that its figures stay comparable."""
 
     def __init__(self, config: Json) -> None:
         self.config = config
@@ -46,7 +49,7 @@ class Pipeline(ABC, Generic[Result]):
     @classmethod
     def changed(cls, config: Json, changes: Json) -> Json:
         """The configuration with other options."""
-        return config | {"options": config["options"] | changes}
+        return config | {"options": cls.former_defaults | config["options"] | changes}
 
     def start(self, out: str | Path | None, progress: Listener | None, outside: Path | None = None) -> Result:
         """Without `out`, the run gets a new folder that does not lie in `outside`."""
@@ -64,11 +67,11 @@ class Pipeline(ABC, Generic[Result]):
             return self._complete(run, progress)
 
     @classmethod
-    def resume(cls, run: Run, progress: Listener | None, **changes: Any) -> Result:
-        """`changes` are options, which hold from now on."""
+    def resume(cls, run: Run, progress: Listener | None, changes: Json, **arguments: Any) -> Result:
+        """`changes` are options, which hold from now on. `arguments` go to the constructor."""
         if result := cls.final_result(run, changes):
             return result
-        pipeline = cls(cls.changed(run.config, changes))
+        pipeline = cls(cls.changed(run.config, changes), **arguments)
         run.put("run", "config", pipeline.config)
         if "budget" in changes:
             run.put("run", "budget", None)  # Or a cap that was set in `watch` would outrank it.

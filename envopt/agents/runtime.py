@@ -24,7 +24,6 @@ from envopt.sandbox.base import Description
 from envopt.sandbox.tools import users_tools
 from envopt.store.controls import Control, take_controls
 from envopt.store.run import Listener, Run
-from envopt.trajectory.model import SMALL_HARNESS
 from envopt.trajectory.tokens import TokenCounter, token_counter
 
 RUNS = Path("envopt-runs")
@@ -91,9 +90,6 @@ class Runtime:
 async def open_runtime(
     run: Run, settings: Settings, progress: Listener | None = None
 ) -> AsyncIterator[Runtime]:
-    if run.get("run", "tokens") and "harness_tokens" not in run.config.get("options", {}):
-        # The run began before this option existed, and its estimates must stay comparable.
-        settings = settings.model_copy(update={"harness_tokens": SMALL_HARNESS})
     counter = token_counter(run.get("run", "tokens"))
     run.put("run", "tokens", counter.name)
     if progress:

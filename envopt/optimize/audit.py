@@ -15,8 +15,8 @@ from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.optimize.checks import behaviour, contents, memorized
 from envopt.optimize.checks.case import Case, Finding
-from envopt.optimize.inputs import Inputs
 from envopt.optimize.measure.evaluator import Evaluator
+from envopt.optimize.pipeline import Inputs
 from envopt.report.transcripts import load
 from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_service_host

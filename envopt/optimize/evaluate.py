@@ -5,19 +5,23 @@ from typing import Any
 
 from pydantic import Field
 
-from envopt.agents.runtime import run_folder
 from envopt.analysis.statistics import MAX_DROPPED, Comparison, summarize
-from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
+from envopt.core.values import Json
 from envopt.optimize.forecast import require_one_reply
-from envopt.optimize.inputs import Inputs, change_options, new_run, open_evaluator, spending
 from envopt.optimize.measure.control import Trial, run_trials
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.measure.test_usage import count_test_use
 from envopt.optimize.options import ComparisonOptions
+from envopt.optimize.pipeline import (
+    Inputs,
+    RolloutPipeline,
+    common_fields,
+    target_fields,
+)
 from envopt.optimize.researchers.edits import refreshed
 from envopt.optimize.results import EvaluateResult, Outcome
-from envopt.store.run import Listener, Run
+from envopt.store.run import Listener
 from envopt.tasks.splits import split_tasks
 from envopt.tasks.task import Split
 
@@ -53,49 +57,40 @@ def evaluate(
         if not (named and all(task.split for task in inputs.tasks)):
             named = getattr(split_tasks(inputs.tasks, chosen.seed), chosen.split)
         inputs = inputs.model_copy(update={"tasks": named})
-    require_one_reply(chosen, chosen.check_target(inputs.tasks)[0])
-    with new_run(run_folder(out, "evaluate", Path(inputs.workspace)), "evaluate", inputs, chosen) as run:
-        return resume(run, progress)
+    pipeline = Evaluate(inputs.model_dump(mode="json"))
+    require_one_reply(chosen, pipeline.target)
+    return pipeline.start(out, progress, outside=pipeline.workspace)
 
 
-def resume(run: Run, progress: Listener | None = None, **changes: Any) -> EvaluateResult:
-    options = EvaluateOptions.parse(**run.config["options"] | changes)
-    change_options(run, changes)
+class Evaluate(RolloutPipeline[EvaluateResult]):
+    name = "evaluate"
+    options: EvaluateOptions
 
-    async def measure() -> EvaluateResult:
-        async with open_evaluator(run, options, progress) as evaluator:
-            return await _evaluate(evaluator, options)
+    def __init__(self, config: Json) -> None:
+        self.options = EvaluateOptions.parse(**config["options"])
+        super().__init__(config)
 
-    result = run_to_completion(measure())
-    run.put("run", "result", result.model_dump(mode="json"))
-    run.emit("finished")
-    return result
-
-
-async def _evaluate(evaluator: Evaluator, options: EvaluateOptions) -> EvaluateResult:
-    run, layer = evaluator.runtime.run, await refreshed(evaluator)
-    trial = Trial(evaluator, Inputs(**run.config).tasks, [layer], "evaluate", "Evaluate", options.repeats)
-    if options.split == "test":
-        count_test_use(run, trial.tasks)
-    if options.compares:
-        [[measured]] = await run_trials([trial], options)
-        arm, comparison = measured.rollouts, measured.comparison
-    else:
-        [arm], comparison = await trial.measure([layer]), None
-    summary = summarize(arm)
-    return EvaluateResult(
-        **spending(evaluator.runtime),
-        brief=options.brief,
-        target=str(evaluator.target),
-        layer_hash=layer,
-        estimated=evaluator.estimated,
-        cost_unit="reference" if evaluator.estimated else "usd",
-        cost=summary.cost,
-        pass_rate=summary.pass_rate,
-        rollouts=tuple(Outcome(**rollout.model_dump(include=set(Outcome.model_fields))) for rollout in arm),
-        comparison=comparison,
-        shortfall=_shortfall(comparison, options.fail_under_saving),
-    )
+    async def measure(self, evaluator: Evaluator) -> EvaluateResult:
+        options, layer = self.options, await refreshed(evaluator)
+        trial = Trial(evaluator, self.inputs.tasks, [layer], "evaluate", "Evaluate", options.repeats)
+        if options.split == "test":
+            count_test_use(evaluator.runtime.run, trial.tasks)
+        if options.compares:
+            [[measured]] = await run_trials([trial], options)
+            arm, comparison = measured.rollouts, measured.comparison
+        else:
+            [arm], comparison = await trial.measure([layer]), None
+        summary, shown = summarize(arm), set(Outcome.model_fields)
+        return EvaluateResult(
+            **common_fields(evaluator),
+            **target_fields(evaluator),
+            layer_hash=layer,
+            cost=summary.cost,
+            pass_rate=summary.pass_rate,
+            rollouts=tuple(Outcome(**rollout.model_dump(include=shown)) for rollout in arm),
+            comparison=comparison,
+            shortfall=_shortfall(comparison, options.fail_under_saving),
+        )
 
 
 def _shortfall(comparison: Comparison | None, least: float | None) -> str | None:

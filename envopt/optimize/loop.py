@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
 
 from envopt.agents.harness import harness_of
 from envopt.analysis.statistics import Comparison, compare, summarize
@@ -11,7 +12,6 @@ from envopt.optimize.audit import audit_candidate
 from envopt.optimize.measure.allowance import Allowance, OutOfMoney
 from envopt.optimize.measure.control import Trial, run_trials
 from envopt.optimize.measure.evaluator import Evaluator
-from envopt.optimize.measure.gate import Ruling
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researchers.base import Assignment, Candidate, Researcher
 from envopt.optimize.researchers.compiler import compile_snapshot
@@ -25,6 +25,25 @@ from envopt.workspace.manifest import store_as_deltas
 
 Reviewer = Callable[[Step, str], bool]
 """Shown a step that the gate would keep and its diff, and says whether to keep it."""
+
+
+class Screening(IntEnum):
+    """How a candidate fared before validation, from best to worst."""
+
+    PROMISING = auto()
+    NOT_CHEAPER = auto()
+    FAILED_AUDIT = auto()
+    NO_CHANGE = auto()
+
+
+@dataclass(frozen=True)
+class Screened:
+    outcome: Screening
+    step: Step
+    """The record of its step, which says `discarded` until validation rules otherwise."""
+    pass_loss: float = 0
+    saving: float = 0
+    """Both on the batch."""
 
 
 @dataclass
@@ -71,25 +90,21 @@ class Loop:
         return "steps"
 
     async def _step(self, number: int) -> Step:
+        """Propose candidates, screen each on the batch, and validate the best."""
         if reason := self.researcher.obstacle(self.kept.layer, self.steps[1:]):
             return Step(step=number, decision="discarded", reason=reason, researcher=self.options.researcher)
         assignment = await self._assign(number)
-        candidates = await together(
-            self._propose(assignment, index)
-            for index in range(self.options.candidates if assignment.batch else 1)
-        )
-        screened = [await self._screen(assignment, candidate) for candidate in dict.fromkeys(candidates)]
-        _, step = min(screened, key=lambda ranked: ranked[0])
-        if step.decision == "discarded":
-            return step
-        ruling, rollouts = await self._validate(step)
-        arm = summarize(rollouts)
-        figures = {"cost": arm.cost, "pass_rate": arm.pass_rate}
-        step = step.model_copy(update={"decision": ruling.outcome, "reason": ruling.reason} | figures)
-        if number <= self.options.ready_made_steps and step.decision == "rolled_back":
-            # Nobody was paid for this layer, so the run goes on from bare.
-            return step.model_copy(update={"decision": "discarded"})
-        return await self._review(step)
+        screened = [await self._screen(assignment, one) for one in await self._candidates(assignment)]
+        best = min(screened, key=lambda one: (one.outcome, one.pass_loss, -one.saving))
+        if best.outcome is not Screening.PROMISING:
+            return best.step
+        step = await self._validate(best.step)
+        if step.decision == "rolled_back" and number <= self.options.ready_made_steps:
+            # No researcher was paid for this layer, so its failure does not count against --patience.
+            return _discarded(step, step.reason)
+        if step.decision == "kept" and not self._passes_review(step):
+            return _discarded(step, "declined in review")
+        return step
 
     async def _baseline(self) -> Step:
         await self._fetch_references(self.splits.validation, "validation")
@@ -115,6 +130,10 @@ class Loop:
         account = self.allowance.for_researchers(number, len(batch))
         return Assignment(number, layer, batch, rollouts, self.steps[1:], account)
 
+    async def _candidates(self, assignment: Assignment) -> list[Candidate]:
+        count = self.options.candidates if assignment.batch else 1
+        return list(dict.fromkeys(await together(self._propose(assignment, n) for n in range(count))))
+
     async def _propose(self, assignment: Assignment, index: int) -> Candidate:
         key = f"{assignment.step}.{index}"
         if recorded := self.run.get("candidate", key):
@@ -127,14 +146,12 @@ class Loop:
 
     async def _ready_made(self) -> Candidate:
         earlier = await refreshed(self.evaluator)
-        return (
-            Candidate(layer=earlier, notes="An earlier layer.")
-            if earlier
-            else await compile_snapshot(self.evaluator)
-        )
+        if earlier:
+            return Candidate(layer=earlier, notes="An earlier layer.")
+        return await compile_snapshot(self.evaluator)
 
-    async def _screen(self, assignment: Assignment, candidate: Candidate) -> tuple[tuple[float, ...], Step]:
-        """Audit a candidate, and measure it on the batch ourselves. The lowest rank goes on to validation."""
+    async def _screen(self, assignment: Assignment, candidate: Candidate) -> Screened:
+        """Audit a candidate, and measure it on the batch. The researcher's own figures are not trusted."""
         step = Step(
             step=assignment.step,
             decision="discarded",
@@ -144,32 +161,30 @@ class Loop:
             batch=tuple(task.id for task in assignment.batch),
         )
         if candidate.problem or candidate.layer is None or candidate.layer == assignment.layer:
-            return (3,), step.model_copy(update={"reason": candidate.problem or "nothing was changed"})
+            return Screened(Screening.NO_CHANGE, _discarded(step, candidate.problem or "nothing was changed"))
         message = f"Step {step.step}\n\n{candidate.notes}"
         train = sorted(self.splits.train, key=lambda task: task.id not in step.batch)
         findings = await audit_candidate(self.evaluator, candidate.layer, assignment.layer, train)
         commit = commit_layer(self.run, candidate.layer, message, self.kept.commit)
         step = step.model_copy(update={"commit": commit, "findings": tuple(map(str, findings))})
         if any(finding.rejects for finding in findings):
-            return (2,), step.model_copy(update={"reason": "the audit rejected it"})
+            return Screened(Screening.FAILED_AUDIT, _discarded(step, "the audit rejected it"))
         if findings and not self.reviewer:
-            return (2,), step.model_copy(
-                update={"reason": "the audit flagged it, and only --review can allow that"}
-            )
+            reason = "the audit flagged it, and only --review can allow that"
+            return Screened(Screening.FAILED_AUDIT, _discarded(step, reason))
         if not assignment.batch:
-            return (0,), step.model_copy(update={"decision": "kept"})
+            return Screened(Screening.PROMISING, step)
         title = f"Step {step.step}: the candidate on the batch"
         [rollouts] = await self.evaluator.measure(assignment.batch, [candidate.layer], "train", title=title)
         self._require_measured(rollouts)
         batch = compare(assignment.rollouts, rollouts)
         saving = batch.saving or 0
         if saving < 1e-9:
-            return (1, -saving), step.model_copy(
-                update={"reason": f"not cheaper on its batch ({-saving:+.0%})"}
-            )
-        return (0, max(0, -(batch.pass_change or 0)), -saving), step.model_copy(update={"decision": "kept"})
+            reason = f"not cheaper on its batch ({-saving:+.0%})"
+            return Screened(Screening.NOT_CHEAPER, _discarded(step, reason), saving=saving)
+        return Screened(Screening.PROMISING, step, max(0, -(batch.pass_change or 0)), saving)
 
-    async def _validate(self, step: Step) -> tuple[Ruling, Sequence[Rollout]]:
+    async def _validate(self, step: Step) -> Step:
         """One more repeat of every arm at a time, until the gate decides."""
         layers = [step.layer, self.kept.layer, None]
         repeats = self.gate.repeats if self.gate.rule == "paper" else 1
@@ -184,7 +199,8 @@ class Loop:
             last = repeats == self.gate.repeats or not self.allowance.affords(missing)
             ruling = self.gate.judge(*arms, last=last)
             if ruling.outcome != "measure_more":
-                return ruling, arms[0]
+                figures = summarize(arms[0]).model_dump(include={"cost", "pass_rate"})
+                return step.model_copy(update={"decision": ruling.outcome, "reason": ruling.reason} | figures)
             repeats += 1
 
     def _require_measured(self, rollouts: Sequence[Rollout]) -> None:
@@ -194,12 +210,9 @@ class Loop:
         if len(failed) > len(rollouts) / 2:
             raise Outage(f"{len(failed)} of {len(rollouts)} rollouts failed: {failed[0].detail}")
 
-    async def _review(self, step: Step) -> Step:
-        if step.decision == "kept" and self.reviewer and step.commit:
-            diff = diff_layers(self.run, self.kept.commit, step.commit)
-            if not self.reviewer(step, diff):
-                return step.model_copy(update={"decision": "discarded", "reason": "declined in review"})
-        return step
+    def _passes_review(self, step: Step) -> bool:
+        assert step.commit
+        return not self.reviewer or self.reviewer(step, diff_layers(self.run, self.kept.commit, step.commit))
 
     async def _fetch_references(self, tasks: Sequence[Task], stage: str) -> None:
         """With no verifiers, answers are compared with an extra bare rollout's, so both arms face noise."""
@@ -226,3 +239,7 @@ class Loop:
             self.runtime.emit(
                 "note", text=f"Step {step.step}: {step.decision.replace('_', ' ')}: {step.reason}"
             )
+
+
+def _discarded(step: Step, reason: str) -> Step:
+    return step.model_copy(update={"decision": "discarded", "reason": reason})

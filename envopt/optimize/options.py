@@ -1,13 +1,12 @@
 """The options of `optimize`. Each field is the command-line option of its name."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.agents.settings import AbsolutePath
-from envopt.core.values import Json
 from envopt.optimize.measure.gate import Gate
 from envopt.rollout.options import RolloutOptions
 
@@ -18,11 +17,6 @@ UNVERIFIED_STEPS = 3
 class ComparisonOptions(RolloutOptions):
     control: bool = True
     max_pass_drop: float = Field(2, ge=0, le=100)
-
-    @classmethod
-    def stored(cls, options: Json) -> Self:
-        """A run that began before the control existed goes on without it."""
-        return cls.parse(**{"control": False} | options)
 
 
 class OptimizeOptions(ComparisonOptions):

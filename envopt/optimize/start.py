@@ -1,4 +1,4 @@
-"""Starting and resuming `optimize`: check everything first, run the loop, and write up the result."""
+"""The `optimize` pipeline: check everything first, run the loop, and write up the result."""
 
 import math
 from pathlib import Path
@@ -6,22 +6,27 @@ from typing import Any
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
-from envopt.agents.runtime import check_agent, run_folder
-from envopt.analysis.statistics import Arm, Comparison
-from envopt.core.concurrency import run_to_completion
+from envopt.agents.runtime import check_agent
+from envopt.analysis.statistics import Arm
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
 from envopt.optimize.forecast import Forecast, forecast, require_budget
-from envopt.optimize.inputs import Inputs, change_options, new_run, open_evaluator, spending
 from envopt.optimize.loop import Loop, Reviewer
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.measure.test_usage import count_test_use
 from envopt.optimize.options import UNVERIFIED_STEPS, OptimizeOptions
+from envopt.optimize.pipeline import (
+    Inputs,
+    RolloutPipeline,
+    common_fields,
+    target_fields,
+)
 from envopt.optimize.researchers.agent import AgentResearcher
 from envopt.optimize.researchers.compiler import CompilerResearcher
 from envopt.optimize.researchers.edits import export
-from envopt.optimize.results import OptimizeResult, StopReason
+from envopt.optimize.results import OptimizeResult
 from envopt.store.run import Listener, Run
-from envopt.tasks.splits import Splits, batches, split_tasks
+from envopt.tasks.splits import batches, split_tasks
 from envopt.tasks.task import Task
 
 
@@ -35,124 +40,102 @@ def optimize(
     **options: Any,
 ) -> OptimizeResult:
     """Find a layer that makes the target cheaper. `options` are the fields of OptimizeOptions."""
-    inputs, chosen, _ = _check(workspace, tasks, options | {"review": reviewer is not None})
-    with new_run(run_folder(out, "optimize", Path(inputs.workspace)), "optimize", inputs, chosen) as run:
-        return resume(run, progress, reviewer=reviewer)
+    pipeline = _plan(workspace, tasks, options, reviewer)
+    return pipeline.start(out, progress, outside=pipeline.workspace)
 
 
 def forecast_optimize(workspace: str | Path, tasks: str | Path | None = None, **options: Any) -> Forecast:
     """What `optimize` would do with these arguments. Nothing is run or written, so no budget is needed."""
-    return _check(workspace, tasks, options | {"budget": 1e9})[2]
+    plan = _plan(workspace, tasks, options | {"budget": 1e9}, None)
+    return forecast(plan.options, plan.splits, plan.target, plan.researcher, verified=plan.verified)
 
 
-def resume(
-    run: Run, progress: Listener | None = None, *, reviewer: Reviewer | None = None, **changes: Any
-) -> OptimizeResult:
-    """Run the loop again. It skips whatever is recorded."""
-    if (result := run.get("run", "result")) and not _can_go_on(result, changes):
-        return OptimizeResult(**result)
-    options = OptimizeOptions.stored(run.config["options"] | changes)
-    if options.review and not reviewer:
-        raise BadInput("this run reviews its steps, so resuming it needs a reviewer")
-    change_options(run, changes)
-    return run_to_completion(_optimize(run, options, progress, reviewer if options.review else None))
-
-
-def _can_go_on(result: Json, changes: Json) -> bool:
-    test = Comparison(**result["test"])
-    lacked_money = result["stop_reason"] == "budget" or test.control_left_out
-    return bool(test.dropped or test.dropped_share_over_control or (lacked_money and changes.get("budget")))
-
-
-def _check(
-    workspace: str | Path, tasks: str | Path | None, given: dict[str, Any]
-) -> tuple[Inputs, OptimizeOptions, Forecast]:
-    """Everything that can be wrong with the input, found before any money is spent."""
-    options = OptimizeOptions.parse(**given)
-    inputs = Inputs.read(workspace, tasks, options.from_layer, options)
-    target, _ = options.check_target(inputs.tasks)
-    researcher = _researcher(options)
-    splits = split_tasks(inputs.tasks, options.seed)
+def _plan(
+    workspace: str | Path, tasks: str | Path | None, given: Json, reviewer: Reviewer | None
+) -> "Optimize":
+    """A new run, with as many steps as its tasks allow. Bad input is found here, before money is spent."""
+    options = OptimizeOptions.parse(**given | {"review": reviewer is not None})
+    plan = Optimize(
+        Inputs.read(workspace, tasks, options.from_layer, options).model_dump(mode="json"), reviewer
+    )
+    splits, steps = plan.splits, options.steps
     if options.gate == "default" and len({task.group or task.id for task in splits.validation}) < 2:
         raise BadInput(
             "too few tasks to split: validation needs two tasks, or groups, to tell a saving from noise"
         )
-    steps = options.steps
     if given.get("steps") is None:
         steps = min(steps, options.ready_made_steps + len(splits.train))
-    if not (verified := _is_verified(splits, target)):
+    if not plan.verified:
         steps = min(steps, UNVERIFIED_STEPS)
-    options = options.model_copy(update={"steps": steps})
+    plan.config["options"]["steps"] = steps
+    plan.options = plan.options.model_copy(update={"steps": steps})
     batches(splits.train, steps - options.ready_made_steps, options.seed)
-    require_budget(options, splits, target, researcher)
-    inputs = inputs.model_copy(update={"options": inputs.options | {"steps": steps}})
-    return inputs, options, forecast(options, splits, target, researcher, verified=verified)
+    require_budget(plan.options, splits, plan.target, plan.researcher)
+    return plan
 
 
-def _researcher(options: OptimizeOptions) -> Agent | None:
-    return (
-        None
-        if options.researcher == "compiler"
-        else check_agent(options.researcher, options, "researcher", "files")
-    )
+class Optimize(RolloutPipeline[OptimizeResult]):
+    """A resumed run goes through the loop again, which skips whatever is recorded."""
 
+    name = "optimize"
+    options: OptimizeOptions
 
-def _is_verified(splits: Splits, target: Agent) -> bool:
-    def has_verifier(task: Task) -> bool:
-        if harness_of(target).model_free:
-            return bool(task.evidence)
-        return bool(task.answer is not None or task.check or task.rubric)
+    def __init__(self, config: Json, reviewer: Reviewer | None = None) -> None:
+        self.options = options = OptimizeOptions.parse(**config["options"])
+        if options.review and not reviewer:
+            raise BadInput("this run reviews its steps, so resuming it needs a reviewer")
+        super().__init__(config)
+        self.reviewer = reviewer if options.review else None
+        self.researcher: Agent | None = None
+        if options.researcher != "compiler":
+            self.researcher = check_agent(options.researcher, options, "researcher", "files")
+        self.splits = splits = split_tasks(self.inputs.tasks, options.seed)
+        self.verified = all(any(map(self._has_verifier, part)) for part in (splits.validation, splits.test))
 
-    return any(map(has_verifier, splits.validation)) and any(map(has_verifier, splits.test))
+    @classmethod
+    def final_result(cls, run: Run, changes: Json) -> OptimizeResult | None:
+        if not (recorded := run.get("run", "result")):
+            return None
+        result = OptimizeResult(**recorded)
+        has_gaps = result.test.dropped or result.test.dropped_share_over_control
+        lacked_money = result.stop_reason == "budget" or result.test.control_left_out
+        return None if has_gaps or (lacked_money and changes.get("budget")) else result
 
-
-async def _optimize(
-    run: Run, options: OptimizeOptions, progress: Listener | None, reviewer: Reviewer | None
-) -> OptimizeResult:
-    inputs, agent = Inputs(**run.config), _researcher(options)
-    async with open_evaluator(run, options, progress) as evaluator:
+    async def measure(self, evaluator: Evaluator) -> OptimizeResult:
+        run, options, agent = evaluator.runtime.run, self.options, self.researcher
         evaluator.runtime.emit("note", text=f"Run: {run.path}")
         researcher = AgentResearcher(evaluator, agent, options) if agent else CompilerResearcher(evaluator)
-        splits = split_tasks(inputs.tasks, options.seed)
-        loop = Loop(evaluator, options, splits, researcher, reviewer, _is_verified(splits, evaluator.target))
-        result = _write_up(loop, inputs, *await loop.optimize())
-        run.put("run", "result", result.model_dump(mode="json"))
-        evaluator.runtime.emit("finished")
-        return result
+        loop = Loop(evaluator, options, self.splits, researcher, self.reviewer, self.verified)
+        stop_reason, test = await loop.optimize()
+        patch = export(run.blobs, loop.kept.layer, evaluator.snapshot, run.path)
 
+        def payback(before: Arm | None, proven: bool) -> int | None:
+            saved = (before.cost or 0) - (test.optimized.cost or 0) if before else 0
+            spent = evaluator.runtime.account.ledger.spent_usd
+            return math.ceil(spent / saved) if proven and saved > 0 and not evaluator.estimated else None
 
-def _write_up(loop: Loop, inputs: Inputs, stop_reason: StopReason, test: Comparison) -> OptimizeResult:
-    run, evaluator, spent = loop.run, loop.evaluator, spending(loop.runtime)
-    patch = export(run.blobs, loop.kept.layer, evaluator.snapshot, run.path)
-
-    def payback(before: Arm | None, proven: bool) -> int | None:
-        saved = (before.cost or 0) - (test.optimized.cost or 0) if before else 0
-        return (
-            math.ceil(spent["spent_usd"] / saved)
-            if proven and saved > 0 and not evaluator.estimated
-            else None
+        return OptimizeResult(
+            **common_fields(evaluator),
+            **target_fields(evaluator),
+            layer=str(run.path / "layer"),
+            layer_hash=loop.kept.layer,
+            researcher=options.researcher,
+            kept_step=loop.kept.step,
+            stop_reason=stop_reason,
+            baseline=loop.steps[0],
+            steps=tuple(loop.steps[1:]),
+            test=test,
+            test_uses=count_test_use(run, self.splits.test),
+            payback_tasks=payback(test.baseline, test.proven),
+            payback_tasks_over_control=payback(test.control, test.proven_over_control),
+            synthetic=self.inputs.task_file is None,
+            verified=self.verified,
+            patch=str(patch) if patch else None,
+            workspace=self.inputs.workspace,
+            tasks=self.inputs.task_file,
         )
 
-    return OptimizeResult(
-        **spent,
-        brief=loop.options.brief,
-        layer=str(run.path / "layer"),
-        layer_hash=loop.kept.layer,
-        target=str(evaluator.target),
-        researcher=loop.options.researcher,
-        estimated=evaluator.estimated,
-        cost_unit="reference" if evaluator.estimated else "usd",
-        kept_step=loop.kept.step,
-        stop_reason=stop_reason,
-        baseline=loop.steps[0],
-        steps=tuple(loop.steps[1:]),
-        test=test,
-        test_uses=count_test_use(run, loop.splits.test),
-        payback_tasks=payback(test.baseline, test.proven),
-        payback_tasks_over_control=payback(test.control, test.proven_over_control),
-        synthetic=inputs.task_file is None,
-        verified=loop.verified,
-        patch=str(patch) if patch else None,
-        workspace=inputs.workspace,
-        tasks=inputs.task_file,
-    )
+    def _has_verifier(self, task: Task) -> bool:
+        if harness_of(self.target).model_free:
+            return bool(task.evidence)
+        return bool(task.answer is not None or task.check or task.rubric)

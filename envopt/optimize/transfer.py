@@ -9,15 +9,20 @@ from pydantic import Field
 
 from envopt.agents.agent import Agent, Surface
 from envopt.agents.harness import harness_of
-from envopt.agents.runtime import run_folder
-from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
+from envopt.core.values import Json
 from envopt.optimize.forecast import require_one_reply
-from envopt.optimize.inputs import Inputs, change_options, open_evaluator, require_tool_user, spending
 from envopt.optimize.measure.ablations import Ablation, ablate
 from envopt.optimize.measure.control import Trial, run_trials
+from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.measure.test_usage import count_test_use
 from envopt.optimize.options import ComparisonOptions
+from envopt.optimize.pipeline import (
+    Inputs,
+    RolloutPipeline,
+    common_fields,
+    require_tool_user,
+)
 from envopt.optimize.results import TransferResult, TransferRow
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import split_tasks
@@ -58,33 +63,58 @@ def transfer(
         chosen = TransferOptions.parse(
             **shared | given, to=[to] if isinstance(to, str) else to, source=str(source.path)
         )
-        chosen = chosen.model_copy(update={"target": chosen.to[0]})
-        test = split_tasks(inputs.tasks, shared["seed"]).test
-        _check_agents(chosen, test)
-        if DECLARATION in read_manifest(source.blobs, source.get("run", "snapshot")):
-            for spec in chosen.to:
-                require_tool_user(spec, test)
-        inputs = inputs.model_copy(
-            update={"tasks": test, "layer": None, "options": chosen.model_dump(mode="json")}
-        )
-        folder = run_folder(out, "transfer", Path(inputs.workspace))
-        with Run.create(folder, "transfer", inputs.model_dump(mode="json")) as new:
-            return resume(new, progress)
+        has_services = DECLARATION in read_manifest(source.blobs, source.get("run", "snapshot"))
+    test = split_tasks(inputs.tasks, shared["seed"]).test
+    stored = chosen.model_dump(mode="json") | {"target": chosen.to[0]}
+    inputs = inputs.model_copy(update={"tasks": test, "layer": None, "options": stored})
+    pipeline = Transfer(inputs.model_dump(mode="json"))
+    for spec in chosen.to if has_services else ():
+        require_tool_user(spec, test)
+    return pipeline.start(out, progress, outside=pipeline.workspace)
 
 
-def resume(run: Run, progress: Listener | None = None, **changes: Any) -> TransferResult:
-    options = TransferOptions.stored(run.config["options"] | changes)
-    change_options(run, changes)
-    if not run.get("run", "snapshot"):
-        with Run.open(Path(options.source)) as source:
+class Transfer(RolloutPipeline[TransferResult]):
+    name = "transfer"
+    options: TransferOptions
+
+    def __init__(self, config: Json) -> None:
+        self.options = TransferOptions.parse(**config["options"])
+        super().__init__(config)
+        self.agents = _check_agents(self.options, self.inputs.tasks)
+
+    def store(self, run: Run) -> None:
+        if run.get("run", "snapshot"):
+            return
+        with Run.open(Path(self.options.source)) as source:
             layer, snapshot = source.get("run", "result")["layer_hash"], source.get("run", "snapshot")
             for key, manifest in (("layer", layer), ("snapshot", snapshot)):
                 copy_manifest(source.blobs, run.blobs, manifest)
                 run.put("run", key, manifest)
-    result = run_to_completion(_transfer(run, options, progress))
-    run.put("run", "result", result.model_dump(mode="json"))
-    run.emit("finished")
-    return result
+
+    async def measure(self, evaluator: Evaluator) -> TransferResult:
+        run, options, tasks = evaluator.runtime.run, self.options, self.inputs.tasks
+        count_test_use(run, tasks)
+        layer, trials, names = run.get("run", "layer"), [], []
+        ablations: dict[str, str] = {name: ablate(run.blobs, layer, name) for name in options.ablate}
+        for agent, judge in self.agents:
+            # A rollout does not record its agent's surface, so the phase's name carries it.
+            phase = "test" if agent.surface == "default" else f"{agent.surface}-only"
+            variants = {"full": layer, **ablations} if phase == "test" else {phase: layer}
+            own = replace(evaluator, target=agent, judge=judge)
+            trials.append(Trial(own, tasks, [*variants.values()], phase, str(agent), options.repeats))
+            names.append(variants)
+        rows = [
+            TransferRow(
+                agent=trial.title,
+                variant=name,
+                layer_hash=variant,
+                estimated=trial.evaluator.estimated,
+                test=measured.comparison,
+            )
+            for trial, variants, arms in zip(trials, names, await run_trials(trials, options), strict=True)
+            for (name, variant), measured in zip(variants.items(), arms, strict=True)
+        ]
+        return TransferResult(**common_fields(evaluator), source=options.source, rows=tuple(rows))
 
 
 def _check_agents(options: TransferOptions, tasks: Sequence[Task]) -> list[tuple[Agent, Agent | None]]:
@@ -100,35 +130,3 @@ def _check_agents(options: TransferOptions, tasks: Sequence[Task]) -> list[tuple
     if missing := set(options.surface) - {agent.surface for agent, _ in agents}:
         raise BadInput(f"none of these harnesses can be restricted to --surface {', '.join(sorted(missing))}")
     return agents
-
-
-async def _transfer(run: Run, options: TransferOptions, progress: Listener | None) -> TransferResult:
-    tasks, trials, names = Inputs(**run.config).tasks, [], []
-    agents = _check_agents(options, tasks)
-    count_test_use(run, tasks)
-    async with open_evaluator(run, options, progress) as evaluator:
-        layer = run.get("run", "layer")
-        ablations: dict[str, str] = {name: ablate(run.blobs, layer, name) for name in options.ablate}
-        for agent, judge in agents:
-            # A rollout does not record its agent's surface, so its phase tells it.
-            phase = "test" if agent.surface == "default" else f"{agent.surface}-only"
-            variants = {"full": layer, **ablations} if phase == "test" else {phase: layer}
-            its_evaluator = replace(evaluator, target=agent, judge=judge)
-            trials.append(
-                Trial(its_evaluator, tasks, [*variants.values()], phase, str(agent), options.repeats)
-            )
-            names.append(variants)
-        rows = [
-            TransferRow(
-                agent=trial.title,
-                variant=name,
-                layer_hash=variant,
-                estimated=trial.evaluator.estimated,
-                test=measured.comparison,
-            )
-            for trial, variants, arms in zip(trials, names, await run_trials(trials, options), strict=True)
-            for (name, variant), measured in zip(variants.items(), arms, strict=True)
-        ]
-        return TransferResult(
-            **spending(evaluator.runtime), brief=options.brief, source=options.source, rows=tuple(rows)
-        )

@@ -21,9 +21,9 @@ class Parts(NamedTuple):
 
 _ROLLOUTS = ("envopt.optimize.page.sections:content", "envopt.optimize.page.board:board")
 PIPELINES = {
-    "optimize": Parts("envopt.optimize.start", *_ROLLOUTS),
-    "evaluate": Parts("envopt.optimize.evaluate", *_ROLLOUTS),
-    "transfer": Parts("envopt.optimize.transfer", *_ROLLOUTS),
+    "optimize": Parts("envopt.optimize.start:Optimize", *_ROLLOUTS),
+    "evaluate": Parts("envopt.optimize.evaluate:Evaluate", *_ROLLOUTS),
+    "transfer": Parts("envopt.optimize.transfer:Transfer", *_ROLLOUTS),
     "research": Parts(
         "envopt.research.start:Research", "envopt.research.page:content", "envopt.research.board:board"
     ),
@@ -51,9 +51,9 @@ def resume(
             raise BadInput(
                 f"--{min(extra).replace('_', '-')} cannot be changed in a run of {opened.pipeline}"
             )
-        if opened.pipeline == "optimize":
-            changes["reviewer"] = reviewer
-        result: Value = resolve_name(PIPELINES[opened.pipeline].pipeline).resume(opened, progress, **changes)
+        arguments = {"reviewer": reviewer} if opened.pipeline == "optimize" else {}
+        pipeline = resolve_name(PIPELINES[opened.pipeline].pipeline)
+        result: Value = pipeline.resume(opened, progress, changes, **arguments)
         return result
 
 
