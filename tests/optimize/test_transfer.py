@@ -29,7 +29,7 @@ def test_the_layer_and_its_ablations_are_measured_on_the_test_split(optimize, se
         "full": True, "no-guide": False, "no-brief": True, "tools-only": True, "data-only": False,
     }  # fmt: skip
     assert result.rows[0].layer_hash == source.layer_hash
-    assert {request.prompt for request in server.requests} == {
+    assert {request.prompt.splitlines()[0] for request in server.requests} == {
         f"What is the code of part-{n}?" for n in range(9, 13)
     }
     assert result.spent_usd == pytest.approx(server.cost_usd)
