@@ -29,6 +29,7 @@ def company(tmp_path_factory):
     folder = tmp_path_factory.mktemp("company")
     (folder / "tasks.jsonl").write_text("".join((COMPANY / "tasks.jsonl").read_text().splitlines(True)[::9]))
     api.build(COMPANY / "workspace", folder / "layer")
+    api.build(COMPANY / "workspace", folder / "full", recipe="full")
     return folder
 
 
@@ -42,9 +43,8 @@ def test_it_finds_evidence_under_a_real_layer(company, tmp_path):
 
 @pytest.mark.parametrize("how", SPOILED)
 def test_a_layer_without_real_content_fails(company, tmp_path, how):
-    layer = shutil.copytree(company / "layer", tmp_path / "layer")
+    layer = shutil.copytree(company / "full", tmp_path / "layer")
     write_config(layer, read_config(layer).model_copy(update={"build": ()}))
-    shutil.rmtree(layer / ".envopt/text")
     shutil.copy(layer / ".envopt/ws", layer / ".envopt/real")
     (layer / ".envopt/ws").write_text(
         "#!/usr/bin/env python3\nimport json, random, re, subprocess, sys\nfrom pathlib import Path\n"
