@@ -3,16 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from envopt.analysis.calls import action_of, has_failed, was_cut
 from envopt.analysis.charges import Bill, Category, Conversation, Piece
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices
 from envopt.core.display import counted, shorten
+from envopt.core.errors import BadInput
+from envopt.core.frames import frame_of
 from envopt.core.values import Cost, CostUnit, Usage, Value
 from envopt.trajectory.model import ToolCall, Trajectory
 from envopt.trajectory.tokens import TokenCounter
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 CATEGORIES: dict[Category, str] = {
     "harness": "Harness prompt",
@@ -58,25 +63,41 @@ class Waste(Part):
     examples: tuple[Carried, ...]
 
 
-class Breakdown(Value):
+class Shares(Value):
+    """What a breakdown and a profile have in common."""
+
     cost: float
+    """What the parts add up to: the dollars that are known, or reference cost if none is."""
     cost_unit: CostUnit
-    usage: Usage
     counter: str
-    trajectories: int
     model_calls: int
     tool_calls: int
     categories: dict[Category, Part]
-    """Disjoint: they add up to `cost` and to the tokens of `usage`. The other lists cut across them."""
+    """They do not overlap, and add up to `cost` and to all tokens. The other lists cut across them."""
     files: tuple[Carried, ...]
     """A call that names several files, or runs several commands, is split evenly among them."""
     commands: tuple[Carried, ...]
     tools: tuple[Carried, ...]
     waste: tuple[Waste, ...]
     touchable: Part
-    """What a layer could touch: calls that search and read, with their results, wherever carried."""
+    """Calls that search and read, with their results. A layer could make them cheaper; it is no forecast."""
     unpriced_models: tuple[str, ...] = ()
     """Their tokens are counted, and their money is not."""
+
+    def to_frame(self, table: str = "categories") -> "DataFrame":
+        """A row for each of the `categories`, `files`, `commands`, `tools` or kinds of `waste`."""
+        if table == "categories":
+            parts = frame_of(Part, self.categories.values())
+            parts.insert(0, "name", list(self.categories))
+            return parts
+        if table not in ("files", "commands", "tools", "waste"):
+            raise BadInput(f"there is no table {table!r}: use categories, files, commands, tools or waste")
+        return frame_of(Waste if table == "waste" else Carried, getattr(self, table))
+
+
+class Breakdown(Shares):
+    usage: Usage
+    trajectories: int
 
 
 def break_down(

@@ -1,17 +1,17 @@
 """Logged spending by project, model, week and harness, and on either side of a date."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
-from typing import Literal
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from envopt.analysis.breakdown import Tally
-from envopt.analysis.charges import Bill
 from envopt.analysis.meter import UNNAMED, Meter
 from envopt.core.values import Value
 from envopt.trajectory.logs.reader import Logged
-from envopt.trajectory.model import Turn
 from envopt.trajectory.tokens import TokenCounter
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 Grouping = Literal["project", "model", "week", "harness"]
 
@@ -49,95 +49,83 @@ class Change(Value):
     observational: Literal[True] = True
 
 
-@dataclass
-class _Spending:
-    sessions: set[object] = field(default_factory=set)
-    tokens: Counter[str] = field(default_factory=Counter)
-    cost: float = 0.0
-    calls: int = 0
-    unpriced: int = 0
-
-    def add(self, session: object, bill: Bill, *, priced: bool) -> None:
-        self.sessions.add(session)
-        for bucket in _BUCKETS:
-            self.tokens[bucket] += getattr(bill.usage, bucket)
-        self.cost += bill.cost
-        self.calls += 1
-        self.unpriced += not priced
-
-    def group(self, name: str) -> Group:
-        return Group(
-            name=name,
-            sessions=len(self.sessions),
-            model_calls=self.calls,
-            tokens=Tokens(**self.tokens),
-            cost=self.cost,
-            cost_per_session=self.cost / len(self.sessions),
-            unpriced_calls=self.unpriced,
-        )
+_CALLS = """
+create table calls (
+    session bigint, project text, model text, harness text, day date,
+    input bigint, cache_read bigint, cache_write bigint, output bigint, cost double, unpriced boolean
+)"""
+_GROUPS = """
+select coalesce((%s)::text, $unknown) as name, count(distinct session) as sessions, count(*),
+    {input: sum(input), cache_read: sum(cache_read), cache_write: sum(cache_write), output: sum(output)},
+    sum(cost) as total, total / sessions, count_if(unpriced)
+from calls group by name order by %s, name"""
+"""Takes what to group by and what to sort by, and gives the fields of a `Group` in order."""
+_BATCH = 20_000
 
 
-_BUCKETS = tuple(Tokens.model_fields)
-
-
-class Books:
-    """The breakdown and the groups, in one unit of cost."""
+class Spending:
+    """The breakdown and the groups of many conversations, in one unit of cost."""
 
     def __init__(
         self, counter: TokenCounter, meter: Meter | None, by: list[Grouping], day: date | None
     ) -> None:
         self.tally = Tally(counter, meter)
-        self.sessions: set[object] = set()
-        self.sums: dict[str, dict[str, _Spending]] = defaultdict(lambda: defaultdict(_Spending))
+        self.sessions: set[int] = set()
+        self.has_undated_calls = False
         self._by, self._day, self._in_dollars = by, day, meter is not None and meter.unit == "usd"
+        self._batch: list[tuple[object, ...]] = []
 
     def add(self, logged: Logged) -> None:
-        session = logged.trajectory.session_id or len(self.sessions)
-        bills = self.tally.add(logged.trajectory)
-        if any(bill.usage.prompt or bill.usage.output for bill in bills):
+        session = hash(logged.trajectory.session_id or len(self.sessions))
+        for call, bill in zip(logged.trajectory.calls(), self.tally.add(logged.trajectory), strict=True):
+            usage = bill.usage
+            if not (usage.prompt or usage.output):
+                continue
             self.sessions.add(session)
-        if not (self._by or self._day):
-            return
-        for call, bill in zip(logged.trajectory.calls(), bills, strict=True):
-            if bill.usage.prompt or bill.usage.output:
-                priced = call.cost_usd is not None or not self._in_dollars
-                for grouping, name in self._names(logged, call).items():
-                    self.sums[grouping][name].add(session, bill, priced=priced)
-
-    def _names(self, logged: Logged, call: Turn) -> dict[str, str]:
-        day = _day_of(call.timestamp)
-        names = {
-            "project": logged.project or UNKNOWN,
-            "model": call.model or UNNAMED,
-            "harness": logged.trajectory.harness,
-            "week": str(day - timedelta(days=day.weekday())) if day else UNKNOWN,
-        }
-        chosen: dict[str, str] = {grouping: names[grouping] for grouping in self._by}
-        if self._day:
-            chosen["date"] = UNKNOWN if day is None else "before" if day < self._day else "after"
-        return chosen
+            if self._by or self._day:
+                day = _day_of(call.timestamp)
+                self.has_undated_calls |= day is None
+                names = (logged.project or UNKNOWN, call.model or UNNAMED, logged.trajectory.harness)
+                tokens = (usage.input, usage.cache_read, usage.cache_write, usage.output)
+                unpriced = self._in_dollars and call.cost_usd is None
+                self._batch.append((session, *names, day, *tokens, bill.cost, unpriced))
+        if len(self._batch) >= _BATCH:
+            self._store_batch()
 
     def groups(self) -> dict[Grouping, tuple[Group, ...]]:
-        """Weeks, named by their Monday, in order; the others dearest first."""
-        return {
-            grouping: tuple(
-                sorted(
-                    (spending.group(name) for name, spending in self.sums[grouping].items()),
-                    key=lambda group: (0 if grouping == "week" else -group.cost, group.name),
-                )
-            )
-            for grouping in self._by
-        }
+        """Weeks, named by their Monday, in order; the others by falling cost."""
+        weeks = ("date_trunc('week', day)::date", "name")
+        return {by: self._grouped(*weeks) if by == "week" else self._grouped(by) for by in self._by}
 
     def change(self) -> Change | None:
         if self._day is None:
             return None
-        sides = {name: spending.group(name) for name, spending in self.sums["date"].items()}
+        side = f"case when day < '{self._day}' then 'before' when day is not null then 'after' end"
+        sides = {group.name: group for group in self._grouped(side)}
         before, after = sides.get("before"), sides.get("after")
         change = None
         if before and after and before.cost and not (before.unpriced_calls or after.unpriced_calls):
             change = after.cost_per_session / before.cost_per_session - 1
         return Change(date=self._day, before=before, after=after, change=change)
+
+    def _grouped(self, key: str, order: str = "total desc") -> tuple[Group, ...]:
+        self._store_batch()
+        rows = self._database.execute(_GROUPS % (key, order), {"unknown": UNKNOWN}).fetchall()
+        return tuple(Group(**dict(zip(Group.model_fields, row, strict=True))) for row in rows)
+
+    def _store_batch(self) -> None:
+        import pandas as pd
+
+        if self._batch:
+            self._database.append("calls", pd.DataFrame(self._batch))
+            self._batch = []
+
+    @cached_property
+    def _database(self) -> "DuckDBPyConnection":
+        import duckdb
+
+        # One thread adds in one order, so that the same logs always give the same digits.
+        return duckdb.connect(config={"threads": 1}).execute(_CALLS)
 
 
 def _day_of(time: str | None) -> date | None:

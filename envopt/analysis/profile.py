@@ -3,19 +3,22 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, cast, get_args
 
-from envopt.analysis.breakdown import Breakdown, Carried, Part, Waste
-from envopt.analysis.charges import Category
-from envopt.analysis.groups import UNKNOWN, Books, Change, Group, Grouping, Tokens
+from envopt.analysis.breakdown import Breakdown, Shares
+from envopt.analysis.groups import Change, Group, Grouping, Spending, Tokens
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices, Rates
 from envopt.core.errors import BadInput
-from envopt.core.values import CostUnit, Usage, Value
+from envopt.core.frames import frame_of
+from envopt.core.values import Usage
 from envopt.trajectory.logs.read import Logs, Note
 from envopt.trajectory.logs.reader import NOT_BILLED, Logged
 from envopt.trajectory.model import Turn
 from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _LARGE_BYTES = 50_000_000
 """Counting tokens would take most of the time on larger logs. There, providers' totals are shared out by the
@@ -26,33 +29,27 @@ _BY_LENGTH = TokenCounter("length", lambda text: (len(text) + 2) // 3)
 _CLAUDE_SHAPE = Rates(input=1, output=5, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
 
 
-class Profile(Value):
+class Profile(Shares):
     estimated: bool
     """True when no log holds usage: tokens are then counted from the text, and priced at reference cost."""
     tokens: Tokens
     cost_usd: float | None
     """None unless every call has usage and a price."""
-    cost: float
-    """What the parts add up to: the dollars that are known, or reference cost if none is."""
-    cost_unit: CostUnit
-    counter: str
     logs: int
     sessions: int
-    model_calls: int
-    tool_calls: int
-    categories: dict[Category, Part]
-    files: tuple[Carried, ...]
-    commands: tuple[Carried, ...]
-    tools: tuple[Carried, ...]
-    waste: tuple[Waste, ...]
-    touchable: Part
-    """Searching and reading, which a layer could make cheaper. It is no forecast of a saving."""
     groups: dict[Grouping, tuple[Group, ...]]
     before_after: Change | None
-    unpriced_models: tuple[str, ...]
     unmetered: Breakdown | None
     """Sessions without usage, when others have it. They are estimated, and are no part of the rest."""
     notes: tuple[Note, ...]
+
+    def to_frame(self, table: str = "categories") -> "DataFrame":
+        """The `categories`, `files`, `commands`, `tools` or `waste`, or a grouping that `by` named."""
+        if table in get_args(Grouping):
+            if table not in self.groups:
+                raise BadInput(f"this profile is not grouped by {table}: make it with by={table!r}")
+            return frame_of(Group, self.groups[cast(Grouping, table)])
+        return super().to_frame(table)
 
 
 def profile(
@@ -77,8 +74,8 @@ def profile(
     counter = token_counter(ESTIMATE if is_large else None)
     pricing = _Pricing(source, Prices(price), model)
     sharing = _BY_LENGTH if is_large else counter
-    dollars, weighed = (Books(sharing, meter, groupings, day) for meter in (pricing.meter, Meter(None)))
-    estimated = Books(counter, None, groupings, day)
+    dollars, weighed = (Spending(sharing, meter, groupings, day) for meter in (pricing.meter, Meter(None)))
+    estimated = Spending(counter, None, groupings, day)
     for logged in source:
         if not logged.metered:
             estimated.add(logged)
@@ -87,16 +84,12 @@ def profile(
         dollars.add(logged)
         if not pricing.any_priced:
             weighed.add(logged)
-    books = (
-        dollars
-        if pricing.any_priced
-        else weighed
-        if weighed.sessions or not estimated.sessions
-        else estimated
-    )
-    if day and UNKNOWN in books.sums["date"]:
+    spending = dollars if pricing.any_priced else weighed
+    if estimated.sessions and not (pricing.any_priced or weighed.sessions):
+        spending = estimated
+    if day and spending.has_undated_calls:
         source.note("calls without a time are on neither side of the date")
-    return _profile(source, books, pricing, estimated)
+    return _profile(source, spending, pricing, estimated)
 
 
 def _groupings(names: Sequence[str]) -> list[Grouping]:
@@ -152,19 +145,18 @@ class _Pricing:
             self._source.note("gap: the log names no model, so its calls have no price; add --model NAME")
 
 
-def _profile(source: Logs, books: Books, pricing: _Pricing, estimated: Books) -> Profile:
-    breakdown = books.tally.breakdown()
-    beside = books is not estimated and bool(estimated.sessions)
-    shared = set(Breakdown.model_fields) & set(Profile.model_fields) - {"unpriced_models"}
+def _profile(source: Logs, spending: Spending, pricing: _Pricing, estimated: Spending) -> Profile:
+    breakdown = spending.tally.breakdown()
+    beside = spending is not estimated and bool(estimated.sessions)
     return Profile(
-        **{name: getattr(breakdown, name) for name in shared},
-        estimated=books is estimated,
+        **{name: getattr(breakdown, name) for name in Shares.model_fields if name != "unpriced_models"},
+        estimated=spending is estimated,
         tokens=Tokens(**breakdown.usage.model_dump(include=set(Tokens.model_fields))),
         cost_usd=breakdown.cost if pricing.any_priced and pricing.complete else None,
         logs=source.files_read,
-        sessions=len(books.sessions),
-        groups=books.groups(),
-        before_after=books.change(),
+        sessions=len(spending.sessions),
+        groups=spending.groups(),
+        before_after=spending.change(),
         unpriced_models=tuple(sorted(pricing.meter.unpriced)),
         unmetered=estimated.tally.breakdown() if beside else None,
         notes=tuple(source.notes),

@@ -1,9 +1,13 @@
 """What `optimize`, `evaluate` and `transfer` return, and record under ("run", "result")."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from envopt.analysis.statistics import Comparison
+from envopt.core.frames import frame_of
 from envopt.core.values import CostUnit, Status, Value
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 StopReason = Literal["steps", "rolled_back", "budget"]
 Decision = Literal["baseline", "kept", "discarded", "rolled_back"]
@@ -73,6 +77,10 @@ class OptimizeResult(Result):
     workspace: str
     tasks: str | None
 
+    def to_frame(self) -> "DataFrame":
+        """A row for each step."""
+        return frame_of(Step, self.steps)
+
 
 class Outcome(Value):
     task: str
@@ -97,6 +105,10 @@ class EvaluateResult(Result):
     shortfall: str | None = None
     """Why the layer fails `--fail-under-saving`."""
 
+    def to_frame(self) -> "DataFrame":
+        """A row for each rollout."""
+        return frame_of(Outcome, self.rollouts)
+
 
 class TransferRow(Value):
     agent: str
@@ -110,3 +122,7 @@ class TransferRow(Value):
 class TransferResult(Result):
     source: str
     rows: tuple[TransferRow, ...]
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each agent and variant."""
+        return frame_of(TransferRow, self.rows)

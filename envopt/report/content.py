@@ -1,12 +1,15 @@
 """What `report` returns, and writes as JSON."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from envopt.core.values import Value
 from envopt.report.document import Document
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Report(Value):
@@ -39,5 +42,5 @@ class Content:
 
     report: Report
     document: Document
-    csv_header: Sequence[str]
-    csv_rows: Sequence[Sequence[object]]
+    records: "DataFrame"
+    """The CSV file."""

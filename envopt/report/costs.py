@@ -1,14 +1,14 @@
 """Breakdowns as tables and charts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
-from envopt.analysis.breakdown import CATEGORIES, WASTE, Breakdown, Carried, Waste
+from envopt.analysis.breakdown import CATEGORIES, WASTE, Breakdown, Shares
 from envopt.core.display import shorten
 from envopt.core.values import CostUnit
 from envopt.report.charts import bars_chart
-from envopt.report.document import Block, Chart, Fold, Table, Text
-from envopt.report.figures import money, percent
+from envopt.report.document import Block, Chart, Column, Fold, Table, Text
+from envopt.report.figures import money, percent, whole
 
 CARRIED_NOTE = (
     "Each tool result is charged for the call that first read it and every later call that carried it."
@@ -16,23 +16,26 @@ CARRIED_NOTE = (
 _NAMED = 10
 
 
-def carried_table(title: str, rows: Sequence[Carried], unit: CostUnit) -> Table:
-    cells = [(r.name, f"{r.calls:,}", f"{r.tokens:,}", money(r.cost, unit), percent(r.share)) for r in rows]
-    return Table((title, "Calls", "Tokens", "Cost", "Share"), cells)
+def cost_columns(unit: CostUnit) -> list[Column]:
+    return [("Cost", "cost", partial(money, unit=unit)), ("Share", "share", percent)]
 
 
-def waste_table(waste: Sequence[Waste], unit: CostUnit) -> Table:
-    rows = [
-        (
-            WASTE[found.kind],
-            shorten(found.examples[0].name, 100) if found.examples else "",
-            f"{found.calls:,}",
-            money(found.cost, unit),
-            percent(found.share),
-        )
-        for found in waste
-    ]
-    return Table(("Waste", "The dearest", "Calls", "Cost", "Share"), rows, labels=2)
+def carried_tables(shares: Shares, rows: int) -> list[Table]:
+    """The files, commands and tools whose results cost most."""
+    figures = [("Calls", "calls", whole), ("Tokens", "tokens", whole), *cost_columns(shares.cost_unit)]
+    frames = {title: shares.to_frame(f"{title.lower()}s").head(rows) for title in ("File", "Command", "Tool")}
+    return [Table.of(frame, (title, "name", str), *figures) for title, frame in frames.items() if len(frame)]
+
+
+def waste_table(shares: Shares) -> Table:
+    return Table.of(
+        shares.to_frame("waste"),
+        ("Waste", "kind", WASTE.__getitem__),
+        ("The dearest", "examples", lambda examples: shorten(examples[0]["name"], 100) if examples else ""),
+        ("Calls", "calls", whole),
+        *cost_columns(shares.cost_unit),
+        labels=2,
+    )
 
 
 def breakdown_blocks(arms: Mapping[str, Breakdown], cost_name: str) -> list[Block]:
@@ -49,9 +52,7 @@ def breakdown_blocks(arms: Mapping[str, Breakdown], cost_name: str) -> list[Bloc
             Text(f"{first_name}: reading {dearest.name} is {percent(dearest.share)} of the {cost_name}.")
         )
     for name, arm in arms.items():
-        lists = {"File": arm.files, "Command": arm.commands, "Tool": arm.tools}
-        tables = [carried_table(title, rows[:_NAMED], arm.cost_unit) for title, rows in lists.items() if rows]
-        tables += [waste_table(arm.waste, arm.cost_unit)] if arm.waste else []
+        tables = carried_tables(arm, _NAMED) + ([waste_table(arm)] if arm.waste else [])
         if tables:
             note = Text(f"{CARRIED_NOTE} These are sums over {arm.trajectories:,} rollouts.", aside=True)
             blocks.append(Fold(f"{name}: by file, command and tool, and what was wasted", [note, *tables]))
@@ -59,15 +60,18 @@ def breakdown_blocks(arms: Mapping[str, Breakdown], cost_name: str) -> list[Bloc
 
 
 def _categories(arms: Mapping[str, Breakdown]) -> Table:
-    header = ["A rollout's mean"]
-    columns = [[*CATEGORIES.values(), "Total"]]
+    import pandas as pd
+
+    frame = pd.DataFrame({"title": [*CATEGORIES.values(), "Total"]})
+    columns: list[Column] = [("A rollout's mean", "title", str)]
     for name, arm in arms.items():
-        tokens = [part.tokens for part in arm.categories.values()]
-        costs = [part.cost for part in arm.categories.values()]
-        header += [f"{name}: tokens", "Cost", "Share"]
+        parts = arm.to_frame()
+        means = parts[["tokens", "cost"]] / arm.trajectories
+        means.loc[len(means)] = means.sum()
+        frame = frame.join(means.join(parts["share"]).add_prefix(name))
         columns += [
-            [f"{count / arm.trajectories:,.0f}" for count in (*tokens, sum(tokens))],
-            [money(cost / arm.trajectories, arm.cost_unit) for cost in (*costs, arm.cost)],
-            [*(percent(part.share) for part in arm.categories.values()), ""],
+            (f"{name}: tokens", f"{name}tokens", whole),
+            ("Cost", f"{name}cost", partial(money, unit=arm.cost_unit)),
+            ("Share", f"{name}share", lambda share: "" if share is None else percent(share)),
         ]
-    return Table(header, list(zip(*columns, strict=True)))
+    return Table.of(frame, *columns)

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from envopt.core.values import Json
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 Tone = Literal["good", "bad", "unsure", "plain"]
+Column = tuple[str, str, Callable[[Any], str]]
+"""A heading, the frame's column that stands under it, and how to write a value. An unknown one is None."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,12 @@ class Table:
     rows: Sequence[Sequence[str]]
     labels: int = 1
     """How many columns, from the left, hold words. The others hold figures, and align right."""
+
+    @classmethod
+    def of(cls, frame: "DataFrame", *columns: Column, labels: int = 1) -> Self:
+        values = frame.astype(object).where(frame.notna(), None)
+        cells = [map(write, values[name]) for _, name, write in columns]
+        return cls([heading for heading, _, _ in columns], list(zip(*cells, strict=True)), labels)
 
 
 @dataclass(frozen=True)

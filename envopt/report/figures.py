@@ -14,6 +14,10 @@ def money(amount: float | None, unit: CostUnit | None = "usd") -> str:
     return str(Cost(amount=amount, unit=unit or "usd"))
 
 
+def whole(number: float | None) -> str:
+    return UNKNOWN if number is None else f"{number:,.0f}"
+
+
 def percent(fraction: float | None) -> str:
     return UNKNOWN if fraction is None else f"{fraction:z.1%}"
 

@@ -1,15 +1,17 @@
 """The terminal summary of `profile`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from envopt.analysis.breakdown import CATEGORIES
 from envopt.analysis.groups import Change, Group
 from envopt.analysis.profile import Profile
 from envopt.core.display import counted
+from envopt.core.frames import frame_of
 from envopt.core.values import CostUnit
-from envopt.report.costs import CARRIED_NOTE, carried_table, waste_table
-from envopt.report.document import Block, Bullets, Document, Section, Table, Text
-from envopt.report.figures import UNKNOWN, money, percent
+from envopt.report.costs import CARRIED_NOTE, carried_tables, cost_columns, waste_table
+from envopt.report.document import Block, Bullets, Column, Document, Section, Table, Text
+from envopt.report.figures import UNKNOWN, money, percent, whole
 from envopt.report.text import terminal
 
 _NAMED = 8
@@ -18,12 +20,10 @@ _NAMED = 8
 def profile_text(profile: Profile) -> str:
     unit = profile.cost_unit
     sections = [Section("Where it went", _categories(profile))] if profile.model_calls else []
-    lists = {"File": profile.files, "Command": profile.commands, "Tool": profile.tools}
-    carried = [carried_table(title, rows[:_NAMED], unit) for title, rows in lists.items() if rows]
-    if carried:
+    if carried := carried_tables(profile, _NAMED):
         sections.append(Section("What was read", [Text(CARRIED_NOTE), *carried]))
     if profile.waste:
-        sections.append(Section("Waste", [waste_table(profile.waste, unit)]))
+        sections.append(Section("Waste", [waste_table(profile)]))
     sections += [
         Section(f"By {name}", [_groups(name, groups, unit)]) for name, groups in profile.groups.items()
     ]
@@ -70,31 +70,26 @@ def _lead(profile: Profile) -> list[Block]:
 
 
 def _categories(profile: Profile) -> list[Block]:
-    rows = [
-        (CATEGORIES[name], f"{part.tokens:,}", money(part.cost, profile.cost_unit), percent(part.share))
-        for name, part in profile.categories.items()
-    ]
-    return [Table(("Category", "Tokens", "Cost", "Share"), rows)]
+    named: list[Column] = [("Category", "name", CATEGORIES.__getitem__), ("Tokens", "tokens", whole)]
+    return [Table.of(profile.to_frame(), *named, *cost_columns(profile.cost_unit))]
 
 
 def _groups(title: str, groups: Sequence[Group], unit: CostUnit) -> Table:
-    def known(cost: float, group: Group) -> str:
-        if group.unpriced_calls == group.model_calls:
-            return UNKNOWN
-        return ("at least " if group.unpriced_calls else "") + money(cost, unit)
-
-    rows = [
-        (
-            group.name,
-            f"{group.sessions:,}",
-            f"{group.model_calls:,}",
-            f"{sum(dict(group.tokens).values()):,}",
-            known(group.cost, group),
-            known(group.cost_per_session, group),
-        )
-        for group in groups
-    ]
-    return Table((title.capitalize(), "Sessions", "Model calls", "Tokens", "Cost", "A session"), rows)
+    frame = frame_of(Group, groups)
+    frame["tokens"] = frame.filter(like="tokens.").sum(axis="columns")
+    for column in ("cost", "cost_per_session"):
+        written = frame[column].map(partial(money, unit=unit)).astype(str)
+        written = written.mask(frame.unpriced_calls > 0, "at least " + written)
+        frame[column] = written.mask(frame.unpriced_calls == frame.model_calls, UNKNOWN)
+    return Table.of(
+        frame,
+        (title.capitalize(), "name", str),
+        ("Sessions", "sessions", whole),
+        ("Model calls", "model_calls", whole),
+        ("Tokens", "tokens", whole),
+        ("Cost", "cost", str),
+        ("A session", "cost_per_session", str),
+    )
 
 
 def _change(change: Change, unit: CostUnit) -> Section:

@@ -1,15 +1,16 @@
 """A document as a terminal summary and as Markdown, and rows as CSV. In all three, text stays text."""
 
-import csv
-import io
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
 from envopt.core.display import plain, shorten
 from envopt.report.document import Block, Bullets, Code, Document, Explorer, Fold, Table, Text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _WIDTH = 110
 _WIDEST_CELL = 60
@@ -105,15 +106,13 @@ def _markdown_table(table: Table) -> str:
     return text + (f"\n\n{left_out:,} more rows are in the page and the CSV file." if left_out > 0 else "")
 
 
-def spreadsheet(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def spreadsheet(records: "DataFrame") -> str:
     """CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe; numbers stay numbers."""
-    output = io.StringIO()
-    csv.writer(output).writerows([_inert(cell) for cell in row] for row in (header, *rows))
-    return output.getvalue()
+    return str(records.map(_inert, na_action="ignore").to_csv(index=False, lineterminator="\r\n"))
 
 
-def _inert(cell: object) -> object:
+def _inert(cell: object) -> str:
     if not isinstance(cell, str):
-        return cell
+        return str(cell)
     text = plain(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t") else text

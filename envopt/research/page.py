@@ -1,5 +1,6 @@
 """The report on a research run: the snapshot of its `watch` page, and its scores as data."""
 
+from envopt.core.frames import frame_of
 from envopt.core.values import Value
 from envopt.report.content import Content, Report
 from envopt.report.document import Document, Section, Table, Tile
@@ -47,9 +48,7 @@ def content(run: Run, name: str, redacted: bool) -> Content:
         spent_usd=status.spent_usd,
         scores=tuple(scores),
     )
-    return Content(
-        report, document, list(Score.model_fields), [list(dict(score).values()) for score in scores]
-    )
+    return Content(report, document, frame_of(Score, scores))
 
 
 def _score(submission: Submission, alias: str | None) -> Score:
@@ -64,10 +63,14 @@ def _score(submission: Submission, alias: str | None) -> Score:
 
 
 def _figures_only(final: float | None, spent_usd: float, scores: list[Score]) -> Document:
-    rows = [(s.approach, str(s.round), s.submission, "" if s.score is None else str(s.score)) for s in scores]
+    table = Table.of(
+        frame_of(Score, scores),
+        *((name.capitalize(), name, str) for name in ("approach", "round", "submission")),
+        ("Score", "score", lambda score: "" if score is None else str(score)),
+    )
     return Document(
         title="envopt research",
         verdict="There is no final score." if final is None else f"Best score: {final}.",
         tiles=[Tile("Spent", money(spent_usd))],
-        sections=[Section("Submissions", [Table(("Approach", "Round", "Submission", "Score"), rows)])],
+        sections=[Section("Submissions", [table])],
     )

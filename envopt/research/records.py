@@ -1,12 +1,16 @@
 """What a research run records. These are its official scores: no sandbox can reach them."""
 
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from envopt.core.frames import frame_of
 from envopt.core.values import Json, Value
 from envopt.store.run import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Record(Value):
@@ -154,6 +158,11 @@ class ResearchResult(Value):
     """Of the transcripts of agents that were not metered."""
     isolated: bool = True
     best: Winner | None
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each submission, read from the run's folder."""
+        with Run.open(Path(self.run)) as run:
+            return frame_of(Submission, Submission.every(run))
 
 
 def ranked(run: Run) -> list[Submission]:

@@ -21,7 +21,7 @@ _FORMATS: dict[str, Callable[[Content], str]] = {
     "html": lambda content: page(content.document),
     "md": lambda content: markdown(content.document),
     "json": lambda content: content.report.model_dump_json(indent=1, exclude={"files"}) + "\n",
-    "csv": lambda content: spreadsheet(content.csv_header, content.csv_rows),
+    "csv": lambda content: spreadsheet(content.records),
 }
 
 

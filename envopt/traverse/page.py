@@ -51,8 +51,7 @@ def content(run: Run, name: str, redacted: bool) -> Content:
         verdict=(document.verdict, *verdicts(result)),
         **{key: value for key, value in result if key in TraverseReport.model_fields},
     )
-    rows = [[getattr(episode, column) for column in COLUMNS] for episode in result.episodes]
-    return Content(report, document, COLUMNS, rows)
+    return Content(report, document, result.to_frame()[list(COLUMNS)])
 
 
 def _redact(alias: Aliases, episode: Episode) -> Episode:

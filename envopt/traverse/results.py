@@ -3,13 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from envopt.analysis.intervals import Interval, change_interval, saving_interval
 from envopt.budget.ledger import Ledger
+from envopt.core.frames import frame_of
 from envopt.core.values import CostUnit, Json, Status, Value
 from envopt.store.run import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Episode(Value):
@@ -125,6 +130,10 @@ class TraverseResult(Value):
     comparisons: list[Contrast]
     worse: dict[str, list[str]]
     """For each compared variant, the environments where it is shown to be worse."""
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each episode."""
+        return frame_of(Episode, self.episodes)
 
 
 def read_traverse(run: Run, redact: Callable[[Episode], Episode] | None = None) -> TraverseResult:

@@ -1,22 +1,24 @@
 """The words and tables of a traverse result, the same in the terminal and on the page."""
 
+from functools import partial
+
 from envopt.core.display import counted
+from envopt.core.frames import frame_of
 from envopt.report.document import Table
 from envopt.report.figures import UNKNOWN, money
-from envopt.traverse.results import Contrast, Difference, TraverseResult
+from envopt.traverse.results import Contrast, Difference, Summary, TraverseResult
 
 
 def summary_table(result: TraverseResult) -> Table:
     cost = "Estimated cost" if result.estimated else "Cost"
-    rows = [
-        (
-            *(row.environment, row.variant, row.metric, str(row.episodes), f"{row.solved:.0%}"),
-            *(f"{row.score:.2f}", f"{row.actions:.1f}", money(row.cost, result.cost_unit)),
-        )
-        for row in result.summaries
-    ]
-    return Table(
-        ("Environment", "Variant", "Metric", "Episodes", "Solved", "Score", "Actions", cost), rows, 3
+    return Table.of(
+        frame_of(Summary, result.summaries),
+        *((name.capitalize(), name, str) for name in ("environment", "variant", "metric", "episodes")),
+        ("Solved", "solved", "{:.0%}".format),
+        ("Score", "score", "{:.2f}".format),
+        ("Actions", "actions", "{:.1f}".format),
+        (cost, "cost", partial(money, unit=result.cost_unit)),
+        labels=3,
     )
 
 

@@ -273,3 +273,16 @@ def test_the_command_prints_text_as_text(tmp_path):
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "$220.00" in text and "observational" in text and "\\x1b[2J[red]a.csv" in text
     assert json.loads(subprocess.check_output([*command, "--json"]))["tokens"]["input"] == 200
+
+
+def test_a_profile_gives_its_tables_as_frames(tmp_path):
+    replies = [reply("a"), reply("b", output=30, session="t", day="2026-03-09")]
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, replies)))
+    result = profile(tmp_path, price=PRICE, by="week")
+    assert result.to_frame().cost.sum() == pytest.approx(240)
+    weeks = result.to_frame("week")[["name", "tokens.output", "cost"]]
+    assert weeks.to_numpy().tolist() == [["2026-03-02", 10, 110], ["2026-03-09", 30, 130]]
+    assert list(result.to_frame("files").name) == []
+    for table, message in (("model", "not grouped by model"), ("cost", "no table 'cost'")):
+        with pytest.raises(BadInput, match=message):
+            result.to_frame(table)

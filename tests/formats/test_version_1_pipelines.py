@@ -28,6 +28,13 @@ OUTCOMES = {
     "research": (lambda result: (result.rounds, result.best.score), (2, 30)),
     "traverse": (lambda result: [episode.solved for episode in result.episodes], [True] * 3),
 }
+FRAMES = {
+    "optimize": ("decision", {"discarded", "kept"}),
+    "evaluate": ("passed", {True}),
+    "transfer": ("test.pairs", {3}),
+    "research": ("grade.score", {30}),
+    "traverse": ("solved", {True}),
+}
 every_pipeline = pytest.mark.parametrize("pipeline", OUTCOMES)
 every_workspace = pytest.mark.parametrize("workspace", ["applied", "applied-shared"])
 
@@ -68,8 +75,11 @@ def test_finished_and_stopped_runs_are_reported_on(pipeline):
 @every_pipeline
 def test_a_finished_run_gives_its_result_and_calls_no_model(pipeline, server):
     outcome, expected = OUTCOMES[pipeline]
-    assert outcome(api.resume(pipeline)) == expected
+    result = api.resume(pipeline)
+    assert outcome(result) == expected
     assert not server.requests
+    column, values = FRAMES[pipeline]
+    assert set(result.to_frame()[column]) >= values
 
 
 @pytest.mark.isolation

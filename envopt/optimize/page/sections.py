@@ -6,6 +6,7 @@ from functools import partial
 from envopt.analysis.intervals import Interval
 from envopt.analysis.statistics import Arm, Comparison
 from envopt.core.display import counted, shorten
+from envopt.core.frames import frame_of
 from envopt.core.values import Json
 from envopt.optimize.page import charts
 from envopt.optimize.page.gather import gather
@@ -46,6 +47,8 @@ _TOKENS = ("input", "cache_read", "cache_write", "output")
 
 
 def content(run: Run, name: str, redacted: bool) -> Content:
+    import pandas as pd
+
     rollouts = list(run.rollouts())
     report, arms = gather(run, rollouts, "RUN" if redacted else name)
     alias = Aliases()
@@ -59,18 +62,14 @@ def content(run: Run, name: str, redacted: bool) -> Content:
             return "control" if layer else "bare"
         return alias("layer", layer) if redacted else f"layer {layer[:12]}"
 
-    rows = [
-        (
-            alias("task", rollout.task) if redacted else rollout.task,
-            arm_name(rollout.layer),
-            *(getattr(rollout, figure) for figure in _FIGURES),
-            *(getattr(rollout.usage, bucket) if rollout.cost_unit == "usd" else None for bucket in _TOKENS),
-            *(() if redacted else (rollout.prompt, rollout.answer, rollout.detail)),
-        )
-        for rollout in rollouts
-    ]
-    header = ("task", "arm", *_FIGURES, *_TOKENS, *(() if redacted else ("prompt", "answer", "detail")))
-    return Content(report, _document(report, transcripts), header, rows)
+    # As objects, so that a count stays whole in a column that has unknown ones.
+    rows = [dict(r) | (dict(r.usage) if r.cost_unit == "usd" else {}) for r in rollouts]
+    columns = ["task", "layer", *_FIGURES, *_TOKENS, *(() if redacted else ("prompt", "answer", "detail"))]
+    records = pd.DataFrame(rows, columns=columns, dtype=object).rename(columns={"layer": "arm"})
+    records["arm"] = records["arm"].map(arm_name)
+    if redacted:
+        records["task"] = records["task"].map(partial(alias, "task"))
+    return Content(report, _document(report, transcripts), records)
 
 
 def _transcripts(run: Run, tasks: Sequence[TaskReport], arms: list[list[Rollout]]) -> list[list[Json | None]]:
@@ -189,25 +188,25 @@ def _steps(report: LayerReport) -> list[Block]:
     if not report.steps:
         return []
     cost, passed = (name.capitalize() for name in _names(report))
-    rows = [
-        (
-            str(step.step),
-            _decision(step),
-            step.reason.partition(" (")[0] if report.test and report.test.unreliable else step.reason,
-            money(step.cost, report.cost_unit),
-            percent(step.pass_rate),
-        )
-        for step in report.steps
-    ]
+    unreliable = report.test and report.test.unreliable
+    table = Table.of(
+        frame_of(StepReport, report.steps),
+        ("Step", "step", str),
+        ("Decision", "decision", _decision),
+        ("Why", "reason", lambda reason: reason.partition(" (")[0] if unreliable else reason),
+        (cost, "cost", partial(money, unit=report.cost_unit)),
+        (passed, "pass_rate", percent),
+        labels=3,
+    )
     draw = partial(charts.steps_chart, report.steps, report.cost_unit, (f"{cost} a task", passed))
     chart = Chart(
         "By step, on the validation tasks. They chose the layer, so only the test tasks prove a saving.", draw
     )
-    return [chart, Table(("Step", "Decision", "Why", cost, passed), rows, labels=3)]
+    return [chart, table]
 
 
-def _decision(step: StepReport) -> str:
-    return "bare workspace" if step.decision == "baseline" else step.decision.replace("_", " ")
+def _decision(decision: str) -> str:
+    return "bare workspace" if decision == "baseline" else decision.replace("_", " ")
 
 
 def _breakdown(report: LayerReport) -> list[Block]:
@@ -334,7 +333,7 @@ def _spend(report: LayerReport) -> list[Block]:
 
 
 def _change(step: StepReport) -> Block:
-    title = f"Step {step.step}: {_decision(step)}"
+    title = f"Step {step.step}: {_decision(step.decision)}"
     blocks: list[Block] = [Text(step.reason)] if step.reason else []
     if step.notes:
         blocks += [Text("The researcher's reasons:", aside=True), Code(step.notes)]
