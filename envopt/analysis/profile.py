@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import TYPE_CHECKING, get_args
 
 from envopt.analysis.breakdown import Breakdown, Shares
 from envopt.analysis.groups import Change, Group, Grouping, Spending, Tokens
@@ -48,7 +48,7 @@ class Profile(Shares):
         if table in get_args(Grouping):
             if table not in self.groups:
                 raise BadInput(f"this profile is not grouped by {table}: make it with by={table!r}")
-            return frame_of(Group, self.groups[cast(Grouping, table)])
+            return frame_of(Group, self.groups[table])
         return super().to_frame(table)
 
 
