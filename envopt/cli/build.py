@@ -8,6 +8,7 @@ import click
 
 from envopt.cli.options import repository_options, selection_options
 from envopt.cli.output import json_option, show
+from envopt.cli.progress import show_build_progress
 from envopt.core.display import counted
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Compile a workspace into a layer: a guide, a brief, a catalog and a mirror. Needs no model."""
     from envopt import api
 
-    built = api.build(workspace, out, **options)
+    with show_build_progress():
+        built = api.build(workspace, out, **options)
     install = shlex.join(["envopt", "apply", str(out), str(workspace)])
     lines = [
         f"Wrote the layer, by the recipe {built.recipe}. To use it: {install}" + " --mcp" * bool(built.tools)

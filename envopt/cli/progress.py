@@ -4,9 +4,11 @@ Any pipeline's events show here: `stage` (title, and the total to be done), `not
 and `rollout` or `progress`, which each count one toward the stage's total.
 """
 
+import logging
 import os
 import shlex
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from envopt.store.run import Event
 
 PLAIN_SECONDS = 10
+QUIET_SECONDS = 5
 
 
 class Progress:
@@ -46,6 +49,10 @@ class Progress:
         elif event.kind == "waiting" and not self._run:
             self._run = shlex.quote(data["run"])
             self._print(f"A turn is waiting for the external agent: envopt external next {self._run}")
+        self._update()
+
+    def say(self, title: str) -> None:
+        self._title = title
         self._update()
 
     @contextmanager
@@ -84,3 +91,35 @@ def show_progress() -> Iterator[Progress]:
 
     with Console(stderr=True).status("Starting") as status:
         yield Progress(status)
+
+
+@contextmanager
+def show_build_progress() -> Iterator[None]:
+    """The compiler logs each file and table that it comes to. A long build shows the latest one."""
+    log, latest, ended = logging.getLogger("envopt.progress"), _Latest(), threading.Event()
+    started = time.monotonic()
+
+    def tick(progress: Progress) -> None:
+        while not ended.wait(0.5):
+            if (seconds := time.monotonic() - started) > QUIET_SECONDS:
+                progress.say(f"{latest.text} ({seconds:.0f} s)")
+
+    log.setLevel(logging.INFO)
+    log.addFilter(latest)
+    with show_progress() as progress:
+        ticker = threading.Thread(target=tick, args=(progress,), daemon=True)
+        ticker.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            ticker.join()
+            log.removeFilter(latest)
+
+
+class _Latest(logging.Filter):
+    text = "Looking at the files"
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        self.text = record.getMessage()
+        return False

@@ -7,6 +7,7 @@ import click
 
 from envopt.cli.build import LISTED, describe_coverage
 from envopt.cli.output import json_option, show
+from envopt.cli.progress import show_build_progress
 
 
 @click.command("refresh")
@@ -17,7 +18,8 @@ def command(workspace: Path, check: bool, as_json: bool) -> None:
     """Rebuild what changed in a workspace that has a layer applied."""
     from envopt import api
 
-    result = api.refresh(workspace, check=check)
+    with show_build_progress():
+        result = api.refresh(workspace, check=check)
     changes = result.changes
     lines = [
         f"{kind}: {path}"

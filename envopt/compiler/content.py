@@ -1,7 +1,7 @@
 """What a reader makes of one file: tables, passages and notes."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import IO, Literal
 
 Cell = str | int | float | None
 """Ready for SQLite: an int fits 64 bits, a float is finite, and a string can be encoded as UTF-8."""
@@ -67,6 +67,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     member: str = ""
     """The path inside an archive, or the attachment, that it came from."""
+    rest: IO[bytes] | None = None
+    """Of a table too long for memory: a file with the rows after `rows`, as a series of pickled lists."""
 
 
 @dataclass

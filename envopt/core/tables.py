@@ -76,10 +76,14 @@ def parse_grids(data: bytes, suffix: str = "") -> list[Grid]:
     if is_binary(data):
         raise BadInput("damaged, or neither delimited text nor a workbook")
     text, encoding = decode_naming(data)
-    grid = parse_delimited(text, "\t" if suffix in (".tsv", ".tab") else ",")
+    grid = parse_delimited(text, usual_separator(suffix))
     if not encoding.startswith("utf"):
         grid.warnings.append(f"not UTF-8; read as {encoding}")
     return [grid]
+
+
+def usual_separator(suffix: str) -> str:
+    return "\t" if suffix.lower() in (".tsv", ".tab") else ","
 
 
 def parse_delimited(text: str, usual: str = ",") -> Grid:

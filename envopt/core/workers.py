@@ -27,7 +27,8 @@ MOST_WORKERS = 4
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, seconds: int = JOB_SECONDS) -> None:
+        self._seconds = seconds
         self._count = min(os.cpu_count() or 1, MOST_WORKERS)
         self._threads = ThreadPoolExecutor(self._count)
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
@@ -64,7 +65,7 @@ class Workers:
         except queue.Empty:
             process = self._start()
         assert process.stdin and process.stdout
-        timer = threading.Timer(JOB_SECONDS, process.kill)
+        timer = threading.Timer(self._seconds, process.kill)
         timer.start()
         try:
             pickle.dump((function, job), process.stdin)

@@ -3,8 +3,11 @@
 import json
 import pickle
 import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from envopt.compiler.catalog import glossary, pieces
 from envopt.compiler.content import Table, Unreadable
@@ -83,7 +86,7 @@ def read_outline(reading: Reading) -> Outline:
     parents = {link.parent for table in tables for link in table.links}
     shapes = []
     for number, table in enumerate(tables):
-        _keep(reading.spool.with_suffix(f".{number}"), table)
+        _keep(reading.spool.with_suffix(f".{number}"), replace(table, rest=None), table.rest)
         is_linked = bool(table.links) or table.name in parents
         shapes.append(Shape(table.name, [column.name for column in table.columns], is_linked))
     _keep(reading.spool.with_suffix(".text"), text)
@@ -91,9 +94,13 @@ def read_outline(reading: Reading) -> Outline:
     return Outline(shapes, bool(text), entries, mentions, content.notes, has_secrets=has_secrets)
 
 
-def spooled_table(spool: Path, number: int) -> Table:
-    table: Table = pickle.loads(spool.with_suffix(f".{number}").read_bytes())
-    return table
+def spooled_batches(spool: Path, number: int) -> Iterator[Table]:
+    """The table with its first rows, and if it is a long one, again with each later batch of them."""
+    with spool.with_suffix(f".{number}").open("rb") as file:
+        table: Table = pickle.load(file)
+        yield table
+        while file.peek(1):
+            yield replace(table, rows=pickle.load(file))
 
 
 def spooled_text(spool: Path) -> list[Piece]:
@@ -101,5 +108,10 @@ def spooled_text(spool: Path) -> list[Piece]:
     return text
 
 
-def _keep(path: Path, value: Any) -> None:
-    path.write_bytes(pickle.dumps(value))
+def _keep(path: Path, value: Any, rest: IO[bytes] | None = None) -> None:
+    with path.open("wb") as file:
+        pickle.dump(value, file)
+        if rest:
+            with rest:
+                rest.seek(0)
+                shutil.copyfileobj(rest, file)

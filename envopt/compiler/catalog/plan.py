@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import closing
 from itertools import chain
 from pathlib import PurePosixPath
@@ -105,15 +105,18 @@ def _unique(wishes: list[_Wish]) -> list[str]:
     namesakes: dict[str, set[_Wish]] = defaultdict(set)
     for wish in wishes:
         namesakes[wish.stem].add(wish._replace(own=""))
+    places = Counter((stem, rival.folders) for stem, rivals in namesakes.items() for rival in rivals)
+    holding = Counter(
+        (stem, name) for stem, rivals in namesakes.items() for x in rivals for name in {*x.folders}
+    )
     names: dict[str, None] = {}
     with closing(sqlite3.connect(":memory:")) as db:
         for wish in wishes:
-            rivals = namesakes[wish.stem]
-            telling = [name for name in wish.folders if not all(name in rival.folders for rival in rivals)]
+            telling = [name for name in wish.folders if holding[wish.stem, name] < len(namesakes[wish.stem])]
             dates = [name for name in telling if name[:1].isdigit()]
-            is_twin = sum(rival.folders == wish.folders for rival in rivals) > 1
-            places = (name for name in telling if name not in dates)
-            base = _joined(*places, wish.stem, *dates, wish.suffix if is_twin else "", wish.own)
+            is_twin = places[wish.stem, wish.folders] > 1
+            named = (name for name in telling if name not in dates)
+            base = _joined(*named, wish.stem, *dates, wish.suffix if is_twin else "", wish.own)
             base = base if _is_plain(db, base) else _joined("t", base)
             numbered = (f"{base}_{number}" for number in range(2, len(wishes) + 2))
             names[next(name for name in chain([base], numbered) if name not in names)] = None

@@ -1,15 +1,16 @@
 """What a table holds, worked out in a worker: its columns' values, the words to index, and possible keys."""
 
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from envopt.compiler import content
-from envopt.compiler.catalog.outline import spooled_table
+from envopt.compiler.catalog.outline import spooled_batches
+from envopt.compiler.catalog.overflow import Overflow, lowest_hashes
 from envopt.compiler.programs.ws.records import CELL, LABEL, Cell, Column, Item, Join, word_id
 from envopt.compiler.programs.ws.words import clip, words
 
@@ -19,7 +20,8 @@ CATEGORIES = 150
 """A column with no more values than this, and those repeated, sorts its rows into kinds."""
 KEPT_VALUES = 12
 SAMPLE = 24
-LARGEST_KEY = 20_000
+TALLIED_VALUES = 1_000_000
+"""Shared by the columns of a table. In later batches of rows, a new value is only counted."""
 _IDENTIFIER = re.compile(
     r"(^|_)(id|key|no|nr|num|number|code|zip|ref|sku|year|season)($|_)|[a-z]id$", re.IGNORECASE
 )
@@ -57,28 +59,42 @@ class _Tally:
     """The column as each file that has values in it describes it."""
     counts: Counter[Cell] = field(default_factory=Counter)
     first_rows: dict[Cell, int] = field(default_factory=dict)
+    overflow: Overflow | None = None
 
-    def add(self, column: content.Column, values: Sequence[Cell], offset: int) -> None:
-        self.counts.update(values)
-        if any(value is not None for value in values):
+    def add(self, column: content.Column, values: Sequence[Cell], offset: int, room: int) -> None:
+        if column not in self.variants[-1:] and any(value is not None for value in values):
             self.variants.append(column)
+        if len(self.counts) >= room:
+            self.counts.setdefault(None, 0)
+            self.counts.update(filter(self.counts.__contains__, values))
+            self.overflow = self.overflow or Overflow()
+            self.overflow.add(set(filterfalse(self.counts.__contains__, values)), _may_be_key(column))
+            return
+        self.counts.update(values)
         if column.type != "real":
             firsts = dict(zip(reversed(values), range(offset + len(values), offset, -1), strict=True))
             for value in firsts.keys() & self.first_rows.keys():
                 del firsts[value]
             self.first_rows.update(firsts)
 
+    @property
+    def values(self) -> list[Cell]:
+        """All that it holds, and the extremes of the others."""
+        return [*self.counts, *(self.overflow.ends if self.overflow else ())]
+
 
 def profile_table(parts: list[Part]) -> Profile:
     tallies: list[_Tally] = []
     tables, rows = [], 0
     for part in parts:
-        table = spooled_table(part.spool, part.number)
-        tallies = tallies or [_Tally() for _ in table.columns]
-        for tally, column, values in zip(tallies, table.columns, zip(*table.rows, strict=True), strict=False):
-            tally.add(column, values, rows)
-        rows += len(table.rows)
-        table.rows = []
+        for table in spooled_batches(part.spool, part.number):
+            tallies = tallies or [_Tally() for _ in table.columns]
+            room = min(INDEXED_VALUES, TALLIED_VALUES // len(tallies))
+            columns_of_values = zip(*table.rows, strict=True)
+            for tally, column, values in zip(tallies, table.columns, columns_of_values, strict=False):
+                tally.add(column, values, rows, room)
+            rows += len(table.rows)
+            table.rows = []
         tables.append(table)
     columns = [_column(tally, column) for tally, column in zip(tallies, tables[0].columns, strict=True)]
     indexed = [entry for at, tally in enumerate(tallies) for entry in _entries(at, columns[at], tally)]
@@ -127,8 +143,8 @@ def _column(tally: _Tally, first: content.Column) -> Column:
         doubt = "mixed"
         written = sorted({f"{column.type} {column.unit}".strip() for column in variants})
         notes.append(f"differs between the merged files: {', '.join(written)}")
-    is_ordered = kind != "text" and len({isinstance(value, str) for value in tally.counts}) == 1
-    ordered = [value for value in tally.counts if value is not None] if is_ordered else []
+    is_ordered = kind != "text" and len({kind is str for kind in set(map(type, tally.values))}) == 1
+    ordered: list[Any] = tally.values if is_ordered else []
     common = [
         value for value, _ in tally.counts.most_common(KEPT_VALUES if len(tally.counts) <= KEPT_VALUES else 3)
     ]
@@ -138,7 +154,7 @@ def _column(tally: _Tally, first: content.Column) -> Column:
         type=kind,
         unit=variants[0].unit if len(units) == 1 else "",
         note="; ".join(notes),
-        distinct=len(tally.counts),
+        distinct=len(tally.counts) + (tally.overflow.count() if tally.overflow else 0),
         nulls=nulls,
         values=[
             clip(value, 120) if isinstance(value, str) and len(value) > 120 else value for value in common
@@ -161,15 +177,14 @@ def _source_column(parts: list[Part], columns: list[Column]) -> Column:
 
 def _affinity(tally: _Tally) -> str:
     """One under which SQLite changes no value. With it, `year = '2024'` finds the number too."""
-    types = set(map(type, tally.counts))
-    if types == {int, float} and all(abs(value) < 2**53 for value in tally.counts if isinstance(value, int)):
+    types = set(map(type, tally.values))
+    if types == {int, float} and all(abs(value) < 2**53 for value in tally.values if isinstance(value, int)):
         return "REAL"
     return {str: "TEXT", int: "INTEGER", float: "REAL"}[types.pop()] if len(types) == 1 else ""
 
 
 def _entries(at: int, column: Column, tally: _Tally) -> Iterator[tuple[int, str, int]]:
-    is_identifier = column.type == "integer" and _IDENTIFIER.search(column.name)
-    if column.type != "text" and not is_identifier:
+    if not _may_be_key(column):
         return
     is_category = column.type == "text" and column.distinct <= min(CATEGORIES, tally.counts.total() / 2)
     first = word_id(0, LABEL if is_category else CELL, at)
@@ -180,12 +195,14 @@ def _entries(at: int, column: Column, tally: _Tally) -> Iterator[tuple[int, str,
 
 
 def _key(column: Column, tally: _Tally, rows: int) -> Key | None:
-    is_candidate = column.type == "text" or (column.type == "integer" and _IDENTIFIER.search(column.name))
-    if not is_candidate or column.distinct < 3 or any(map(_is_prose, column.values)):
+    if not _may_be_key(column) or column.distinct < 3 or any(map(_is_prose, column.values)):
         return None
-    hashes = sorted(zlib.crc32(str(value).encode()) for value in tally.counts)
-    # The lowest hashes of a long key still hold the lowest hashes of most columns that refer to it.
-    return Key(column.name, hashes[:SAMPLE], hashes[:LARGEST_KEY] if column.distinct == rows else [])
+    hashes = lowest_hashes(tally.counts, tally.overflow)
+    return Key(column.name, hashes[:SAMPLE], hashes if column.distinct == rows else [])
+
+
+def _may_be_key(column: Column | content.Column) -> bool:
+    return column.type == "text" or (column.type == "integer" and bool(_IDENTIFIER.search(column.name)))
 
 
 def _is_prose(value: Cell) -> bool:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from envopt.compiler.programs.ws.freshness import is_source_name, name_mark, source_digest
+from envopt.compiler.readers.limits import most_bytes, size_problem
 from envopt.compiler.readers.registry import reader_version
 from envopt.core.values import Value
 from envopt.workspace.selection import Selection, is_selected, report_left_out, walk
 
-LARGEST_BYTES = 1 << 30
 _DATALESS = 0x40000000
 """The flag of a file that macOS would download if it were opened."""
 
@@ -116,8 +116,8 @@ def _source(path: Path) -> Source | None:
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
-    if status.st_size > LARGEST_BYTES:
-        return Source(status.st_size, "", problem="larger than 1 GB")
+    if problem := size_problem(status.st_size, most_bytes(path)):
+        return Source(status.st_size, "", problem=problem)
     if getattr(status, "st_flags", 0) & _DATALESS:
         return Source(status.st_size, "", problem="a cloud placeholder: download it")
     try:

@@ -1,10 +1,11 @@
 """Bringing a catalog up to date. A first build is an update of an empty one."""
 
 import json
+import logging
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -30,8 +31,10 @@ from envopt.core.errors import EnvoptError
 from envopt.core.files import digest_json
 from envopt.core.scratch import clear_drafts, draft_folder
 from envopt.core.values import Value
-from envopt.core.workers import JOB_SECONDS, Workers
+from envopt.core.workers import JOB_SECONDS, Done, Workers
 
+log = logging.getLogger("envopt.progress")
+"""Its messages of the level INFO say how far a build has come."""
 _CRASHED = f"its reader crashed, ran out of memory or took over {JOB_SECONDS} s"
 
 
@@ -67,7 +70,7 @@ def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Cov
             draft = scratch / catalog.name
             if stored:
                 shutil.copyfile(catalog, draft)
-            with closing(sqlite3.connect(draft)) as db, Workers() as workers:
+            with closing(sqlite3.connect(draft)) as db, Workers(_seconds(sources)) as workers:
                 # What is deleted may have been private.
                 db.executescript(
                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON"
@@ -151,7 +154,7 @@ class _Update:
         for path in ordered:
             self.spools[path] = self.scratch / str(len(self.spools))
         readings = [Reading(self.sources.root / path, self.spools[path]) for path in ordered]
-        outlines = self.workers.map(read_outline, readings, ahead=len(readings))
+        outlines = _reported("Reading file", ordered, self.workers.map(read_outline, readings, len(readings)))
         return {path: outline or unread(_CRASHED) for path, outline in zip(ordered, outlines, strict=True)}
 
     def _read_again(self, paths: list[str]) -> None:
@@ -165,7 +168,8 @@ class _Update:
         jobs = [
             [Part(path, self.spools[path], number) for path, number in group] for _, group in tables.values()
         ]
-        profiles = self.workers.map(profile_table, jobs, ahead=16)
+        names = [name for name, _ in tables.values()]
+        profiles = _reported("Indexing table", names, self.workers.map(profile_table, jobs, ahead=16))
         for (signature, (name, _)), parts, profile in zip(tables.items(), jobs, profiles, strict=True):
             if profile is None:
                 raise EnvoptError(
@@ -200,6 +204,17 @@ class _Update:
                 writer.write_card(self.db, number, item)
             joined = [(number, numbers[join.parent], join.declared) for join in item.joins]
             self.db.executemany("INSERT INTO _joins VALUES (?, ?, ?)", joined)
+
+
+def _seconds(sources: Sources) -> int:
+    """For one job: a second for each MB of the largest file, if that is more than usual."""
+    return max([JOB_SECONDS, *(file.size // 10**6 for file in sources.files.values() if not file.problem)])
+
+
+def _reported(title: str, names: Sequence[str], results: Iterator[Done]) -> Iterator[Done]:
+    for number, name in enumerate(names, 1):
+        log.info("%s %d of %d: %s", title, number, len(names), name)
+        yield next(results)
 
 
 def _stored(catalog: Path) -> Sources | None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from envopt.compiler.catalog.outline import is_readme, spooled_table
+from envopt.compiler.catalog.outline import is_readme, spooled_batches
 from envopt.compiler.catalog.profile import Key, Part, Profile
 from envopt.compiler.programs.ws.catalog import quote
 from envopt.compiler.programs.ws.records import (
@@ -32,8 +32,10 @@ def add_table(
     db.execute(f"CREATE TABLE {quote(item.name)} ({declared})")
     insert = f"INSERT INTO {quote(item.name)} VALUES ({', '.join('?' * len(item.columns))})"
     for part in parts:
-        rows = spooled_table(part.spool, part.number).rows
-        db.executemany(insert, ((*row, part.path) for row in rows) if len(parts) > 1 else rows)
+        for batch in spooled_batches(part.spool, part.number):
+            db.executemany(
+                insert, ((*row, part.path) for row in batch.rows) if len(parts) > 1 else batch.rows
+            )
     _add_words(db, [(word_id(number, 0) + key, text, row) for key, text, row in profile.words])
 
 

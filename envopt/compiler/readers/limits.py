@@ -11,6 +11,10 @@ from envopt.core.tables import OLE_MAGIC, ZIP_MAGIC
 
 MB = 1_000_000
 MAX_FILE_BYTES = 200 * MB
+DELIMITED = (".csv", ".tsv", ".tab", ".psv")
+STREAMED_BYTES = 20 * MB
+"""Delimited text that is larger is read a chunk at a time."""
+MAX_STREAMED_BYTES = 10_000 * MB
 MAX_EXPANDED_BYTES = 500 * MB
 MAX_EXPANSION = 200
 """Times its size, for an archive that expands to more than `SMALL_BYTES`."""
@@ -46,10 +50,8 @@ def check_file(path: Path) -> bytes:
         raise Unreadable("not a regular file")
     if path.suffix.lower() in _CLOUD_SUFFIXES or getattr(status, "st_flags", 0) & _DATALESS:
         raise Unreadable("a cloud placeholder; download or export the file itself")
-    if status.st_size > MAX_FILE_BYTES:
-        raise Unreadable(
-            f"too large: {status.st_size // MB:,} MB, and the limit is {MAX_FILE_BYTES // MB} MB"
-        )
+    if problem := size_problem(status.st_size, most_bytes(path)):
+        raise Unreadable(problem)
     if path.name.startswith("~$"):
         raise Unreadable("an Office lock file")
     with path.open("rb") as file:
@@ -62,6 +64,14 @@ def check_file(path: Path) -> bytes:
     if head and not head.strip(b"\0"):
         raise Unreadable("only zero bytes: a cloud placeholder, or an unfinished download")
     return head
+
+
+def most_bytes(path: Path) -> int:
+    return MAX_STREAMED_BYTES if path.suffix.lower() in DELIMITED else MAX_FILE_BYTES
+
+
+def size_problem(size: int, limit: int) -> str:
+    return f"too large: {size // MB:,} MB, and the limit is {limit // MB:,} MB" if size > limit else ""
 
 
 def check_zip(path: Path) -> None:

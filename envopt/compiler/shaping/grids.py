@@ -277,4 +277,8 @@ def _location(stack: Stack) -> str:
 def _mention_totals(tables: list[Table]) -> None:
     for table, following in pairwise(tables):
         if following.kind == "totals":
-            table.notes.append(f"{counted(len(following.rows), 'total row')} kept apart, so SUM is right")
+            table.notes.append(totals_note(following))
+
+
+def totals_note(totals: Table) -> str:
+    return f"{counted(len(totals.rows), 'total row')} kept apart, so SUM is right"

@@ -11,6 +11,8 @@ from envopt.compiler.shaping.totals import find_totals
 from envopt.compiler.shaping.values import PADDING, is_label, is_value, number_in
 from envopt.core.display import counted
 
+NO_HEADER = "no header row; the first row is data"
+
 
 @dataclass
 class Part:
@@ -55,25 +57,28 @@ def prepare(block: Block, decimal: str) -> Part:
     if warning:
         part.warnings.append(warning)
     if not block.header:
-        part.warnings.append("no header row; the first row is data")
-    if wider := _wider_rows(part):
-        part.warnings.append(
-            f"cells beyond the header in {counted(len(wider), 'row')}, first row {wider[0] + 1}"
-        )
+        part.warnings.append(NO_HEADER)
+    if wider := wider_rows(block, part.records):
+        part.warnings.append(wider_warning(len(wider), wider[0]))
     if gap := _doubtful_gap(part):
         part.warnings.append(f"row {gap.number + 1}, after a blank row, may be the header of another table")
     if block.repeated_headers:
-        part.warnings.append(_repeats_warning(block))
+        part.warnings.append(repeats_warning(block))
     _take_strays(part)
     return part
 
 
-def _wider_rows(part: Part) -> list[int]:
+def wider_rows(block: Block, records: list[Line]) -> list[int]:
     """In delimited text, such a row has often slipped at an unquoted separator."""
-    named = max((at for at, labels in enumerate(part.labels) if any(labels)), default=len(part.labels))
-    if part.block.sheet or named >= len(part.labels) - 1:
+    columns = block.labels
+    named = max((at for at, labels in enumerate(columns) if any(labels)), default=len(columns))
+    if block.sheet or named >= len(columns) - 1:
         return []
-    return [line.number for line in part.records if any(line.cells[named + 1 :])]
+    return [line.number for line in records if any(line.cells[named + 1 :])]
+
+
+def wider_warning(count: int, first: int) -> str:
+    return f"cells beyond the header in {counted(count, 'row')}, first row {first + 1}"
 
 
 def _doubtful_gap(part: Part) -> Line | None:
@@ -84,7 +89,7 @@ def _doubtful_gap(part: Part) -> Line | None:
     return next((line for line in gaps if line.filled > 1 and all(map(is_label, line.texts))), None)
 
 
-def _repeats_warning(block: Block) -> str:
+def repeats_warning(block: Block) -> str:
     known = {text for line in block.header for text in line.texts}
     others = dict.fromkeys(
         text for line in block.repeated_headers for text in line.texts if text not in known
