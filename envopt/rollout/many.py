@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from envopt.agents.agent import Agent
 from envopt.agents.runtime import Runtime
 from envopt.budget.account import Account
 from envopt.core.concurrency import together
@@ -50,6 +51,8 @@ class Rollouts:
         self._slots = asyncio.Semaphore(runtime.settings.jobs)
         self._given_up: set[str] = set()
         """Failed every attempt. They are tried again by `resume`, not by each later look at their arm."""
+        self._first = asyncio.Lock()
+        self._tried: set[Agent] = set()
 
     async def run(self, descriptions: Iterable[RolloutDescription], account: Account) -> Recorded:
         """They start in the order given, and come back in it."""
@@ -73,6 +76,18 @@ class Rollouts:
         earlier = RolloutDescription(**description.model_dump(exclude={"judge"}))
         return earlier if self.runtime.run.rollout(earlier.id) else description
 
+    @asynccontextmanager
+    async def _alone_if_first(self, description: RolloutDescription) -> AsyncIterator[None]:
+        """A fault that every rollout would meet is then paid for once, and the others find a warm cache."""
+        agent = description.agent
+        if agent.model and agent not in self._tried:
+            async with self._first:
+                if agent not in self._tried:
+                    yield
+                    self._tried.add(agent)
+                    return
+        yield
+
     async def _one(self, description: RolloutDescription, account: Account) -> None:
         run = self.runtime.run
         if (recorded := run.rollout(description.id)) and (
@@ -80,7 +95,7 @@ class Rollouts:
         ):
             run.announce("progress")
             return
-        async with self._slots:
+        async with self._alone_if_first(description), self._slots:
             for _ in range(ATTEMPTS):
                 await self.runtime.unpaused.wait()
                 rollout = await self._execute(description, account)

@@ -16,6 +16,7 @@ from envopt.core.files import remove_tree
 from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import without_derived
+from envopt.rollout.kept_work import KeptWork, drop_work, find_work, keep_work
 from envopt.rollout.layer import Layer, LayerFault
 from envopt.rollout.layout import TaskLayout
 from envopt.rollout.prepare import prepare
@@ -83,10 +84,13 @@ class Attempt:
         trees, layer = await prepare(self.runtime, self.description, layout, scratch)
         async with open_service_host(self.runtime, trees) as host:
             host = replace(host, layout=layout)
-            session, reply, changes = await self._work(host, trees, layer, scratch)
-            if host.services and changes:
-                changes += await host.services.final_state(scratch / "services")
-            verdict = await self._verdict(host, session, reply, Work(reply.text, trees, changes))
+            if kept := find_work(self.runtime.run, self.description.id):
+                verdict = await self._verify_again(host, trees, kept)
+            else:
+                session, reply, changes = await self._work(host, trees, layer, scratch)
+                if host.services and changes:
+                    changes += await host.services.final_state(scratch / "services")
+                verdict = await self._verdict(host, session, reply, Work(reply.text, trees, changes))
         detail = "; ".join(filter(None, [verdict.detail, *self.faults]))
         self.found.update(passed=verdict.passed, unclear=verdict.unclear, detail=detail)
 
@@ -156,7 +160,21 @@ class Attempt:
             return await asyncio.to_thread(
                 judge_evidence, self.task, [tree.path for tree in work.trees], seen
             )
-        return await verify(host, self.description, work, self.judge_account)
+        try:
+            return await verify(host, self.description, work, self.judge_account)
+        except BaseException:
+            if not (host.services and self.task.check):  # Such a check may need the services as they are now.
+                keep_work(
+                    self.runtime.run, self.description.id, KeptWork(self.found, self.faults, work.changes)
+                )
+            raise
+
+    async def _verify_again(self, host: ServiceHost, trees: tuple[Tree, ...], kept: KeptWork) -> Verdict:
+        self.found, self.faults = kept.found, kept.faults
+        work = Work(kept.found["answer"], trees, kept.changes)
+        verdict = await verify(host, self.description, work, self.judge_account)
+        drop_work(self.runtime.run, self.description.id)
+        return verdict
 
 
 def _without_harness_files(built: Tree) -> Tree:

@@ -1,6 +1,7 @@
 """The `shell` harness against the providers' rules, and against the request types of their own clients."""
 
 import json
+import threading
 from collections.abc import Iterator
 
 import pytest
@@ -153,3 +154,24 @@ def test_a_spend_limit_stops_the_run_and_resume_finishes_it(evaluate, server, tm
         evaluate("anthropic/claude-sonnet-4-6", tasks=5, jobs=1)
     assert len(server.requests) == 3
     assert api.resume(tmp_path / "run").pass_rate == 1 and len(server.bills) == 5
+
+
+def test_the_first_rollout_runs_alone_and_the_others_together(evaluate, server):
+    others = threading.Barrier(3)
+
+    def script(conversation):
+        if "Job 0" in conversation.prompt:
+            return "17" if conversation.outputs else Reply(command="sleep 0.5")
+        others.wait(30)
+        return "17"
+
+    server.script = script
+    assert evaluate("openai/qwen", tasks=4, jobs=4).pass_rate == 1
+    assert ["Job 0" in request.prompt for request in server.requests] == [True, True, False, False, False]
+
+
+def test_a_wrong_key_is_tried_once_however_many_jobs(evaluate, server):
+    server.script = in_turn(Reply(status=401))
+    with pytest.raises(EnvoptError, match="401"):
+        evaluate("openai/qwen", tasks=8, jobs=8)
+    assert len(server.requests) == 1

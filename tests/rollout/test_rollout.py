@@ -8,7 +8,7 @@ from envopt.core.errors import BadInput, EnvoptError
 from envopt.store.run import Run
 from envopt.tasks.answers import ANSWER_REQUEST
 from envopt.workspace.layer import LayerConfig, write_config
-from tests.model_server import KEY, MODEL, PRICE, ModelServer, Reply, in_turn
+from tests.model_server import KEY, MODEL, PRICE, ModelServer, Reply, in_turn, usd
 
 pytestmark = pytest.mark.isolation
 
@@ -149,6 +149,22 @@ def test_the_agent_is_paid_once_though_no_verdict_ever_comes(evaluate, server):
     with pytest.raises(EnvoptError, match="no verdict"):
         evaluate({"rubric": "A poem"}, judged_by(server, "Hmm."), judge=AGENT)
     assert ["<rubric>" in request.prompt for request in server.requests] == [False, True, True, True]
+
+
+@pytest.mark.parametrize("fault", ["Hmm.", Reply("revoked", status=401)])
+def test_resume_judges_the_work_that_got_no_verdict_and_pays_no_agent(evaluate, server, tmp_path, fault):
+    work = in_turn(Reply(command="echo roses > poem; rm a.txt"), "Written.")
+    with pytest.raises(EnvoptError):
+        evaluate(
+            {"rubric": "A poem"}, lambda one: fault if "<rubric>" in one.prompt else work(one), judge=AGENT
+        )
+    paid, server.requests = server.bills[:2], []
+    server.script = in_turn(Reply(command="cat poem; ls"), "VERDICT: PASS")
+    result = api.resume(tmp_path / "run")
+    assert all("Written." in request.prompt for request in server.requests)
+    assert server.requests[-1].outputs == ["roses\npoem"]
+    assert (result.pass_rate, result.cost) == (1, pytest.approx(sum(map(usd, paid))))
+    assert not list((tmp_path / "run/unjudged").iterdir())
 
 
 def test_only_a_task_with_an_answer_asks_for_a_closing_line_and_in_every_arm(evaluate, server, tmp_path):

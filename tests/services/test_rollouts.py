@@ -33,6 +33,18 @@ def add(amount: int) -> str:
     return read()
 server.run("streamable-http", port=int(os.environ["PORT"]))
 """
+FORBIDDING = """
+import uvicorn
+from starlette.responses import Response
+inner = server.streamable_http_app()
+async def app(scope, receive, send):
+    first = await receive() if scope["type"] == "http" else None
+    forbidden, waiting = first and b"tools/call" in first.get("body", b""), [first] * bool(first)
+    async def replay():
+        return waiting.pop() if waiting else await receive()
+    await (Response(status_code=403) if forbidden else inner)(scope, replay, send)
+uvicorn.run(app, port=int(os.environ["PORT"]), log_level="error")
+"""
 
 
 def layer(folder, **config):
@@ -186,6 +198,14 @@ def test_a_live_service_gets_only_the_listed_tools_and_writes_are_recorded(evalu
         live.kill()
         live.wait()
     assert output == "Accepted.\ncount 5" and result.pass_rate == 1
+
+
+def test_a_403_is_an_outage_and_not_the_tools_error(evaluate, declare, workspace, monkeypatch):
+    monkeypatch.setattr("envopt.rollout.many.ATTEMPTS", 1)
+    (workspace / ".services/web.py").write_text(HTTP_SERVER.rpartition("server.run")[0] + FORBIDDING)
+    declare(web={"command": "python3 web.py", "url": "http://127.0.0.1:${PORT}/mcp"})
+    with pytest.raises(EnvoptError, match="HTTP 403"):
+        evaluate("tool read")
 
 
 def listens(port):
