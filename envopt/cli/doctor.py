@@ -1,20 +1,37 @@
 """envopt doctor"""
 
-import click
+import json
+from typing import Any
 
+import click
+from click.core import ParameterSource
+
+from envopt.cli.options import settings_options
 from envopt.cli.output import json_option, show, table
 
 
 @click.command("doctor")
 @click.option("--fetch-tokenizer", is_flag=True, help="Download tiktoken's encoding, for exact token counts.")
+@click.option(
+    "--target", metavar="AGENT", help="Try this agent on one tiny real task. Not taken from envopt.toml."
+)
+@settings_options
 @json_option
-def command(fetch_tokenizer: bool, as_json: bool) -> None:
+@click.pass_context
+def command(ctx: click.Context, target: str | None, as_json: bool, **options: Any) -> None:
     """Say what works on this machine, and how to fix what does not."""
     from envopt import api
 
-    health = api.doctor(fetch_tokenizer=fetch_tokenizer)
+    # A target in envopt.toml is there for runs, and must not make a plain `doctor` spend money.
+    typed = ctx.get_parameter_source("target") is ParameterSource.COMMANDLINE
+    health = api.doctor(target=target if typed else None, **options)
     rows = [
         ["ok" if check.ok else "no", check.name, ". ".join(filter(None, [check.detail, check.fix]))]
         for check in health.checks
     ]
-    show(health, as_json, table(["", "check", "result"], rows))
+    lines = [table(["", "check", "result"], rows)]
+    if health.target and health.target.billed:
+        lines += ["", "The provider's usage for each call:", *map(json.dumps, health.target.billed)]
+    show(health, as_json, "\n".join(lines))
+    if health.target and not health.target.passed:
+        ctx.exit(1)

@@ -28,6 +28,7 @@ from envopt.gateway.network import find_network
 from envopt.gateway.provider import Provider
 from envopt.gateway.refusals import error_reply, refusal
 from envopt.gateway.upstreams import find_upstream
+from envopt.trajectory.wire.base import ProtocolName
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
 _LONGEST_SOCKET_FOLDER = 70  # A socket's whole path must fit in 104 bytes on macOS, and 108 on Linux.
@@ -93,13 +94,16 @@ class Gateway:
         Raises BadInput if the provider has no key or a model has no price.
         """
         if access:
-            provider = self._provider(access.provider)
             for model in access.models:
-                self.prices.require(model, provider.upstream.price_source)
+                self.prices.require(model, self._provider(access.provider).upstream.price_source)
         grant = SessionGrant(account, access, routes or {}, handlers or {}, self._grants)
         if access:
-            grant.protocols = provider.upstream.known_protocols(access.models[0])
+            grant.protocols = self.protocols(access.provider, access.models[0])
         return grant
+
+    def protocols(self, provider: str, model: str) -> tuple[ProtocolName, ...]:
+        """Those that the provider is known to speak for the model."""
+        return self._provider(provider).upstream.known_protocols(model)
 
     def _provider(self, name: str) -> Provider:
         if name not in self._providers:

@@ -86,6 +86,8 @@ class SessionGrant:
         self.spent_usd = 0.0
         self.unsettled_usd = 0.0
         self.usage = Usage()
+        self.billed: list[Json] = []
+        """Each charged call's usage, in the provider's own form."""
         self.turns = 0
         self.cut_replies = 0
         self.failure: Failure | None = None

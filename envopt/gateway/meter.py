@@ -145,6 +145,7 @@ class Meter:
         grant.spent_usd += cost
         grant.usage += bill.usage
         if bill.usage.prompt:
+            grant.billed.append(reply.get("usage") or reply.get("usageMetadata") or {})
             grant.sizes.learn(self.call, self.prompt, bill.usage, _reply_id(reply))
         overruns[model] = max(overruns.get(model, 0.0), cost - self.worst_usd)
         self._record(reply, bill.usage, cost)

@@ -322,3 +322,15 @@ async def test_our_own_cut_is_paid_once(name, start, server):
         reply = await session.send("Work.")
     assert reply.status == "error" and "--max-output-tokens" in reply.detail
     assert len(server.bills) == 1 and server.bills[0].output > 8192
+
+
+@pytest.mark.parametrize("name", ["claude-code", "mini"])
+def test_doctor(name, server):
+    def script(conversation):
+        code = re.search(r"The code is (\w+)", conversation.text)
+        return answer(name, code[1]) if code else Reply(command="cat code.txt")
+
+    server.script = script
+    health = api.doctor(target=AGENTS[name], budget=1, price=PRICES)
+    assert all(check.ok for check in health.checks), health.checks
+    assert (health.target.prompt_tokens, health.target.ledger) == (server.bills[0].prompt, server.usage)
