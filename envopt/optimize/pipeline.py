@@ -129,6 +129,7 @@ def common_fields(evaluator: Evaluator) -> Json:
     for rollout in run.rollouts():
         judge_usd += rollout.judge_usd
         cut_replies += rollout.cut_replies
+        unclear += rollout.unclear
     return {
         "run": str(run.path),
         "spent_usd": ledger.spent_usd,
