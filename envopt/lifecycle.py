@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from envopt.agents.runtime import Runtime, open_runtime, run_folder
 from envopt.agents.settings import Settings
+from envopt.core.choices import SMALL_HARNESS
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
 from envopt.core.values import Json, Value
 from envopt.store.run import Listener, Run
-from envopt.trajectory.model import SMALL_HARNESS
 
 Result = TypeVar("Result", bound=Value)
 

@@ -1,17 +1,15 @@
 """An agent: a harness, a model and a reasoning effort."""
 
 import re
-from typing import Literal, Self
+from typing import Self
 
+from envopt.core.choices import Surface
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
 
 _SPEC = re.compile(
     r"(?P<harness>[\w.-]+)(:(?P<provider>[\w.-]+)/(?P<model>\S+?)(@(?P<effort>[a-z]+))?)?",
 )
-
-Surface = Literal["default", "shell", "code"]
-"""The tools that a harness offers its model: all of them, only a shell, or only code execution."""
 
 
 class Agent(Value):

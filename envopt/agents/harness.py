@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from envopt.agents.agent import Agent, Surface
+from envopt.agents.agent import Agent
+from envopt.core.choices import Surface
 from envopt.core.errors import BadInput
 from envopt.core.plugins import load_plugin
 from envopt.sandbox.base import Description

@@ -1,18 +1,15 @@
-"""The options that every pipeline shares. Each field is the command-line option of its name."""
+"""The options that every pipeline shares, validated."""
 
-import os
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, ValidationError
 
+from envopt.agents.flags import SettingsFlags
 from envopt.core.errors import BadInput
+from envopt.core.flags import absolute
 from envopt.core.values import Value
 from envopt.gateway.output_limit import DEFAULT_MAX_OUTPUT_TOKENS
-from envopt.sandbox.base import Backend, SandboxSettings
-from envopt.trajectory.model import CLI_HARNESS
-
-AbsolutePath = Annotated[str, BeforeValidator(lambda path: os.path.abspath(os.path.expanduser(path)))]
-"""So that a run can be resumed from any folder."""
+from envopt.sandbox.base import SandboxSettings
 
 
 class Limits(Value):
@@ -26,24 +23,8 @@ class Limits(Value):
     """For each command of `shell`, `probe` and `external`."""
 
 
-class Settings(Value):
-    budget: float | None = Field(None, ge=0)
-    price: tuple[str, ...] = ()
-    jobs: int = Field(4, ge=1)
-    max_output_tokens: int | None = Field(None, ge=1)
-    """Without it, the limit grows with each agent's model and effort."""
-    harness_tokens: int = Field(CLI_HARNESS, ge=1, le=1_000_000)
-    allow_model: tuple[str, ...] = ()
-    provider_tools: bool = False
-    agent_home: AbsolutePath | None = None
-    agent_command: str | None = None
-    sandbox: Backend = "auto"
-    tool: tuple[AbsolutePath, ...] = ()
-    image: str | None = None
-    memory: int = Field(4096, ge=16)
-    allow_host: tuple[str, ...] = ()
-    allow_unisolated: bool = False
-    hidden: tuple[AbsolutePath, ...] = ()
+class Settings(SettingsFlags, Value):
+    hidden: Annotated[tuple[str, ...], BeforeValidator(absolute)] = ()
     """Host paths that no sandbox may see, such as the task file."""
 
     @property

@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from envopt.analysis.intervals import Interval
 from envopt.analysis.meter import Meter
 from envopt.analysis.statistics import pair_up, saving_of
+from envopt.core.choices import CLI_HARNESS, SMALL_HARNESS
 from envopt.core.values import Value
 from envopt.store.records import Rollout
-from envopt.trajectory.model import CLI_HARNESS, SMALL_HARNESS, Trajectory
+from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import CACHED, NEW
 
 Pricing = Literal["billed", "no_cache", "cold_cache_adjusted", "warm_cache", "cold_cache"]

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import repository_options, selection_options
+from envopt.cli.options import options_of
 from envopt.cli.output import json_option, show
 from envopt.cli.progress import show_build_progress
 from envopt.core.display import counted
+from envopt.rollout.flags import RolloutFlags
 
 if TYPE_CHECKING:
     from envopt.compiler.catalog.update import Coverage
@@ -28,8 +29,7 @@ LISTED = 20
     help="lean, documents, repository, code, full or advice; or parts, as in advice+catalog+brief=300. "
     "By default it suits the files.",
 )
-@selection_options
-@repository_options
+@options_of(RolloutFlags, "include", "exclude", "ref", "scope")
 @json_option
 def command(workspace: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Compile a workspace into a layer: a guide, a brief, a catalog and a mirror. Needs no model."""

@@ -4,38 +4,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import comparison_options, out_option, rollout_options, settings_options
+from envopt.cli.options import options_of, out_option
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 from envopt.core.display import shorten
+from envopt.optimize.flags import EvaluateFlags
 
 if TYPE_CHECKING:
     from envopt.optimize.results import EvaluateResult
-
-
-def _fraction(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise click.BadParameter("write it as 0.2 or 20%") from None
 
 
 @click.command("evaluate")
 @click.argument("workspace")
 @click.option("--tasks", metavar="FILE", required=True, help="The tasks.")
 @click.option("--layer", metavar="LAYER", help="A layer, or a run.  [default: the bare workspace]")
-@click.option("--split", type=click.Choice(["train", "validation", "test"]), help="Only these tasks.")
-@click.option("--repeats", type=int, help="Of each task.  [default: 1]")
-@click.option("--compare", is_flag=True, help="Measure the bare workspace too, interleaved.")
-@click.option(
-    "--fail-under-saving",
-    metavar="SHARE",
-    callback=_fraction,
-    help="Compare, and exit 1 below this (0.2 or 20%).",
-)
-@comparison_options(control=False)
-@rollout_options
-@settings_options
+@options_of(EvaluateFlags)
 @out_option
 @json_option
 def command(as_json: bool, **options: Any) -> None:

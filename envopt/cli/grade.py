@@ -4,22 +4,11 @@ from typing import Any
 
 import click
 
-from envopt.cli.options import together
+from envopt.cli.options import options_of
 from envopt.cli.output import json_option, show
+from envopt.research.flags import GradeFlags
 
-grade_time_option = click.option("--grade-time", metavar="TIME", help="For each grading.  [default: 20m]")
-
-grading_options = together(
-    grade_time_option,
-    click.option(
-        "--sandbox", type=click.Choice(["auto", "bubblewrap", "docker", "copy"]), help="[default: auto]"
-    ),
-    click.option(
-        "--tool", multiple=True, metavar="PATH", help="A virtualenv or program that the evaluator needs."
-    ),
-    click.option("--image", help="The Docker image for sandboxes."),
-    click.option("--memory", type=int, metavar="MB", help="For each sandbox.  [default: 4096]"),
-)
+grading_options = options_of(GradeFlags, "grade_time", "sandbox", "tool", "image", "memory")
 
 
 @click.command("grade")

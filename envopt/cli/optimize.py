@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import comparison_options, out_option, rollout_options, settings_options
+from envopt.cli.options import options_of, out_option
 from envopt.cli.output import json_option, show, table, what_next
 from envopt.cli.progress import Progress, show_progress
 from envopt.core.display import counted, plain
+from envopt.optimize.flags import OptimizeFlags
 
 if TYPE_CHECKING:
     from envopt.optimize.forecast import Forecast
@@ -18,25 +19,9 @@ if TYPE_CHECKING:
 @click.command("optimize")
 @click.argument("workspace")
 @click.option("--tasks", metavar="FILE", help="The tasks. Without them, synthetic ones are made.")
-@click.option("--researcher", metavar="AGENT", help="The agent that edits the layer.  [default: compiler]")
-@click.option("--steps", type=int, help="[default: 3]")
-@click.option("--compile/--no-compile", default=True, help="Whether step 1 is the compiler's layer.")
-@click.option("--from", "from_layer", metavar="LAYER", help="Start from this layer, not the compiler's.")
-@click.option("--candidates", type=int, help="Researchers side by side in each step.  [default: 1]")
-@click.option("--step-budget", type=float, metavar="USD", help="For a step's researchers and their tries.")
-@click.option("--step-timeout", type=float, metavar="SECONDS", help="For each researcher.  [default: 7200]")
-@click.option("--gate", type=click.Choice(["default", "paper"]), help="`paper` makes no allowance for noise.")
-@comparison_options(control=True)
-@click.option("--patience", type=int, help="Rollbacks to go on after.  [default: 0]")
-@click.option(
-    "--repeats", type=int, help="The most for a close call.  [default: 8 for a paid target, else 1]"
-)
-@click.option("--test-repeats", type=int, help="Of each test task in each arm.  [default: 1]")
 @click.option("--review", is_flag=True, help="Show each step's diff and figures, and ask before keeping it.")
-@click.option("--trim-instructions", is_flag=True, help="Let the researcher shorten your instruction files.")
 @click.option("--dry-run", is_flag=True, help="Forecast the run, and do nothing.")
-@rollout_options
-@settings_options
+@options_of(OptimizeFlags)
 @out_option
 @json_option
 def command(as_json: bool, dry_run: bool, review: bool, out: str | None, **options: Any) -> None:

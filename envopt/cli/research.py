@@ -5,30 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.grade import grade_time_option, grading_options
-from envopt.cli.options import out_option, settings_options, together
+from envopt.cli.grade import grading_options
+from envopt.cli.options import options_of, out_option
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
+from envopt.research.flags import ResearchFlags
 
 if TYPE_CHECKING:
     from envopt.research.records import ResearchResult
-
-limit_options = together(
-    click.option("--rounds", type=int, help="The most rounds of research.  [default: 5]"),
-    click.option("--approaches", type=int, help="The most approaches in a round.  [default: 3]"),
-    click.option("--prepare-time", metavar="TIME", help="Such as 90s, 20m or 1h30m.  [default: 30m]"),
-    click.option("--propose-time", metavar="TIME", help="For each round's proposal.  [default: 20m]"),
-    click.option("--implement-time", metavar="TIME", help="For each approach.  [default: 2h]"),
-    click.option("--total-time", metavar="TIME", help="For the whole run."),
-    click.option("--approach-budget", type=float, metavar="USD", help="[default: an even share of --budget]"),
-    click.option("--max-submissions", type=int, help="For each approach."),
-    click.option("--target-score", type=float, help="Stop once a score is this good."),
-    click.option(
-        "--plateau", type=int, help="Stop after this many rounds without a gain; 0 never.  [default: 3]"
-    ),
-    grade_time_option,
-)
-"""What `resume` can change."""
 
 
 @click.command("init")
@@ -62,18 +46,8 @@ class Research(click.Command):
 
 @click.command("research", cls=Research)
 @click.argument("problem")
-@click.option("--agent", metavar="AGENT", help="Who prepares, proposes and implements.")
-@click.option("--proposer", metavar="AGENT", help="Another agent for the proposals.")
-@limit_options
-@click.option("--min-gain", type=float, help="A smaller improvement is no gain.  [default: 1e-9]")
-@click.option("--prepare/--no-prepare", default=True, help="Whether there is a prepare stage.")
-@click.option(
-    "--command-time", metavar="TIME", help="For each command of shell and external.  [default: 30m]"
-)
-@click.option("--answer-time", metavar="TIME", help="How long a question waits for you.  [default: 30m]")
-@click.option("--gpus", metavar="auto|none|CARD,...", help="The GPUs to lease to agents.  [default: auto]")
+@options_of(ResearchFlags)
 @out_option
-@settings_options
 @json_option
 def command(problem: str, as_json: bool, **options: Any) -> None:
     """Have agents improve a score, in rounds of proposals and parallel implementations.

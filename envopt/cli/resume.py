@@ -7,9 +7,11 @@ from typing import Any
 import click
 
 from envopt.cli.optimize import ask_to_keep
+from envopt.cli.options import options_of
 from envopt.cli.output import json_option, show
 from envopt.cli.progress import show_progress
-from envopt.cli.research import limit_options
+from envopt.research.flags import GradeFlags, LimitFlags
+from envopt.rollout.flags import RolloutFlags
 
 
 @click.command("resume")
@@ -17,9 +19,9 @@ from envopt.cli.research import limit_options
 @click.option(
     "--budget", type=float, metavar="USD", help="A new cap on the whole run, with what it has spent."
 )
-@click.option("--cluster", metavar="ADDRESS", help="Another Dask scheduler for the rollouts, or `local`.")
-@click.option("--jobs", type=int, help="Sessions at a time.")
-@limit_options
+@options_of(RolloutFlags, "cluster", "jobs", defaults=False)
+@options_of(LimitFlags, defaults=False)
+@options_of(GradeFlags, "grade_time", defaults=False)
 @json_option
 def command(run: str, as_json: bool, **changes: Any) -> None:
     """Carry on with RUN, paying for nothing that it has finished. Options after --jobs are for research."""

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import repository_options, selection_options, settings_options
+from envopt.cli.options import options_of
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 from envopt.core.display import counted, shorten
+from envopt.optimize.flags import GitFlags, SynthFlags
 
 if TYPE_CHECKING:
     from envopt.tasks.write import Written
@@ -37,14 +38,8 @@ def check(file: str, as_json: bool) -> None:
 @command.command()
 @click.argument("workspace")
 @click.option("--out", required=True, metavar="FILE", help="A new .jsonl file.")
-@click.option("--count", type=int, help="[default: 48]")
-@click.option(
-    "--agent", metavar="AGENT", help="Who writes them.  [default: no model; questions about tables]"
-)
 @click.option("--examples", metavar="FILE", help="Tasks to imitate. Their held-out ones are kept clear of.")
-@click.option("--seed", type=int, help="[default: 0]")
-@selection_options
-@settings_options
+@options_of(SynthFlags)
 @json_option
 def synth(as_json: bool, **options: Any) -> None:
     """Write synthetic tasks from WORKSPACE."""
@@ -60,11 +55,7 @@ def synth(as_json: bool, **options: Any) -> None:
 @click.option("--out", required=True, metavar="FILE", help="A new .jsonl file.")
 @click.option("--project", metavar="TEXT", help="Of logs: only sessions in a folder with this in its path.")
 @click.option("--git", is_flag=True, help="Make tasks from a repository's past fixes.")
-@click.option("--count", type=int, help="The most fixes to take, latest first.  [default: 20]")
-@click.option("--check", metavar="COMMAND", help="How to run a fix's tests; {files} stands for their paths.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="For each run of them.  [default: 300]")
-@repository_options
-@settings_options
+@options_of(GitFlags)
 @json_option
 def import_(
     paths: tuple[str, ...], out: str, project: str | None, git: bool, as_json: bool, **options: Any

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import cluster_option, comparison_options, out_option, settings_options
+from envopt.agents.flags import SettingsFlags
+from envopt.cli.options import options_of, out_option
 from envopt.cli.output import json_option, show, table, what_next
 from envopt.cli.progress import show_progress
 from envopt.core.display import counted
+from envopt.optimize.flags import TransferFlags
 
 if TYPE_CHECKING:
     from envopt.optimize.results import TransferResult
@@ -16,24 +18,10 @@ if TYPE_CHECKING:
 
 @click.command("transfer")
 @click.argument("run")
-@click.option("--to", multiple=True, required=True, metavar="AGENT", help="An agent to measure.")
-@click.option(
-    "--ablate",
-    multiple=True,
-    type=click.Choice(["no-guide", "no-brief", "tools-only", "data-only"]),
-    help="Also measure the layer with a part taken away.",
+@options_of(
+    TransferFlags, "to", "ablate", "surface", "repeats", "judge", "control", "max_pass_drop", "cluster"
 )
-@click.option(
-    "--surface",
-    multiple=True,
-    type=click.Choice(["shell", "code"]),
-    help="Also measure with the harness held to this one tool, where it can be.",
-)
-@click.option("--repeats", type=int, help="Of each task in each arm.  [default: 1]")
-@click.option("--judge", metavar="AGENT", help="The agent that scores `rubric` tasks and unclear replies.")
-@comparison_options(control=True)
-@cluster_option
-@settings_options
+@options_of(SettingsFlags)
 @out_option
 @json_option
 def command(as_json: bool, **options: Any) -> None:

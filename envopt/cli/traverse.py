@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envopt.cli.options import out_option, settings_options
+from envopt.cli.options import options_of, out_option
 from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
+from envopt.traverse.flags import TraverseFlags
 
 if TYPE_CHECKING:
     from envopt.traverse.results import TraverseResult
@@ -31,16 +32,11 @@ if TYPE_CHECKING:
     help="An environment's own variant. The others are measured by how much of the gap to it they close.",
 )
 @click.option("--layer", metavar="LAYER", help="Play each variant with this layer as well as without.")
-@click.option("--repeats", type=int, help="Each repeat has the next seed, and so a new maze.  [default: 1]")
-@click.option("--seed", type=int, help="The first repeat's.  [default: 0]")
-@click.option("--timeout", type=float, metavar="SECONDS", help="For each episode.  [default: 3600]")
-@click.option("--max-actions", type=int, help="In each episode.  [default: 10000]")
-@click.option("--max-episode-cost", type=float, metavar="USD", help="The cap on one episode.")
 @click.option(
     "--serve", type=int, metavar="PORT", help="Only host one game on loopback, for your own client."
 )
+@options_of(TraverseFlags)
 @out_option
-@settings_options
 @json_option
 def command(environments: tuple[str, ...], serve: int | None, as_json: bool, **options: Any) -> None:
     """Run one unchanged agent across interactive environments, and compare variants of its scaffolding.

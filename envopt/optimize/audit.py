@@ -11,6 +11,7 @@ from envopt.agents.runtime import Runtime, open_runtime
 from envopt.agents.settings import Settings
 from envopt.compiler.services.build import descriptions
 from envopt.core.concurrency import run_to_completion
+from envopt.core.flags import takes
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.optimize.checks import behaviour, contents, memorized
@@ -50,6 +51,7 @@ class Audit(Value):
     """What could not be looked at, and what it would take."""
 
 
+@takes(Settings)
 def audit(
     layer: str | Path, workspace: str | Path | None = None, tasks: str | Path | None = None, **options: Any
 ) -> Audit:

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from envopt.analysis.statistics import MAX_DROPPED, Comparison, summarize
 from envopt.core.errors import BadInput
+from envopt.core.flags import takes
 from envopt.core.values import Json
+from envopt.optimize.flags import EvaluateFlags
 from envopt.optimize.forecast import require_one_reply
 from envopt.optimize.measure.control import Trial, run_trials
 from envopt.optimize.measure.evaluator import Evaluator
@@ -23,21 +23,15 @@ from envopt.optimize.researchers.edits import refreshed
 from envopt.optimize.results import EvaluateResult, Outcome
 from envopt.store.run import Listener
 from envopt.tasks.splits import split_tasks
-from envopt.tasks.task import Split
 
 
-class EvaluateOptions(ComparisonOptions):
-    control: bool = False
-    split: Split | None = None
-    repeats: int = Field(1, ge=1)
-    compare: bool = False
-    fail_under_saving: float | None = Field(None, le=1)
-
+class EvaluateOptions(EvaluateFlags, ComparisonOptions):
     @property
     def compares(self) -> bool:
         return self.compare or self.control or self.fail_under_saving is not None
 
 
+@takes(EvaluateOptions)
 def evaluate(
     workspace: str | Path,
     tasks: str | Path,
@@ -47,7 +41,7 @@ def evaluate(
     progress: Listener | None = None,
     **options: Any,
 ) -> EvaluateResult:
-    """`options` are the fields of EvaluateOptions."""
+    """Measure the target's cost and pass rate on the tasks, in the bare workspace or under a `layer`."""
     chosen = EvaluateOptions.parse(**options)
     if not layer and chosen.compares:
         raise BadInput("--compare, --control and --fail-under-saving need a --layer to compare")

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import Field
-
 from envopt.agents.settings import Settings
 from envopt.compiler.programs.ws.code.index import is_test
 from envopt.compiler.programs.ws.code.runners import commands
@@ -19,7 +17,9 @@ from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
+from envopt.core.flags import takes
 from envopt.core.scratch import temporary_folder
+from envopt.optimize.flags import GitFlags
 from envopt.rollout.layer import describe_failure
 from envopt.rollout.patching import own_trees
 from envopt.sandbox.backends import choose_backend, open_sandbox
@@ -43,13 +43,8 @@ _TRAILER = re.compile(r"(?<=\n)([A-Z][a-z]+(-[A-Za-z]+)+: .*|\(cherry picked fro
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+::[^\s\[]+)", re.MULTILINE)
 
 
-class GitOptions(Settings):
-    ref: str = "HEAD"
-    scope: tuple[str, ...] = ()
-    count: int = Field(20, ge=1)
-    check: str | None = None
-    """The command that runs the hidden tests, with `{files}` for their paths."""
-    timeout: float = Field(300, gt=0)
+class GitOptions(GitFlags, Settings):
+    """The options of `import_fixes`."""
 
 
 class Fix(NamedTuple):
@@ -65,8 +60,9 @@ class Unconfirmed(Exception):
     """The tests do not tell the fix from the fault."""
 
 
+@takes(GitOptions)
 def import_fixes(repository: str | Path, out: str | Path, **options: Any) -> Written:
-    """`options` are the fields of GitOptions. A task's patch leads from `ref` to just before its fix."""
+    """Write tasks from past fixes. A task's patch leads from `ref` to just before its fix."""
     chosen, root, file = (
         GitOptions.parse(**options),
         require_folder(repository, "repository"),

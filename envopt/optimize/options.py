@@ -1,12 +1,8 @@
-"""The options of `optimize`. Each field is the command-line option of its name."""
-
-from typing import Literal
-
-from pydantic import Field
+"""The options of `optimize`, validated, and what follows from them."""
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
-from envopt.agents.settings import AbsolutePath
+from envopt.optimize.flags import ComparisonFlags, OptimizeFlags
 from envopt.optimize.measure.gate import Gate
 from envopt.rollout.options import RolloutOptions
 
@@ -14,25 +10,13 @@ UNVERIFIED_STEPS = 3
 """The most steps where no task has a verifier."""
 
 
-class ComparisonOptions(RolloutOptions):
-    control: bool = True
-    max_pass_drop: float = Field(2, ge=0, le=100)
+class ComparisonOptions(ComparisonFlags, RolloutOptions):
+    """What `optimize`, `evaluate` and `transfer` share."""
 
 
-class OptimizeOptions(ComparisonOptions):
-    researcher: str = "compiler"
-    steps: int = Field(3, ge=1)
-    compile: bool = True
-    from_layer: AbsolutePath | None = None
-    candidates: int = Field(1, ge=1)
-    step_budget: float | None = Field(None, gt=0)
-    step_timeout: float = Field(7200, gt=0)
-    gate: Literal["default", "paper"] = "default"
-    patience: int = Field(0, ge=0)
-    repeats: int | None = Field(None, ge=1)
-    test_repeats: int = Field(1, ge=1)
+class OptimizeOptions(OptimizeFlags, ComparisonOptions):
     review: bool = False
-    trim_instructions: bool = False
+    """Whether the run was started with a reviewer."""
 
     @property
     def ready_made_steps(self) -> int:

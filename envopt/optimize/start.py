@@ -9,6 +9,7 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import check_agent
 from envopt.analysis.statistics import Arm
 from envopt.core.errors import BadInput
+from envopt.core.flags import takes
 from envopt.core.values import Json
 from envopt.optimize.forecast import Forecast, forecast, require_budget
 from envopt.optimize.loop import Loop, Reviewer
@@ -30,6 +31,7 @@ from envopt.tasks.splits import batches, split_tasks
 from envopt.tasks.task import Task
 
 
+@takes(OptimizeOptions)
 def optimize(
     workspace: str | Path,
     tasks: str | Path | None = None,
@@ -39,11 +41,12 @@ def optimize(
     reviewer: Reviewer | None = None,
     **options: Any,
 ) -> OptimizeResult:
-    """Find a layer that makes the target cheaper. `options` are the fields of OptimizeOptions."""
+    """Find a layer that makes the target cheaper."""
     pipeline = _plan(workspace, tasks, options, reviewer)
     return pipeline.start(out, progress, outside=pipeline.workspace)
 
 
+@takes(OptimizeOptions)
 def forecast_optimize(workspace: str | Path, tasks: str | Path | None = None, **options: Any) -> Forecast:
     """What `optimize` would do with these arguments. Nothing is run or written, so no budget is needed."""
     plan = _plan(workspace, tasks, options | {"budget": 1e9}, None)

@@ -5,8 +5,6 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from envopt.agents.agent import Agent
 from envopt.agents.runtime import check_agent, open_runtime, run_folder
 from envopt.agents.session import Plan
@@ -17,7 +15,9 @@ from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import digest_json
+from envopt.core.flags import takes
 from envopt.core.scratch import temporary_folder
+from envopt.optimize.flags import SynthFlags
 from envopt.rollout.layer import Layer
 from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Tree
@@ -31,7 +31,6 @@ from envopt.workspace.paths import require_folder
 from envopt.workspace.selection import Selection
 from envopt.workspace.snapshot import take_snapshot
 
-COUNT = 48
 EXAMPLES = 5
 NEAR_DUPLICATE = 0.8
 """The share of their words, in order, that two prompts have in common."""
@@ -45,14 +44,11 @@ Write them to $HOME/tasks.jsonl, one JSON object a line, with the keys `prompt`,
 and `evidence` (the paths that the task needs). Then reply "done"."""
 
 
-class SynthOptions(Settings):
-    count: int = Field(COUNT, ge=1)
-    agent: str | None = None
-    seed: int = 0
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+class SynthOptions(SynthFlags, Settings):
+    """The options of `synth_tasks`."""
 
 
+@takes(SynthOptions)
 def synth_tasks(
     workspace: str | Path,
     out: str | Path,
@@ -84,7 +80,9 @@ def synth_tasks(
     return write_tasks(file, kept, left_out, spent)
 
 
-def catalog_tasks(workspace: Path, selection: Selection, count: int = COUNT, seed: int = 0) -> list[Task]:
+def catalog_tasks(
+    workspace: Path, selection: Selection, count: int = SynthFlags.count, seed: int = 0
+) -> list[Task]:
     with temporary_folder() as layer:
         build(workspace, layer, include=selection.include, exclude=selection.exclude)
         tasks = make_questions(layer, count, seed)

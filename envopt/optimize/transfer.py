@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
-from envopt.agents.agent import Agent, Surface
+from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.core.errors import BadInput
+from envopt.core.flags import takes
 from envopt.core.values import Json
+from envopt.optimize.flags import TransferFlags
 from envopt.optimize.forecast import require_one_reply
-from envopt.optimize.measure.ablations import Ablation, ablate
+from envopt.optimize.measure.ablations import ablate
 from envopt.optimize.measure.control import Trial, run_trials
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.measure.test_usage import count_test_use
@@ -34,14 +34,11 @@ OWN_OPTIONS = ("budget", "target", "allow_unisolated", "cluster", "control")
 """Never taken over from the source run."""
 
 
-class TransferOptions(ComparisonOptions):
-    to: tuple[str, ...] = Field(min_length=1)
-    ablate: tuple[Ablation, ...] = ()
-    surface: tuple[Surface, ...] = ()
-    repeats: int = Field(1, ge=1)
+class TransferOptions(TransferFlags, ComparisonOptions):
     source: str
 
 
+@takes(TransferOptions)
 def transfer(
     run: str | Path,
     to: Sequence[str],
@@ -50,7 +47,11 @@ def transfer(
     progress: Listener | None = None,
     **options: Any,
 ) -> TransferResult:
-    """A run of its own, with its own budget. `options` are TransferOptions; by default, the source run's."""
+    """Measure the layer of an `optimize` run with other agents, in a new run with its own budget.
+
+    An option that is not given is the source run's, apart from `budget`, `allow_unisolated`, `cluster`,
+    `control` and `repeats`.
+    """
     with Run.open(Path(run)) as source:
         result = source.get("run", "result") if source.pipeline == "optimize" else None
         if not (result and result["layer_hash"]):

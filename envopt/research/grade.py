@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from envopt.core.concurrency import run_to_completion
+from envopt.core.flags import takes
 from envopt.core.scratch import temporary_folder
 from envopt.core.text import decode, is_binary, read_bytes
 from envopt.research.freeze import freeze
@@ -19,6 +20,7 @@ from envopt.workspace.manifest import Entry, write_manifest
 from envopt.workspace.paths import require_folder
 
 
+@takes(GradeOptions)
 def grade(
     problem: str | Path,
     submission: str | Path,
@@ -31,7 +33,6 @@ def grade(
     """Score a file with a problem's evaluator. An invalid submission is a result, not an error.
 
     `workspace` is a folder of files that the submission refers to. `final` asks for the held-out score.
-    `options` are the fields of GradeOptions.
     The submission is the caller's own, so where the machine has no isolation it is graded without.
     """
     folder, path = find_problem(problem), Path(submission)

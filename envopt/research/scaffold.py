@@ -6,10 +6,12 @@ from typing import Any
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
+from envopt.core.flags import takes
 from envopt.core.text import read_text
 from envopt.core.values import Value
 from envopt.research.grade import temporary_grader
 from envopt.research.grader import Grader, Grading
+from envopt.research.options import GradeOptions
 from envopt.research.problem import EVALUATOR, FORMAT, STATEMENT, find_problem
 from envopt.research.records import Grade
 from envopt.workspace.manifest import Entry, read_manifest, write_manifest
@@ -33,6 +35,7 @@ class Scaffold(Value):
     ok: bool
 
 
+@takes(GradeOptions)
 def init_problem(folder: str | Path, **options: Any) -> Scaffold:
     """Add the files that a problem folder lacks, overwriting none, and try to fool its evaluator.
 

@@ -10,6 +10,7 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.flags import takes
 from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
 from envopt.report.snapshot import write_snapshot
@@ -28,6 +29,7 @@ from envopt.trajectory.atif import from_atif
 from envopt.trajectory.reference import reference_cost
 
 
+@takes(ResearchOptions)
 def research(
     problem: str | Path, *, out: str | Path | None = None, progress: Listener | None = None, **options: Any
 ) -> ResearchResult:

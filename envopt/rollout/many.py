@@ -12,7 +12,7 @@ from envopt.agents.runtime import Runtime
 from envopt.budget.account import Account
 from envopt.core.concurrency import together
 from envopt.rollout.description import RolloutDescription
-from envopt.rollout.options import LOCAL
+from envopt.rollout.flags import LOCAL
 from envopt.rollout.single import run_rollout
 from envopt.sandbox.warm_pool import WarmPool
 from envopt.store.records import Rollout

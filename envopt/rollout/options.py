@@ -1,35 +1,19 @@
-"""The options of every command that runs rollouts."""
+"""The options of every command that runs rollouts, and the checks of its agents."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-
-from pydantic import Field
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import Feature, harness_of
 from envopt.agents.runtime import check_agent
 from envopt.agents.settings import Settings
 from envopt.core.errors import BadInput
+from envopt.rollout.flags import LOCAL, RolloutFlags
 from envopt.tasks.task import Task
 from envopt.workspace.selection import Selection, outside_of
 
-LOCAL = "local"
 
-
-class RolloutOptions(Settings):
-    target: str = "probe"
-    judge: str | None = None
-    timeout: float = Field(1800, gt=0)
-    max_turns: int = Field(100, ge=1)
-    max_rollout_cost: float | None = Field(None, gt=0)
-    brief: bool = True
-    seed: int = 0
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    scope: tuple[str, ...] = ()
-    ref: str | None = None
-    cluster: str = Field(LOCAL, min_length=1)
-
+class RolloutOptions(RolloutFlags, Settings):
     def selection(self) -> Selection:
         return Selection(include=self.include, exclude=(*outside_of(self.scope), *self.exclude))
 

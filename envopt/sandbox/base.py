@@ -6,15 +6,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 from pydantic import PositiveInt
 
+from envopt.core.choices import Backend
 from envopt.core.errors import Outage
 from envopt.core.values import Value
 from envopt.sandbox.output import Output, settle
-
-Backend = Literal["auto", "bubblewrap", "docker", "copy"]
 
 KILLED = 137
 """The exit code of a command that was ended from outside, as a shell reports it."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from envopt.core.choices import Split
 from envopt.core.display import counted
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_json
 from envopt.core.values import Value
 from envopt.tasks.files import prompt_key
-from envopt.tasks.task import Split, Task
+from envopt.tasks.task import Task
 
 SHARES: dict[Split, float] = {"train": 0.4, "validation": 0.3, "test": 0.3}
 

@@ -5,15 +5,15 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
+from envopt.core.choices import Split
 from envopt.core.values import Value
 from envopt.workspace.layer import InnerPath
 from envopt.workspace.manifest import MTIME
 
-Split = Literal["train", "validation", "test"]
 Scalar = bool | int | float | str
 Answer = Scalar | tuple[Scalar, ...]
 

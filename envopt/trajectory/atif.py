@@ -2,9 +2,10 @@
 
 from pydantic import ValidationError
 
+from envopt.core.choices import SMALL_HARNESS
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json, Usage
-from envopt.trajectory.model import SMALL_HARNESS, ToolCall, Trajectory, Turn
+from envopt.trajectory.model import ToolCall, Trajectory, Turn
 from envopt.trajectory.wire.base import Prompt, amount, arguments_of, as_context, count, dig, objects, text_of
 
 VERSION = "ATIF-v1.8"

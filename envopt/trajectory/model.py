@@ -4,10 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from envopt.core.choices import SMALL_HARNESS
 from envopt.core.values import Json, Usage
-
-SMALL_HARNESS, CLI_HARNESS = 1000, 15_000
-"""The tokens that a minimal loop, and a typical agent CLI, carry into every model call."""
 
 
 class ToolCall(BaseModel):

@@ -3,24 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import Field
-
 from envopt.agents.agent import Agent
 from envopt.agents.settings import Settings
 from envopt.core.files import digest_json
 from envopt.core.values import Value
 from envopt.traverse.choices import Choice
+from envopt.traverse.flags import TraverseFlags
 from envopt.traverse.variants import Variant
 
 
-class TraverseOptions(Settings):
-    """Each field is the command-line option of its name."""
-
-    repeats: int = Field(1, ge=1)
-    seed: int = 0
-    timeout: float = Field(3600, gt=0)
-    max_actions: int = Field(10_000, ge=1)
-    max_episode_cost: float | None = Field(None, gt=0)
+class TraverseOptions(TraverseFlags, Settings):
+    """The options of `traverse` and `serve`."""
 
 
 class Arm(Value):

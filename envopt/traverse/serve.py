@@ -11,6 +11,7 @@ from aiohttp import web
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.flags import takes
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.traverse.choices import choose_environment
@@ -33,6 +34,7 @@ class Served(Value):
     actions: int
 
 
+@takes(TraverseOptions)
 def serve(
     environment: str, port: int = 8879, *, ready: Callable[[str], None] = print, **options: Any
 ) -> Served:

@@ -9,6 +9,7 @@ from typing import Any
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.flags import takes
 from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
 from envopt.store.run import Listener, Run
@@ -23,6 +24,7 @@ from envopt.workspace.layer import find_layer, store_layer
 Names = str | Path | Sequence[str | Path]
 
 
+@takes(TraverseOptions)
 def traverse(
     environments: Names,
     *,

@@ -1,14 +1,11 @@
 """A layer with one part taken away, to see which part saves the money."""
 
-from typing import Literal
-
 from envopt.compiler.programs.do.main import NOTES
+from envopt.optimize.flags import Ablation
 from envopt.services.wrappers import CHEATSHEET, DESCRIPTIONS
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import CONFIG, stored_config
 from envopt.workspace.manifest import Entry, read_manifest, write_manifest
-
-Ablation = Literal["no-guide", "no-brief", "tools-only", "data-only"]
 
 PROGRAM_ENDINGS = (".py", ".pyc", ".pyz", ".sh", ".bash", ".js", ".mjs", ".cjs")
 

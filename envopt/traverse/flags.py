@@ -1,0 +1,14 @@
+"""The options of `traverse`."""
+
+from typing import Annotated
+
+from envopt.agents.flags import SettingsFlags
+from envopt.core.flags import Flag
+
+
+class TraverseFlags(SettingsFlags):
+    repeats: Annotated[int, Flag("Each repeat has the next seed, and so a new maze.", ge=1)] = 1
+    seed: Annotated[int, Flag("The first repeat's.")] = 0
+    timeout: Annotated[float, Flag("For each episode.", "SECONDS", gt=0)] = 3600
+    max_actions: Annotated[int, Flag("In each episode.", ge=1)] = 10_000
+    max_episode_cost: Annotated[float | None, Flag("The cap on one episode.", "USD", gt=0)] = None
