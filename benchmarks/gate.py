@@ -70,7 +70,7 @@ def meets_targets(results):
 
 def smallest_fixed_design(runs, seed, uneven):
     """One look after a set number of repeats, given its best threshold for the pass rate."""
-    from envopt.optimize.measure.gate import Gate
+    from envopt.optimize.gate import Gate
 
     for fixed in range(3, MOST_REPEATS + 1):
         for allowance in (0.02, 0.025, 0.03, 0.035):
@@ -102,7 +102,7 @@ def whole_runs(gate, runs, seed):
 @click.option("--runs", default=2000)
 @click.option("--seed", default=1)
 def main(runs, seed):
-    from envopt.optimize.measure.gate import Gate
+    from envopt.optimize.gate import Gate
 
     gates = {
         "default": Gate(repeats=MOST_REPEATS),

@@ -10,8 +10,10 @@ from envopt.agents.clis.installed import installed
 from envopt.agents.settings import Settings
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
+from envopt.core.flags import takes
 from envopt.core.values import Value
-from envopt.gateway.upstreams import PROTOCOLS, find_upstream
+from envopt.gateway.discovery import find_upstream
+from envopt.gateway.upstreams import PROTOCOLS
 from envopt.sandbox.diagnosis import diagnose
 from envopt.trajectory.tokens import ENCODING, encoding_folder, fetch_encoding
 
@@ -28,8 +30,9 @@ class Health(Value):
     target: Checkup | None = None
 
 
+@takes(Settings)
 def doctor(*, fetch_tokenizer: bool = False, target: str | None = None, **settings: Any) -> Health:
-    """No model is called without `target`. With it, the checks are of one tiny task by that agent."""
+    """Check what this machine can run. With `target`, check that agent on one tiny task with its model."""
     if fetch_tokenizer:
         fetch_encoding()
     if target:

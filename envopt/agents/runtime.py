@@ -17,8 +17,8 @@ from envopt.budget.account import Account
 from envopt.budget.ledger import Ledger
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
+from envopt.gateway.discovery import require_model
 from envopt.gateway.gateway import Gateway
-from envopt.gateway.upstreams import require_model
 from envopt.sandbox.backends import choose_backend
 from envopt.sandbox.base import Description
 from envopt.sandbox.tools import users_tools

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any
 from xml.etree import ElementTree
 
-from envopt.core.tables import Grid, Quantity
+from envopt.core.grid import Grid, Quantity
 
 Formatted = Iterator[tuple[str, int, int, str]]
 """The sheet, row, column and format code of cells."""

@@ -6,7 +6,7 @@ import zipfile
 from xml.etree import ElementTree
 
 from envopt.core.cell_formats import open_xls, sheet_parts
-from envopt.core.tables import ZIP_MAGIC, Grid
+from envopt.core.grid import ZIP_MAGIC, Grid
 
 _HIDING = re.compile(rb"""\s(?:hidden=["'](?:1|true)|(?:ht|width)=["']0(?:\.0*)?["'])""")
 _TAG = re.compile(rb"<(?:\w+:)?(row|col)\b([^>]*)")

@@ -5,16 +5,14 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from envopt.core.errors import BadInput
+from envopt.core.grid import ZIP_MAGIC, Grid
 from envopt.core.text import decode_naming, is_binary, read_bytes
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-ZIP_MAGIC = b"PK\x03\x04"
 OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 SEPARATORS = ",\t;|"
 
@@ -22,41 +20,6 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _WORDS = re.compile(r"\w\W*[,;|\t]\W*\w")
 _SAMPLE_CHARACTERS = 64_000
 _SAMPLE_ROWS = 100
-
-
-class Quantity(float):
-    """A workbook's number that is shown with a currency or "%". It is the stored value: 25% is 0.25."""
-
-    unit: str
-
-    def __new__(cls, value: float, unit: str = "") -> "Quantity":
-        quantity = super().__new__(cls, value)
-        quantity.unit = unit
-        return quantity
-
-    def __str__(self) -> str:
-        return repr(self).removesuffix(".0")
-
-
-@dataclass
-class Grid:
-    """One sheet, or one delimited file. `rows[0][0]` is cell A1, and all rows are equally long.
-
-    An empty cell is "". Delimited text gives only strings; a workbook also gives int, float, Quantity,
-    bool, date, datetime, time and timedelta.
-    """
-
-    name: str
-    """The sheet's name; "" for delimited text."""
-    rows: list[list[Any]]
-    merged: list[tuple[int, int, int, int]] = field(default_factory=list)
-    """Top, left, bottom and right of each merged range, inclusive, from 0. Its value is at the top left."""
-    separator: str = ""
-    hidden: bool = False
-    warnings: list[str] = field(default_factory=list)
-    hidden_rows: set[int] = field(default_factory=set)
-    """From 0. A filter and a collapsed group hide rows too."""
-    hidden_columns: set[int] = field(default_factory=set)
 
 
 def read_grids(path: str | Path) -> list[Grid]:

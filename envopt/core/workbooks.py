@@ -18,8 +18,8 @@ from python_calamine import (
 from envopt.core.cell_formats import apply_formats, column_number
 from envopt.core.display import counted
 from envopt.core.errors import BadInput
+from envopt.core.grid import ZIP_MAGIC, Grid
 from envopt.core.hidden_cells import find_hidden
-from envopt.core.tables import ZIP_MAGIC, Grid
 
 MAX_CELLS = 20_000_000
 """In the rectangle from A1 to a sheet's last cell, all of which the parser allocates."""

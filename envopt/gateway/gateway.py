@@ -21,13 +21,13 @@ from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.scratch import own_folder
 from envopt.core.values import Json
 from envopt.gateway.calls import Endpoint, find_endpoint
+from envopt.gateway.discovery import find_upstream
 from envopt.gateway.grant import Access, Failure, Handler, Route, SessionGrant, drain_seconds
 from envopt.gateway.meter import PriceList
 from envopt.gateway.model_routes import TOKEN_HEADERS, call_model, read_call
 from envopt.gateway.network import find_network
 from envopt.gateway.provider import Provider
 from envopt.gateway.refusals import error_reply, refusal
-from envopt.gateway.upstreams import find_upstream
 from envopt.trajectory.wire.base import ProtocolName
 
 LARGEST_REQUEST_BYTES = 64 * 2**20

@@ -3,12 +3,11 @@
 import base64
 import os
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
 from envopt.gateway.calls import Call, encode
 from envopt.trajectory.wire.base import ProtocolName
@@ -207,7 +206,7 @@ def _choose(provider: str, custom: str, default: str, key: str, names: str) -> s
     return custom or default
 
 
-def _openai() -> Upstream:
+def find_openai() -> Upstream:
     key, custom = variable("OPENAI_API_KEY"), address_in("OPENAI_BASE_URL", "OPENAI_API_BASE")
     address = _choose(
         "openai", custom, "https://api.openai.com/v1", key, "OPENAI_API_KEY, or OPENAI_BASE_URL"
@@ -220,21 +219,21 @@ def _openai() -> Upstream:
     return Upstream("openai", address, headers)
 
 
-def _anthropic() -> Upstream:
+def find_anthropic() -> Upstream:
     key, token = variable("ANTHROPIC_API_KEY"), variable("ANTHROPIC_AUTH_TOKEN")
     custom, names = address_in("ANTHROPIC_BASE_URL"), "ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL"
     address = _choose("anthropic", custom, "https://api.anthropic.com", key or token, names)
     return _Anthropic("anthropic", address, {"x-api-key": key, "authorization": bearer(token)})
 
 
-def _gemini() -> Upstream:
+def find_gemini() -> Upstream:
     key, custom = variable("GEMINI_API_KEY", "GOOGLE_API_KEY"), address_in("GOOGLE_GEMINI_BASE_URL")
     names = "GEMINI_API_KEY, or GOOGLE_GEMINI_BASE_URL"
     address = _choose("gemini", custom, "https://generativelanguage.googleapis.com", key, names)
     return _Gemini("gemini", address, {"x-goog-api-key": key})
 
 
-def _azure() -> Upstream:
+def find_azure() -> Upstream:
     address = address_in("AZURE_OPENAI_ENDPOINT")
     if not address:
         raise BadInput(
@@ -245,37 +244,3 @@ def _azure() -> Upstream:
         raise BadInput("the provider azure needs a key: set AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN")
     version = variable("AZURE_OPENAI_API_VERSION", "OPENAI_API_VERSION")
     return _Azure(address, {"authorization": bearer(token)} if token else {"api-key": key}, version)
-
-
-def _bedrock() -> Upstream:
-    from envopt.gateway.bedrock import Bedrock
-
-    return Bedrock()
-
-
-def _vertex() -> Upstream:
-    from envopt.gateway.vertex import Vertex
-
-    return Vertex()
-
-
-_FINDERS: dict[str, Callable[[], Upstream]] = {
-    "openai": _openai,
-    "anthropic": _anthropic,
-    "gemini": _gemini,
-    "azure": _azure,
-    "bedrock": _bedrock,
-    "vertex": _vertex,
-}
-
-
-def find_upstream(provider: str) -> Upstream:
-    """From the environment. Raises BadInput if the provider is unknown, or its key or address is missing."""
-    if provider not in _FINDERS:
-        raise BadInput(f"{provider!r} is not among the providers: {', '.join(_FINDERS)}")
-    return _FINDERS[provider]()
-
-
-def require_model(provider: str, model: str, prices: Prices) -> None:
-    """Raise BadInput unless the model can be called and priced. It calls no model."""
-    prices.require(model, find_upstream(provider).price_source)

@@ -55,7 +55,10 @@ class Audit(Value):
 def audit(
     layer: str | Path, workspace: str | Path | None = None, tasks: str | Path | None = None, **options: Any
 ) -> Audit:
-    """Given a run, or a layer inside one, the run's snapshot, tasks and trajectories are used by default."""
+    """Check a layer for stored answers, lost information, secrets and broken tools.
+
+    Given a run, or a layer inside one, the run's snapshot, tasks and trajectories are used by default.
+    """
     folder, settings = find_layer(layer), Settings.parse(**options)
     with ExitStack() as stack:
         scratch = stack.enter_context(temporary_folder())

@@ -11,7 +11,7 @@ from envopt.trajectory.logs.prompts import prompts_in_logs
 
 
 def import_tasks(logs: Sequence[str | Path], out: str | Path, *, project: str | None = None) -> Written:
-    """`project` keeps only the sessions whose folder has this in its path."""
+    """Write tasks from the prompts in logs. `project` keeps only sessions with it in their folder's path."""
     file = require_new(out)
     prompts = [found.prompt for found in prompts_in_logs(logs) if (project or "") in (found.project or "")]
     if not prompts:

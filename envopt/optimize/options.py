@@ -3,7 +3,7 @@
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.optimize.flags import ComparisonFlags, OptimizeFlags
-from envopt.optimize.measure.gate import Gate
+from envopt.optimize.gate import Gate
 from envopt.rollout.options import RolloutOptions
 
 UNVERIFIED_STEPS = 3

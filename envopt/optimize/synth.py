@@ -57,7 +57,10 @@ def synth_tasks(
     progress: Listener | None = None,
     **options: Any,
 ) -> Written:
-    """With `examples`, the new tasks are for training beside them, and none is close to a held-out one."""
+    """Write synthetic tasks about a workspace.
+
+    With `examples`, the new tasks are for training beside them, and none is close to a held-out one.
+    """
     chosen, root, file = SynthOptions.parse(**options), require_folder(workspace), require_new(out)
     shown, held_out = _sort_examples(read_tasks(examples), chosen.seed) if examples else ([], [])
     selection, spent = Selection(include=chosen.include, exclude=chosen.exclude), 0.0

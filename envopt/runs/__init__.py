@@ -1,1 +1,1 @@
-"""What can be done with a stored run of any pipeline: resume it, report on it and watch it."""
+"""What can be done with a stored run of any pipeline: resume, report, watch, and apply its layer."""

@@ -11,8 +11,9 @@ from envopt.store.run import Listener
 
 
 def demo(*, out: str | Path | None = None, progress: Listener | None = None) -> OptimizeResult:
-    """Both agents are model-free, so without bubblewrap a private copy serves, and no image is built."""
+    """Optimize the bundled company drive and report on it, with no key and no model."""
     company = examples_folder() / "company"
+    # No model picks the commands, so without bubblewrap a private copy is enough.
     sandbox = "bubblewrap" if diagnose_bubblewrap().works else "copy"
     result = optimize(
         company / "workspace", company / "tasks.jsonl", out=out, progress=progress, sandbox=sandbox, steps=1

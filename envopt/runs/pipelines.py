@@ -42,7 +42,10 @@ def pipeline_of(run: str | Path) -> str:
 def resume(
     run: str | Path, *, progress: Listener | None = None, reviewer: Any = None, **changes: Any
 ) -> Value:
-    """Carry on with a run, and return what its pipeline returns. `changes` are options, like `budget`."""
+    """Carry on with a run, and return what its pipeline returns.
+
+    `changes` are `budget`, `jobs` and `cluster`, or any option of a research run. They hold from now on.
+    """
     changes = {name: value for name, value in changes.items() if value is not None}
     with Run.open(Path(run), write=True) as opened:
         if opened.pipeline not in PIPELINES:

@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from envopt.core.errors import BadInput
-from envopt.core.tables import OLE_MAGIC, WORKBOOK_SUFFIXES, ZIP_MAGIC, Grid, Quantity, read_grids
+from envopt.core.grid import ZIP_MAGIC, Grid, Quantity
+from envopt.core.tables import OLE_MAGIC, WORKBOOK_SUFFIXES, read_grids
 from envopt.core.text import read_bytes, read_text
 from envopt.core.values import Json
 from envopt.core.workers import Workers

@@ -38,7 +38,7 @@ class Served(Value):
 def serve(
     environment: str, port: int = 8879, *, ready: Callable[[str], None] = print, **options: Any
 ) -> Served:
-    """Until the game ends, time is up or the process is interrupted. `ready` is told the server's address."""
+    """Host one game on loopback until it ends or time is up. `ready` is told the server's address."""
     return run_to_completion(_serve(environment, port, ready, TraverseOptions.parse(**options)))
 
 

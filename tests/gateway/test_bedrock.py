@@ -14,7 +14,7 @@ from aiohttp.test_utils import RawTestServer
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
 from envopt.core.values import Usage
-from envopt.gateway.upstreams import find_upstream
+from envopt.gateway.discovery import find_upstream
 from tests.gateway.callers import request
 from tests.model_replies import WRITERS, Answer
 from tests.model_requests import read_conversation

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from envopt.core.errors import BadInput
+from envopt.gateway.discovery import find_upstream
 from envopt.gateway.network import find_network
-from envopt.gateway.upstreams import find_upstream
 from tests.gateway.callers import request
 from tests.model_server import KEY, ModelServer
 

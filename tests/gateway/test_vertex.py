@@ -9,7 +9,7 @@ from aiohttp.test_utils import RawTestServer
 
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
-from envopt.gateway.upstreams import find_upstream
+from envopt.gateway.discovery import find_upstream
 from envopt.trajectory.wire import gemini
 from tests.gateway.callers import request
 

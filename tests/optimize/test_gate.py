@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.gate import meets_targets, simulate
-from envopt.optimize.measure.gate import Gate
+from envopt.optimize.gate import Gate
 
 
 def arm(costs, passes, repeats=1):

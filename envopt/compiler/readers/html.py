@@ -10,7 +10,7 @@ from envopt.compiler.content import Content
 from envopt.compiler.readers.office.marks import marked, tidy
 from envopt.compiler.readers.outline import Outline
 from envopt.compiler.readers.text import load_text
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 MAX_SPAN = 100
 _UNSEEN = frozenset(["script", "style", "template", "svg", "noscript"])

@@ -11,7 +11,7 @@ from envopt.compiler.readers.text import load_text
 from envopt.compiler.shaping.grids import shape_grids
 from envopt.compiler.shaping.nested import shape_nested
 from envopt.core.display import counted
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 _EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*[\]}])')

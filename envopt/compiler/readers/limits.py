@@ -7,7 +7,8 @@ import zipfile
 from pathlib import Path
 
 from envopt.compiler.content import Unreadable
-from envopt.core.tables import OLE_MAGIC, ZIP_MAGIC
+from envopt.core.grid import ZIP_MAGIC
+from envopt.core.tables import OLE_MAGIC
 
 MB = 1_000_000
 MAX_FILE_BYTES = 200 * MB

@@ -10,7 +10,7 @@ from markdown_it.token import Token
 from envopt.compiler.content import Content
 from envopt.compiler.readers.outline import Outline
 from envopt.compiler.readers.text import add_lines, load_text
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _EMPHASIS = re.compile(r"(\*\*|`)([^*`]+)\1")

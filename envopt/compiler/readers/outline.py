@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from envopt.compiler.content import Content, Passage
 from envopt.compiler.shaping.grids import shape_grids
 from envopt.compiler.shaping.names import sql_name, unique_names
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 PASSAGE_CHARACTERS = 1500
 """A passage ends at the last paragraph that fits; a longer paragraph is cut at a line or a word."""

@@ -18,7 +18,7 @@ from envopt.core.collection import without_collection
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
 from envopt.core.files import digest_json
-from envopt.core.tables import ZIP_MAGIC
+from envopt.core.grid import ZIP_MAGIC
 
 Reader = Callable[[Path], Content]
 PLUGINS = "envopt.readers"

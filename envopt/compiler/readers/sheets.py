@@ -7,7 +7,8 @@ from envopt.compiler.content import Content, Unreadable
 from envopt.compiler.readers import limits, long_tables
 from envopt.compiler.shaping.grids import shape_grids
 from envopt.compiler.shaping.streams import NotOneTable
-from envopt.core.tables import OLE_MAGIC, ZIP_MAGIC, parse_grids
+from envopt.core.grid import ZIP_MAGIC
+from envopt.core.tables import OLE_MAGIC, parse_grids
 from envopt.core.text import is_binary
 
 _WEB_PAGE = re.compile(rb"\W*<(!doctype html|html|table|meta)\b", re.IGNORECASE)

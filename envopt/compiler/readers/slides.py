@@ -16,7 +16,7 @@ from envopt.compiler.readers.office.charts import chart_tables, chart_title
 from envopt.compiler.readers.office.marks import in_font, marked, tidy
 from envopt.compiler.readers.office.package import Package, attribute, packed, tag
 from envopt.compiler.readers.outline import Outline
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 _YES, _NO = ("1", "true"), ("0", "false")
 _WORD = b'<document xmlns="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><body><p>%b</p></body></document>'

@@ -12,7 +12,8 @@ from envopt.compiler.readers.office import doc, docx, odt, rtf
 from envopt.compiler.readers.office.blocks import Prepared, Writer
 from envopt.compiler.readers.office.marks import notes_on
 from envopt.compiler.readers.office.package import Package
-from envopt.core.tables import OLE_MAGIC, ZIP_MAGIC
+from envopt.core.grid import ZIP_MAGIC
+from envopt.core.tables import OLE_MAGIC
 
 _ENCRYPTED = "encrypted; save a copy without the password"
 

@@ -21,7 +21,7 @@ from envopt.compiler.shaping.parts import Part, prepare
 from envopt.compiler.shaping.typed import prepend, typed_table
 from envopt.compiler.shaping.values import Style
 from envopt.core.display import counted
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 _TITLE_WORDS = 12
 """A longer line over a block is a remark, and gives it no name."""

@@ -10,7 +10,7 @@ from envopt.compiler.shaping.lines import Line, Pane, column_letters
 from envopt.compiler.shaping.parts import Part
 from envopt.compiler.shaping.typed import rename_repeats
 from envopt.core.display import counted
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 HIDDEN_COLUMN = "hidden in the sheet"
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from envopt.compiler.shaping.values import PADDING, Measured, is_label
-from envopt.core.tables import Grid, Quantity
+from envopt.core.grid import Grid, Quantity
 
 
 @dataclass(slots=True)

@@ -21,7 +21,7 @@ from envopt.compiler.shaping.parts import NO_HEADER, prepare, repeats_warning, w
 from envopt.compiler.shaping.totals import find_totals
 from envopt.compiler.shaping.typed import typed_table
 from envopt.compiler.shaping.values import Style
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 Rows = list[list[str]]
 

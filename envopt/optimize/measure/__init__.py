@@ -1,1 +1,1 @@
-"""Measuring layers on tasks, within the budget, and judging what was measured."""
+"""Measuring layers on tasks, within the budget."""

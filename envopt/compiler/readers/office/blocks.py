@@ -7,7 +7,7 @@ import anydoc
 
 from envopt.compiler.readers.office.marks import marked, tidy
 from envopt.compiler.readers.outline import Outline
-from envopt.core.tables import Grid
+from envopt.core.grid import Grid
 
 _ROMAN = dict(
     zip(
