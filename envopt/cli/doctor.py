@@ -6,7 +6,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from envopt.cli.options import settings_options
+from envopt.agents.flags import SettingsFlags
+from envopt.cli.options import options_of
 from envopt.cli.output import json_option, show, table
 
 
@@ -15,7 +16,7 @@ from envopt.cli.output import json_option, show, table
 @click.option(
     "--target", metavar="AGENT", help="Try this agent on one tiny real task. Not taken from envopt.toml."
 )
-@settings_options
+@options_of(SettingsFlags)
 @json_option
 @click.pass_context
 def command(ctx: click.Context, target: str | None, as_json: bool, **options: Any) -> None:
