@@ -13,9 +13,9 @@ from liteparse import LiteParse, ParsedPage, ParseError
 from envopt.compiler.content import Content, Unreadable
 from envopt.compiler.readers.limits import MAX_PAGES
 from envopt.compiler.readers.outline import Outline
-from envopt.compiler.readers.pdf_tables import MARGIN_LINES, Placed, sure_tables
+from envopt.compiler.readers.pdf_tables import Placed, sure_tables
 from envopt.compiler.readers.scans import Scans, page_list, read_pdf_scans
-from envopt.compiler.shaping.page_tables import PageTable, page_tables
+from envopt.compiler.shaping.page_tables import MARGIN_LINES, PageTable, page_tables
 from envopt.compiler.shaping.pages import PrintedLine, printed_lines
 
 _OPTIONS: dict[str, Any] = {

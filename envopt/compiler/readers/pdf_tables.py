@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from envopt.compiler.content import Column, Table
 from envopt.compiler.shaping.lines import Line
 from envopt.compiler.shaping.names import sql_name
-from envopt.compiler.shaping.page_tables import PageTable
+from envopt.compiler.shaping.page_tables import MARGIN_LINES, PageTable
 from envopt.compiler.shaping.totals import find_totals
 from envopt.compiler.shaping.typed import typed_table
 from envopt.compiler.shaping.values import Style
-
-MARGIN_LINES = 2
-"""So many lines at the top and the foot of a page may be a running header or a page number."""
 
 
 @dataclass

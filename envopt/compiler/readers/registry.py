@@ -31,7 +31,7 @@ _READERS = {
     "duckdb_files": (1, "duckdb ddb parquet"),
     "word": (2, "docx docm dotx doc odt rtf epub"),
     "slides": (2, "pptx pptm ppsx"),
-    "pdf": (1, "pdf"),
+    "pdf": (2, "pdf"),
     "scans": (1, "png jpg jpeg tif tiff bmp gif webp"),
     "html": (2, "html htm xhtml"),
     "markdown": (1, "md markdown mdx"),

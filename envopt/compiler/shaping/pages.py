@@ -155,6 +155,8 @@ def _line(phrases: list[Phrase]) -> PrintedLine:
         joint = _joint(cells[-1], phrase, is_first=len(cells) == 1)
         if joint is None:
             cells.append(phrase)
+        elif phrase.left < cells[-1].right - phrase.height and phrase.middle < cells[-1].middle - 2:
+            cells[-1] = phrase.join(cells[-1])  # Two close lines of one cell, the upper one first.
         else:
             cells[-1] = cells[-1].join(phrase, joint)
     return PrintedLine(cells, tallest.middle, tallest.height)

@@ -95,8 +95,10 @@ def test_a_statement_keeps_each_figure_under_its_year(read, records):
         rows_at(88, LEFTS, ["", "2018", "", "2016"]),
         rows_at(88, LEFTS, ["", "2018", "2017", "2018"]),
         [(315, 76, "Three months ended"), *rows_at(88, LEFTS, ["", "2018", "2017", "Change"])],
+        [(382, 70, "Q2"), *rows_at(88, LEFTS, ["", "2018", "2017", "Change"])],
+        [*rows_at(58, (290, 450), ["Revenue", "Volume"]), *rows_at(88, LEFTS, ["", "Sum", "Rate", "Tons"])],
     ],
-    ids=["no header", "a column has none", "two are alike", "one stands over some columns"],
+    ids=["no header", "a column has none", "two are alike", "one stands over some columns", "short", "far"],
 )
 def test_a_table_whose_header_is_in_doubt_is_only_text(read, above):
     body = rows_at(100, LEFTS, ["Sales", "1,100", "1,200", "1,300"], ["Costs", "4,000", "5,000", "6,000"])
@@ -109,6 +111,14 @@ def test_a_table_goes_on_without_its_header_and_its_total_is_kept_apart(read):
     first = rows_at(700, LEFTS, ["Port", "Ships"], ["Leith", "12"], ["Dover", "9"])
     rows, total = read("t.pdf", printed(first, rows_at(60, LEFTS, ["Goole", "7"], ["Total", "28"]))).tables
     assert (rows.rows, total.rows) == ([("Leith", 12), ("Dover", 9), ("Goole", 7)], [("Total", 28)])
+
+
+def test_small_losses_a_wrapped_label_and_the_page_number_are_not_misplaced(read):
+    rows = [["Area", "2018", "2017"], ["North", "40", "30"], ["South", "(5)", "(8)"], ["Middle East"]]
+    page = [cell for at, row in enumerate(rows) for cell in rows_at(100 + 16 * at, LEFTS, row)]
+    page += [*rows_at(158, (80, *LEFTS[1:]), ["Region", "7", "9"]), (380, 190, "51")]
+    [table] = read("t.pdf", printed(page)).tables
+    assert table.rows == [("North", 40, 30), ("South", -5, -8), ("Middle East Region", 7, 9)]
 
 
 def test_a_table_of_words_needs_a_bold_header(read):
