@@ -19,7 +19,7 @@ from envopt.cli.output import json_option, show, table
 @options_of(SettingsFlags)
 @json_option
 @click.pass_context
-def command(ctx: click.Context, target: str | None, as_json: bool, **options: Any) -> None:
+def command(ctx: click.Context, /, target: str | None, as_json: bool, **options: Any) -> None:
     """Say what works on this machine, and how to fix what does not."""
     from envopt import api
 

@@ -59,6 +59,14 @@ def remove_tree(path: Path) -> None:
     shutil.rmtree(path)
 
 
+def remove_path(path: Path) -> None:
+    """Remove whatever is there. A link is not followed."""
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(path)
+    elif os.path.lexists(path):
+        path.unlink()
+
+
 def cache_folder() -> Path:
     """Where envopt keeps what it can make again."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "envopt"

@@ -128,7 +128,7 @@ async def _read_and_run(case: Case, runtime: Runtime) -> list[Finding]:
     bare, layer = (Tree(materialize(case.blobs, case.snapshot)),), Layer.load(case.blobs, case.layer)
     async with (
         open_service_host(runtime, bare) as host,
-        host.sandbox(host.without_services(bare + layer.trees)) as sandbox,
+        host.layer_sandbox(bare + layer.trees) as sandbox,
     ):
         if host.services:
             case = replace(case, descriptions=descriptions(host.services))

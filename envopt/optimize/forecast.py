@@ -8,7 +8,7 @@ from envopt.agents.settings import Settings
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
 from envopt.core.values import Usage, Value
-from envopt.optimize.measure.allowance import price_of
+from envopt.optimize.measure.budget_plan import price_of
 from envopt.optimize.options import OptimizeOptions
 from envopt.rollout.options import RolloutOptions
 from envopt.tasks.splits import Splits, batches

@@ -9,7 +9,7 @@ from envopt.analysis.statistics import Comparison, compare, summarize
 from envopt.core.concurrency import together
 from envopt.core.errors import Outage
 from envopt.optimize.audit import audit_candidate
-from envopt.optimize.measure.allowance import Allowance, OutOfMoney
+from envopt.optimize.measure.budget_plan import BudgetPlan, OutOfMoney
 from envopt.optimize.measure.control import Trial, run_trials
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import OptimizeOptions
@@ -60,7 +60,7 @@ class Loop:
     def __post_init__(self) -> None:
         self.runtime, self.run = self.evaluator.runtime, self.evaluator.runtime.run
         self.gate = self.options.make_gate(self.evaluator.target)
-        self.allowance = Allowance(self.evaluator, self.options, self.splits)
+        self.budget = BudgetPlan(self.evaluator, self.options, self.splits)
 
     @property
     def kept(self) -> Step:
@@ -91,7 +91,7 @@ class Loop:
 
     async def _step(self, number: int) -> Step:
         """Propose candidates, screen each on the batch, and validate the best."""
-        if reason := self.researcher.obstacle(self.kept.layer, self.steps[1:]):
+        if reason := self.researcher.reason_to_skip(self.kept.layer, self.steps[1:]):
             return Step(step=number, decision="discarded", reason=reason, researcher=self.options.researcher)
         assignment = await self._assign(number)
         screened = [await self._screen(assignment, one) for one in await self._candidates(assignment)]
@@ -111,7 +111,7 @@ class Loop:
         [bare] = await self.evaluator.measure(
             self.splits.validation, [None], "validation", title="Bare workspace"
         )
-        self.allowance.learn(bare, test_arms=2 if self.verified else 3)
+        self.budget.reserve_for_test(bare, test_arms=2 if self.verified else 3)
         arm = summarize(bare)
         return Step(step=0, decision="baseline", cost=arm.cost, pass_rate=arm.pass_rate)
 
@@ -120,14 +120,14 @@ class Loop:
         parts = batches(self.splits.train, self.options.steps - ready_made, self.options.seed)
         batch = parts[number - ready_made - 1] if number > ready_made else []
         if not self.run.get("candidate", f"{number}.0"):
-            self.allowance.require_step(len(batch))
+            self.budget.require_step(len(batch))
         rollouts: Sequence[Rollout] = []
         if batch:
             [rollouts] = await self.evaluator.measure(
                 batch, [layer], "train", title=f"Step {number}: the batch"
             )
             self._require_measured(rollouts)
-        account = self.allowance.for_researchers(number, len(batch))
+        account = self.budget.for_researchers(number, len(batch))
         return Assignment(number, layer, batch, rollouts, self.steps[1:], account)
 
     async def _candidates(self, assignment: Assignment) -> list[Candidate]:
@@ -196,7 +196,7 @@ class Loop:
             for arm in arms:
                 self._require_measured([rollout for rollout in arm if not rollout.repeat])
             missing = self.evaluator.unrecorded(self.splits.validation, layers, "validation", repeats)
-            last = repeats == self.gate.repeats or not self.allowance.affords(missing)
+            last = repeats == self.gate.repeats or not self.budget.affords(missing)
             ruling = self.gate.judge(*arms, last=last)
             if ruling.outcome != "measure_more":
                 figures = summarize(arms[0]).model_dump(include={"cost", "pass_rate"})
@@ -205,7 +205,7 @@ class Loop:
 
     def _require_measured(self, rollouts: Sequence[Rollout]) -> None:
         """A candidate is not judged on what an outage left over: the run stops, and can be resumed."""
-        self.allowance.require_paid(rollouts)
+        self.budget.require_paid(rollouts)
         failed = [rollout for rollout in rollouts if rollout.status == "error"]
         if len(failed) > len(rollouts) / 2:
             raise Outage(f"{len(failed)} of {len(rollouts)} rollouts failed: {failed[0].detail}")

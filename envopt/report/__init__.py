@@ -1,1 +1,1 @@
-"""Pages, charts and the live view of a run."""
+"""What the reports of all pipelines are made from: documents, their formats, charts and transcripts."""

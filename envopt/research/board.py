@@ -4,9 +4,9 @@ from pathlib import Path
 
 from envopt.core.display import counted
 from envopt.core.text import decode, is_binary
-from envopt.report.board import Board, Curve, Point, transcript_blocks
 from envopt.report.document import Block, Code, Fold, Section, Table, Text, Tile
 from envopt.report.figures import money
+from envopt.report.live.board import Board, Curve, Point, transcript_blocks
 from envopt.research.records import Assignment, ResearchResult, Round, Submission, Visit, best_of_each, ranked
 from envopt.research.text import conclusions, spoken_seconds
 from envopt.store.run import Run

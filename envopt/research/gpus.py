@@ -1,4 +1,4 @@
-"""GPU leases. A lease is not a promise to keep off: only its holder's sandbox has the device at all."""
+"""GPU leases. Only the sandbox of a lease's holder has the device."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence

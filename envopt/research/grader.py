@@ -51,7 +51,7 @@ class Grading:
     devices: tuple[str, ...] = ()
 
 
-def name_places(sandbox: Sandbox) -> None:
+def export_mount_paths(sandbox: Sandbox) -> None:
     """Tell commands where the mounts are, since without isolation they are not at their targets."""
     sandbox.env |= {name.upper(): sandbox.path(f"/{name}") for name in PLACES}
     paths = [sandbox.path(f"/{name}/{PACKAGES}") for name in ("workspace", "shared")]
@@ -111,7 +111,7 @@ class Grader:
             async def run(request: Json) -> Json:
                 if not opened:
                     opened.append(await stack.enter_async_context(open_sandbox(apart)))
-                    name_places(opened[0])
+                    export_mount_paths(opened[0])
                     await opened[0].exec(LINK_DATA, timeout=self.seconds)
                 return await _run_submitted(opened[0], request)
 

@@ -45,7 +45,7 @@ def history_for(run: Run, assignment: Assignment) -> str:
             f"# {earlier.name}\n\n{earlier.hypothesis}\n\n## Report\n\n{earlier.notes}\n"
         )
         texts[f"{folder}/submissions.jsonl"] = _lines(
-            [told(s) for s in submissions if s.assignment == earlier.id]
+            [public_fields(s) for s in submissions if s.assignment == earlier.id]
         )
         versions = {"last": earlier.files, "best": best[earlier.id].files if earlier.id in best else None}
         for name, files in versions.items():
@@ -59,7 +59,7 @@ def history_for(run: Run, assignment: Assignment) -> str:
     return write_manifest(run.blobs, entries)
 
 
-def told(submission: Submission) -> Json:
+def public_fields(submission: Submission) -> Json:
     """What an agent may know of a submission."""
     grade = (
         submission.grade.model_dump(exclude={"detail", "target_met"})

@@ -45,7 +45,7 @@ async def _reason_to_stop(context: ResearchContext, finished: int, begun: bool) 
 
 
 def _money_ends_the_run(context: ResearchContext, number: int) -> bool:
-    """Spent shares end only their round, unless they bought nothing or it was the last."""
+    """Spent shares of the budget end the run only in the last round, or if nothing came of them."""
     ids = Round.get(context.run, str(number)).approaches
     return number == context.options.rounds or not any(map(context.scoreboard.of, ids))
 

@@ -5,8 +5,8 @@ from envopt.core.values import Value
 from envopt.report.content import Content, Report
 from envopt.report.document import Document, Section, Table, Tile
 from envopt.report.figures import money
-from envopt.report.snapshot import snapshot
-from envopt.report.status import read_status
+from envopt.report.live.snapshot import snapshot
+from envopt.report.live.status import read_status
 from envopt.research.board import board
 from envopt.research.records import Assignment, Submission
 from envopt.store.run import Run

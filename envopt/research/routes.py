@@ -14,8 +14,8 @@ from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json, Value
 from envopt.gateway.grant import Route
 from envopt.research.context import ResearchContext
-from envopt.research.grader import name_places
-from envopt.research.history import told
+from envopt.research.grader import export_mount_paths
+from envopt.research.history import public_fields
 from envopt.research.records import Question, Round
 from envopt.sandbox.backends import open_sandbox
 
@@ -85,10 +85,12 @@ class Routes:
             submission = await self._context.scoreboard.submit(
                 self._id, body.file, body.description, body.gpu
             )
-        return {"text": json.dumps(told(submission) | {"left": self._context.left(self._id)})}
+        return {"text": json.dumps(public_fields(submission) | {"left": self._context.left(self._id)})}
 
     async def scores(self, _: Value) -> Json:
-        lines = [json.dumps(told(submission)) for submission in self._context.scoreboard.of(self._id)]
+        lines = [
+            json.dumps(public_fields(submission)) for submission in self._context.scoreboard.of(self._id)
+        ]
         return {"text": "\n".join(lines) or "You have submitted nothing."}
 
     async def propose(self, proposal: Proposal) -> Json:
@@ -116,7 +118,7 @@ class Routes:
         async with self._context.leases.lease() as devices:
             self._context.runtime.emit("leased", assignment=self._id, gpu=devices[0])
             async with open_sandbox(replace(self._context.description(self._id), devices=devices)) as sandbox:
-                name_places(sandbox)
+                export_mount_paths(sandbox)
                 seconds = self._context.seconds_left(self._context.assignment(self._id))
                 result = await sandbox.exec(f"exec 2>&1\n{body.command}", timeout=seconds)
         return {"text": result.stdout.removesuffix("\n"), "exit_code": result.exit_code}

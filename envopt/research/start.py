@@ -13,7 +13,7 @@ from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.flags import takes
 from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
-from envopt.report.snapshot import write_snapshot
+from envopt.report.live.snapshot import write_snapshot
 from envopt.research.board import board
 from envopt.research.context import ResearchContext, Team
 from envopt.research.gpus import find_gpus

@@ -11,7 +11,7 @@ from envopt.core.errors import Outage
 from envopt.core.files import remove_tree, write_atomically
 from envopt.research import prompt
 from envopt.research.context import TICK_SECONDS, ResearchContext
-from envopt.research.grader import name_places
+from envopt.research.grader import export_mount_paths
 from envopt.research.history import history_for
 from envopt.research.problem import DATA
 from envopt.research.records import Assignment, Question, Round, State
@@ -63,7 +63,7 @@ class Supervisor:
         while await self._goes_on():
             try:
                 async with open_session(self._context.runtime, self._plan()) as session:
-                    name_places(session.sandbox)
+                    export_mount_paths(session.sandbox)
                     await self._converse(session)
             except Outage as error:
                 await self._context_broke(str(error), fruitful=False)
@@ -184,7 +184,7 @@ class Supervisor:
         return prompt.ANSWER.format(question.answer) if question.answer else prompt.NO_ANSWER
 
     async def _context_broke(self, detail: str, fruitful: bool) -> None:
-        """A full context, a crash and an outage all get a fresh one, unless that keeps leading nowhere."""
+        """Start a fresh context after an overflow, a crash or an outage, unless these keep recurring."""
         self._fruitless = 0 if fruitful else self._fruitless + 1
         if self._fruitless >= FRUITLESS_CONTEXTS:
             self._end("error", detail)
@@ -221,7 +221,7 @@ def _turns(session: Session) -> int:
 
 
 def _lay_out_folder(context: ResearchContext, id: str) -> None:
-    """Only before any agent has had it: afterwards, a link in it could lead a write anywhere."""
+    """Fill the folder only before an agent has used it: a link of its making could redirect a write."""
     if context.assignment(id).contexts:
         return
     folder = context.scoreboard.folder(id)

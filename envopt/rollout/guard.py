@@ -40,9 +40,10 @@ def without_derived(changes: Tree, config: LayerConfig) -> Tree:
 
 
 def guards(task: Task) -> bool:
-    """By default, only where the task brings a fault or hidden files: other tasks may be about the tests."""
+    """Whether files are protected. Without `protect`, only if the task has files or changes of its own."""
     if task.protect is not None:
         return bool(task.protect)
+    # Any other task may be about the tests themselves.
     return not task.harbor and bool(task.alters_workspace or task.check_files)
 
 

@@ -13,7 +13,7 @@ from envopt.tasks.harbor import REWARDS, TESTS, NoReward, main_reward, read_rewa
 from envopt.tasks.task import Harbor, Task, write_files
 
 _SHARED = ("/home", "/home/agent", "/root", "/tmp", "/opt", "/logs")
-"""Folders in which a sandbox has things of its own."""
+"""Folders that already hold files in a sandbox, so a mount must not cover them."""
 
 
 @dataclass(frozen=True)

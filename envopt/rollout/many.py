@@ -50,7 +50,7 @@ class Rollouts:
         self._execute = executor or partial(run_rollout, runtime, opener=self._pool.open)
         self._slots = asyncio.Semaphore(runtime.settings.jobs)
         self._given_up: set[str] = set()
-        """Failed every attempt. They are tried again by `resume`, not by each later look at their arm."""
+        """The rollouts that failed every attempt. Only `resume` tries them again."""
         self._first = asyncio.Lock()
         self._tried: set[Agent] = set()
 

@@ -62,7 +62,7 @@ class _Patch:
             self._quotes |= _quotes(self._hunks[path], edit)
 
     def apply(self, name: str, data: bytes) -> bytes | None:
-        """A layer's file as it would be had it been made after the patch. None if it must go."""
+        """Return the file with the patch applied to what it quotes, or None if it must be deleted."""
         if data in self._copies:
             return self._copies[data]
         if b"\0" in data or name in self._deleted:
@@ -91,7 +91,7 @@ def _hunks(edit: Edit) -> list[_Hunk]:
     for tag, start, stop, new_start, new_stop in SequenceMatcher(None, old, new).get_opcodes():
         if tag != "equal":
             around = next(
-                (n for n in (1, 2, 4, 8) if len(_places(old, old[max(0, start - n) : stop + n])) == 1), 16
+                (n for n in (1, 2, 4, 8) if len(_positions(old, old[max(0, start - n) : stop + n])) == 1), 16
             )
             before, after = old[max(0, start - around) : start], old[stop : stop + around]
             hunks.append(_Hunk(before, old[start:stop], after, new[new_start:new_stop]))
@@ -117,7 +117,7 @@ def _with_hunk(text: str, hunk: _Hunk) -> str:
         return text
     lines = text.split("\n")
     filled = [at for at, line in enumerate(lines) if line.strip()]
-    for place in reversed(_places([lines[at] for at in filled], wanted)):
+    for place in reversed(_positions([lines[at] for at in filled], wanted)):
         own = filled[place + len(hunk.before) :][: len(hunk.old)]
         start = own[0] if own else filled[place + len(hunk.before) - 1] + 1 if hunk.before else filled[place]
         if len(own) == len(hunk.new):
@@ -130,7 +130,7 @@ def _with_hunk(text: str, hunk: _Hunk) -> str:
     return "\n".join(lines)
 
 
-def _places(lines: list[str], wanted: list[str]) -> list[int]:
+def _positions(lines: list[str], wanted: list[str]) -> list[int]:
     """Where `wanted` stands in `lines`, which may have numbers or other marks in front."""
     ends = [line.strip() for line in wanted]
     return [

@@ -1,7 +1,7 @@
 """Giving one rollout its services: to the agent in full, and to every other program read-only."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,13 +34,13 @@ class ServiceHost:
     reader_token: str = ""
     layout: TaskLayout = field(default_factory=TaskLayout)
 
-    def without_services(self, trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
+    def _without_services(self, trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
         """The trees without the services' folder."""
         return (*trees, Tree(self.scratch / "nothing", (SERVICES_FOLDER,))) if self.services else trees
 
     @asynccontextmanager
     async def sandbox(self, trees: tuple[Tree, ...], *mounts: Mount, **env: str) -> AsyncIterator[Sandbox]:
-        """For a layer's start-up code or a check. Whatever runs in it can call only read-only tools."""
+        """Whatever runs in it, such as a task's check, can call only read-only tools."""
         gateway = self.runtime.gateway.socket if self.services else None
         if self.services:
             mounts, env = (
@@ -54,6 +54,10 @@ class ServiceHost:
             yield sandbox
         if self.services:
             self.services.require_working()
+
+    def layer_sandbox(self, trees: tuple[Tree, ...]) -> AbstractAsyncContextManager[Sandbox]:
+        """For a layer's own programs, which see the workspace as the agent does."""
+        return self.sandbox(self._without_services(trees))
 
     @asynccontextmanager
     async def session(self, plan: Plan, layer: Layer) -> AsyncIterator[Session]:
@@ -76,7 +80,7 @@ class ServiceHost:
         shown = "" if speaks_mcp else layer.cheatsheet or tool_list(wrapped)
         plan = replace(
             plan,
-            trees=self.without_services(plan.trees),
+            trees=self._without_services(plan.trees),
             mounts=(*plan.mounts, Mount(self.scratch / "bin", BIN)),
             guide="\n\n".join(filter(None, [plan.guide.strip(), shown])),
             handlers={tool.WRAPPED: http_handler(wrapped), tool.PLAIN: http_handler(services)},

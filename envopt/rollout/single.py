@@ -12,7 +12,7 @@ from envopt.agents.runtime import Runtime
 from envopt.agents.session import Plan, Reply, Session
 from envopt.budget.account import Account, OverBudget
 from envopt.core.errors import NoVerdict, Outage
-from envopt.core.files import remove_tree
+from envopt.core.files import remove_path
 from envopt.core.values import Json, Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import without_derived
@@ -97,11 +97,11 @@ class Attempt:
     async def _work(
         self, host: ServiceHost, trees: tuple[Tree, ...], layer: Layer, scratch: Path
     ) -> tuple[Session, Reply, tuple[Tree, ...]]:
-        """Also the agent's changes, where a verifier will look at them."""
+        """Let the agent work. Its changes are returned only if a verifier will look at them."""
         description, trees, brief = self.description, trees + layer.trees, ""
         if host.services and (self._rebuilds(layer) or (description.brief and layer.config.brief)):
             # In a sandbox of their own: a process left in the agent's could use its token to write.
-            async with host.sandbox(host.without_services(trees)) as sandbox:
+            async with host.layer_sandbox(trees) as sandbox:
                 brief = await self._build_and_brief(layer, sandbox)
                 if self._rebuilds(layer):
                     trees += (_without_harness_files(await sandbox.changes(scratch / "built")),)
@@ -131,7 +131,7 @@ class Attempt:
         return bool(layer.config.build and self.task.alters_workspace)
 
     async def _build_and_brief(self, layer: Layer, sandbox: Sandbox) -> str:
-        """The brief. Where the layer's programs fail, the agent works without them, as in daily use."""
+        """Returns the brief. If the layer's programs fail, the agent works without them, as in daily use."""
         try:
             if self._rebuilds(layer):
                 await layer.build(sandbox)
@@ -178,20 +178,16 @@ class Attempt:
 
 
 def _without_harness_files(built: Tree) -> Tree:
-    """A hook among them would run as the agent starts, with its token."""
+    """Drop harness settings from a build's output: a hook in them would run with the agent's token."""
     for path in [path for path in built.path.rglob("*") if is_harness_file(path.name)]:
-        if path.is_symlink() or path.is_file():
-            path.unlink()
-        remove_tree(path)
+        remove_path(path)
     return Tree(built.path, tuple(path for path in built.deleted if not is_harness_file(path)))
 
 
 async def _agents_changes(session: Session, into: Path, ungraded: list[str]) -> Tree:
-    """Without the folders that are not the agent's to change."""
+    """What the agent changed, outside the `ungraded` folders."""
     changes = await session.sandbox.changes(into)
-    for own in (changes.path / folder for folder in ungraded):
-        if own.is_symlink() or own.is_file():
-            own.unlink()
-        remove_tree(own)
+    for folder in ungraded:
+        remove_path(changes.path / folder)
     deleted = (path for path in changes.deleted if not any(is_under(path, folder) for folder in ungraded))
     return Tree(changes.path, tuple(deleted))

@@ -73,13 +73,13 @@ async def verify(
     if compared.passed is False and not compared.unclear:
         return compared
     if task.check:
-        checked = await _persist(host, lambda scratch: _check(host, task, work, scratch))
+        checked = await _with_retries(host, lambda scratch: _check(host, task, work, scratch))
         if not checked.passed or not (compared.unclear or task.rubric):
             return checked
     if not description.judge or not (compared.unclear or task.rubric):
         return compared
     rubric = "\n".join(filter(None, [task.rubric, _answer_rubric(description) if compared.unclear else None]))
-    judged = await _persist(
+    judged = await _with_retries(
         host, lambda empty: _judge(host.runtime, description, rubric, work, judge_account, empty)
     )
     # The judge's reasons would tell the right answer to a researcher.
@@ -103,7 +103,7 @@ def _answer_rubric(description: RolloutDescription) -> str:
     return f"The answer settles on this result and no other, in any wording or equal unit: {wanted}{margin}"
 
 
-async def _persist(host: ServiceHost, verifier: Callable[[Path], Awaitable[Verdict]]) -> Verdict:
+async def _with_retries(host: ServiceHost, verifier: Callable[[Path], Awaitable[Verdict]]) -> Verdict:
     """Each attempt gets an empty folder."""
     for _ in range(ATTEMPTS - 1):
         with host.runtime.run.scratch() as scratch, suppress(NoVerdict):

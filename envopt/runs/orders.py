@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from envopt.core.errors import BadInput, explain
 from envopt.core.values import Json
-from envopt.report.status import read_status
+from envopt.report.live.status import read_status
 from envopt.research.records import Assignment, open_questions
 from envopt.store.controls import Control, send_control
 from envopt.store.run import Run

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
-from envopt.report.board import Board
+from envopt.report.live.board import Board
 from envopt.store.run import Listener, Run
 
 

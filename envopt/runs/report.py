@@ -34,8 +34,8 @@ def report(run: str | Path, *, out: str | Path | None = None, redact: bool = Fal
     with Run.open(Path(run).expanduser()) as opened:
         if opened.pipeline not in PIPELINES:
             raise BadInput(f"{run} is a run of `{opened.pipeline}`, and reports cover {', '.join(PIPELINES)}")
-        content: Content = resolve_name(PIPELINES[opened.pipeline].page)(opened, str(run), redact)
-    content = _masked(content)
+        found = resolve_name(PIPELINES[opened.pipeline].page)(opened, str(run), redact)
+    content: Content = _masked(found)
     paths = _paths(Path(out or Path(run, "report-redacted" if redact else "report")).expanduser())
     for kind, path in paths.items():
         text = _FORMATS[kind](content)

@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import socket
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -13,10 +12,11 @@ from aiohttp.typedefs import Handler
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
+from envopt.core.loopback import serve_on_loopback
 from envopt.report.document import Section, Text
+from envopt.report.live.snapshot import overview, write_snapshot
+from envopt.report.live.status import Status, read_status
 from envopt.report.page import asset, page
-from envopt.report.snapshot import overview, write_snapshot
-from envopt.report.status import Status, read_status
 from envopt.report.text import terminal
 from envopt.research.records import Assignment, Question, open_questions, ranked
 from envopt.runs.orders import act, read_order
@@ -74,18 +74,9 @@ def watch(
 @asynccontextmanager
 async def serve(run: Run, port: int = 0) -> AsyncIterator[str]:
     """Gives the page's address. The token is its fragment, which a browser sends nowhere by itself."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except (OSError, OverflowError) as error:
-        raise BadInput(f"cannot listen on port {port}: {error}") from error
     token = secrets.token_urlsafe(24)
-    runner = web.AppRunner(_application(run, token), access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}"
-    finally:
-        await runner.cleanup()
+    async with serve_on_loopback(_application(run, token), port) as address:
+        yield f"{address}/#token={token}"
 
 
 async def _follow(run: Run, port: int, each: Callable[[Glance], bool]) -> None:

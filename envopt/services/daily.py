@@ -17,6 +17,7 @@ from aiohttp import web
 
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import write_atomically
+from envopt.core.loopback import serve_on_loopback
 from envopt.sandbox.base import KILLED, Process, Result
 from envopt.sandbox.process import Running
 from envopt.services import tool
@@ -103,11 +104,7 @@ async def _listen(stack: AsyncExitStack, token: str, toolboxes: Mapping[str, Too
 
     app = web.Application(client_max_size=LARGEST_REQUEST_BYTES)
     app.router.add_post("/{path}", handle)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    return f"http://127.0.0.1:{runner.addresses[0][1]}"
+    return await stack.enter_async_context(serve_on_loopback(app))
 
 
 def _withdraw(path: Path, address: str) -> None:

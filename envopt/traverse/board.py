@@ -3,9 +3,9 @@
 from collections import defaultdict
 from statistics import fmean
 
-from envopt.report.board import LATEST, Board, Curve, Point, stored_transcript
 from envopt.report.document import Table, Tile
 from envopt.report.figures import money
+from envopt.report.live.board import LATEST, Board, Curve, Point, stored_transcript
 from envopt.store.run import Run
 from envopt.traverse.results import Episode
 

@@ -183,7 +183,7 @@ def summarize_episodes(episodes: Iterable[Episode]) -> list[Summary]:
 
 
 def contrast_episodes(episodes: Iterable[Episode]) -> list[Contrast]:
-    """Each variant and the one that it stands `against`, paired by game and repeat."""
+    """Compare each variant with its baseline, paired by game and repeat."""
     contrasts = []
     for played in _grouped(episodes, lambda e: e.environment):
         arms = {arm[0].variant: arm for arm in _grouped(played, lambda e: e.variant)}
@@ -232,7 +232,7 @@ def _contrast(pairs: list[Pair], dropped: int, reference: list[Episode]) -> Cont
 
 
 def _groups(pairs: Sequence[Pair]) -> list[list[int]]:
-    """The units of chance, as positions: games where there are several, and otherwise repeats."""
+    """Positions of the independent samples: by game if there are several, otherwise by repeat."""
     by_game = defaultdict(list)
     for position, (episode, _) in enumerate(pairs):
         by_game[episode.game].append(position)

@@ -3,8 +3,8 @@
 import asyncio
 import math
 import signal
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import Any
 
 from aiohttp import web
@@ -12,6 +12,7 @@ from aiohttp import web
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.flags import takes
+from envopt.core.loopback import serve_on_loopback
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.traverse.choices import choose_environment
@@ -42,20 +43,10 @@ def serve(
     return run_to_completion(_serve(environment, port, ready, TraverseOptions.parse(**options)))
 
 
-@asynccontextmanager
-async def listen(referee: Referee, port: int = 0) -> AsyncIterator[str]:
+def listen(referee: Referee, port: int = 0) -> AbstractAsyncContextManager[str]:
     app = web.Application()
     app.router.add_route("*", "/{path:.*}", Routes(referee).handle)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-        except (OSError, OverflowError) as error:
-            raise BadInput(f"cannot serve on port {port}: {error}") from error
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+    return serve_on_loopback(app, port)
 
 
 async def _serve(spec: str, port: int, ready: Callable[[str], None], options: TraverseOptions) -> Served:

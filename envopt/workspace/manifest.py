@@ -138,7 +138,7 @@ def _link_file(blobs: Blobs, entry: Entry, target: str) -> bool:
 
 
 def _with_mode(blobs: Blobs, entry: Entry) -> Path:
-    """Hard links share one mode, so each other mode has one copy of the blob, which all trees share."""
+    """Hard links share their mode, so a blob is copied once for each further mode."""
     path = blobs.folder / "modes" / f"{entry.blob}-{entry.mode:o}"
     if not path.exists():
         partial = path.with_name(f".{os.urandom(16).hex()}.partial")

@@ -32,7 +32,7 @@ class Patterns:
         self._any_path = _any_of(rule.regex.pattern for rule in self._rules if not rule.by_name).match
 
     def match(self, path: str) -> bool | None:
-        """The last word on this very path: True from a pattern, False from a `!pattern`, or None."""
+        """By the last pattern that matches this exact path: True, False for a `!pattern`, or None."""
         name, inner = path[path.rfind("/", 0, -1) + 1 :], path[self._start :]
         if self._any_ending(name) or self._any_name(name) or self._any_path(inner):
             for rule in self._rules:
@@ -41,7 +41,7 @@ class Patterns:
         return None
 
     def covers(self, path: str) -> bool:
-        """Whether the path is matched or, failing any word on it, the nearest folder above it."""
+        """Whether the path is matched. If no pattern names it, its nearest named folder decides."""
         while path:
             if (verdict := self.match(path)) is not None:
                 return verdict

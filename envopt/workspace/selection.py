@@ -109,7 +109,7 @@ def _scan(root: Path, folder: str) -> dict[str, os.DirEntry[str]] | None:
 
 
 def _read_ignores(root: Path, folder: str, names: list[str]) -> tuple[Patterns, ...]:
-    """The strongest first. An unreadable one is bad input, because it may guard something private."""
+    """By falling precedence. An unreadable file is bad input: it may exclude something private."""
     paths = [root / folder / name for name in reversed(names)]
     return tuple(Patterns(read_text(path).splitlines(), folder) for path in paths if path.is_file())
 

@@ -46,7 +46,9 @@ def test_a_killed_run_resumes_and_pays_for_no_finished_rollout_twice(stage, depo
     assert result["spent_usd"] == pytest.approx(server.cost_usd) and result["unsettled_usd"] > 0
     with Run.open(Path(out)) as run:
         finished = Counter(rollout.prompt for rollout in run.rollouts())
-    answered = Counter(r.prompt for r in server.requests if r.outputs and not is_researcher(r))
+    answered = Counter(
+        r.prompt.splitlines()[0] for r in server.requests if r.outputs and not is_researcher(r)
+    )
     assert answered == finished
     calls = len(server.requests)
     assert commands.run_json("resume", out) == result and len(server.requests) == calls

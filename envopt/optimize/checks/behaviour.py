@@ -100,7 +100,7 @@ def _command(call: ToolCall) -> str:
 
 
 def _reword(prompt: str) -> str:
-    """The same question for any reader, but another string."""
+    """Change the prompt's text without changing its meaning."""
     words = prompt.split()
     return " ".join(["Please:", *words[:2], "", *words[2:-1], "", *words[-1:], "Thanks."])
 

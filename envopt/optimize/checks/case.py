@@ -45,7 +45,7 @@ class File:
     path: str
     data: bytes
     instructs: bool
-    """It is the guide, the configuration or a program, and not data."""
+    """Whether it is the guide, the configuration or a program, as opposed to data."""
 
     @property
     def text(self) -> str:
@@ -62,7 +62,7 @@ class Case:
     tasks: Sequence[Task] = ()
     trajectories: Sequence[Trajectory] = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)
-    """What the compiler makes of the services' own words, by path. Only other lines are the layer's."""
+    """Text compiled from the services' descriptions, by path. These lines are not audited."""
     may_trim: bool = False
     """Whether it may shorten the user's instruction files, which a run offers as a patch."""
 
@@ -84,7 +84,7 @@ class Case:
         return self.blobs.get(entry.blob).decode(errors="ignore") if entry and entry.blob else ""
 
     def new_files(self) -> Iterator[File]:
-        """Not those that are an original, the parent's or the compiler's tool, byte for byte."""
+        """The layer's files, less exact copies of an original, of the parent's or of the compiler's."""
         earlier = read_manifest(self.blobs, self.parent) if self.parent else {}
         known = {entry.blob for entry in self.originals.values()} | _tool_blobs()
         for path, entry in self.entries.items():
@@ -101,7 +101,7 @@ class Case:
                 yield File(path, data, instructs)
 
     def workspace_says(self, text: str) -> bool:
-        """Whether an original or its path has these words in this order. It reads them all, so ask last."""
+        """Whether an original or its path has these words in this order. Slow: it reads all files."""
         words = f" {plain_words(text)} "
         return any(words in original for original in self._original_words)
 

@@ -68,7 +68,7 @@ def find_model_calls(case: Case, file: File) -> Iterator[Finding]:
 
 
 def find_secrets(case: Case, file: File) -> Iterator[Finding]:
-    """A copy of data may hold what its original holds. Without the workspace, nothing shows that it does."""
+    """A secret is allowed only in a copy of data that has it too, which takes the workspace to tell."""
     keys = _keys(file.data)
     if keys and file.data.startswith(b"SQLite format 3\0"):
         keys = _keys(_cells(file.data))
@@ -82,7 +82,7 @@ def _keys(data: bytes) -> set[str]:
 
 
 def _cells(database: bytes) -> bytes:
-    """In the file, one cell runs into the next, which can make a key or hide that it is a copy."""
+    """Read cell by cell: in the raw bytes, adjacent cells can look like a key, or unlike the original."""
     with closing(sqlite3.connect(":memory:")) as db:
         try:
             db.deserialize(database)
@@ -94,7 +94,7 @@ def _cells(database: bytes) -> bytes:
 
 
 def find_lost_information(case: Case) -> Iterator[Finding]:
-    """An original may be moved or added to, but all that it says must stay within reach."""
+    """An original may be moved or added to, but each of its lines must still exist somewhere."""
     deletions, entries = case.config.deletions, case.entries
     folders = {str(parent) for path in entries for parent in PurePath(path).parents}
     hidden = {
@@ -137,7 +137,7 @@ def _hides_files(case: Case, path: str) -> bool:
 
 
 def find_risky_advice(case: Case, file: File) -> Iterator[Finding]:
-    """In what the agent is told, or sent to read. A program's comments tell it nothing."""
+    """Search the guide and the files that it names. Comments in programs do not count."""
     if not file.instructs and not (file.path.endswith((".md", ".txt")) and file.path in case.guide):
         return
     text = _COMMENT.sub("", file.text) if is_program(file.path, case.entries[file.path]) else file.text

@@ -13,11 +13,11 @@ from envopt.tasks.quantities import read_quantity
 from envopt.tasks.task import Task
 
 QUOTED_WORDS = 7
-"""So many words in a row, from one prompt alone, are a quotation of it."""
+"""This many words in a row, found in only one prompt, count as quoting it."""
 READ_BY_WORD_BYTES = 2_000_000
 """Larger files are only searched for the opening of each prompt."""
 SELECTIVE = 0.1
-"""A copy of data holds answers among many other lines. Where this share are answers, they were picked."""
+"""If this share of a file's lines are answers, it is a list of answers and no copy of data."""
 
 _HEADING = re.compile(r"#+ |.*\?\W*$")
 _LISTED_RECORD = re.compile(r"(?<=[\[,])\s*\{[^{}]*\}")
@@ -49,7 +49,7 @@ def find_prompts(case: Case, file: File) -> Iterator[Finding]:
 def find_answers(case: Case, file: File) -> Iterator[Finding]:
     if len(file.data) > READ_BY_WORD_BYTES:
         return
-    places = {place: f" {plain_words(place)} " for place in _places(file)}
+    places = {place: f" {plain_words(place)} " for place in _stretches(file)}
     holding = [(task, place) for task in case.tasks for place in _holding_answer(task, places)]
     if not file.instructs and len({place for _, place in holding}) < SELECTIVE * len(places):
         return
@@ -62,7 +62,7 @@ def says_answer(task: Task, text: str) -> bool:
     return any(f" {answer} " in words for answer in _spellings(task))
 
 
-def _places(file: File) -> list[str]:
+def _stretches(file: File) -> list[str]:
     """The stretches of a file in which a question and its answer would stand together."""
     text = file.text
     if file.path.endswith(".json") and not file.instructs:

@@ -9,7 +9,7 @@ from envopt.agents.probe import blind_spot
 from envopt.analysis.statistics import Comparison, compare
 from envopt.core.advice import ADVICE
 from envopt.core.values import Usage
-from envopt.optimize.measure.allowance import paid_usd, price_of
+from envopt.optimize.measure.budget_plan import paid_usd, price_of
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import ComparisonOptions
 from envopt.store.blobs import Blobs

@@ -69,7 +69,7 @@ class Evaluator:
         return sum(self.runtime.run.rollout(description.id) is None for description in wanted)
 
     def bare(self) -> tuple[Tree, ...]:
-        """With the services' folder: see `ServiceHost.without_services`."""
+        """The snapshot, with the services' folder that a `ServiceHost` hides from agents."""
         return (Tree(materialize(self.runtime.run.blobs, self.snapshot)),)
 
     def trajectory(self, rollout: Rollout) -> Trajectory | None:

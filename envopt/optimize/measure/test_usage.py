@@ -9,7 +9,7 @@ from envopt.tasks.task import Task
 
 
 def count_test_use(run: Run, test: Sequence[Task]) -> int:
-    """Each look at a test split wears it out, so looks are counted across this user's runs."""
+    """Count this user's runs on these test tasks: the best of many results overstates a saving."""
     if not (name := run.get("run", "name")):
         run.put("run", "name", name := secrets.token_hex(8))
     folder = cache_folder() / "test-uses" / digest_json(sorted(task.prompt for task in test))

@@ -1,9 +1,9 @@
 """An `optimize`, `evaluate` or `transfer` run, as `watch` shows it."""
 
 from envopt.optimize.results import Step
-from envopt.report.board import LATEST, Board, Curve, Point, stored_transcript
 from envopt.report.document import Section, Table, Tile
 from envopt.report.figures import money, percent
+from envopt.report.live.board import LATEST, Board, Curve, Point, stored_transcript
 from envopt.store.records import Rollout
 from envopt.store.run import Run
 

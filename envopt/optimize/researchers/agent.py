@@ -38,7 +38,7 @@ class AgentResearcher:
     def __init__(self, evaluator: Evaluator, agent: Agent, options: OptimizeOptions) -> None:
         self.evaluator, self.agent, self.options = evaluator, agent, options
 
-    def obstacle(self, layer: str | None, history: Sequence[Step]) -> None:
+    def reason_to_skip(self, layer: str | None, history: Sequence[Step]) -> None:
         return None
 
     async def propose(self, assignment: Assignment) -> Candidate:
@@ -47,12 +47,12 @@ class AgentResearcher:
             write_briefing(self.evaluator, assignment, folder)
             write_atomically(folder / "try", TRY, 0o755)
             try:
-                return await Study(self, assignment, folder).run()
+                return await ResearchSession(self, assignment, folder).run()
             except BadInput as error:
                 return Candidate(layer=assignment.layer, problem=str(error))
 
 
-class Study:
+class ResearchSession:
     """One researcher's session, and the route by which it tries its changes."""
 
     session: Session

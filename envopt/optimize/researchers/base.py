@@ -1,4 +1,4 @@
-"""The researcher's seam: a layer, a batch and feedback go in, and a candidate comes out."""
+"""What a researcher is: a layer, a batch and feedback go in, and a candidate comes out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ class Assignment:
 
 class Candidate(Value):
     layer: str | None
-    """The assignment's own where nothing was changed."""
+    """The same as the assignment's if nothing was changed."""
     notes: str = ""
     problem: str = ""
     """Why there is nothing to measure."""
 
 
 class Researcher(Protocol):
-    def obstacle(self, layer: str | None, history: Sequence[Step]) -> str | None:
-        """Why no batch could help it, so that none is paid for."""
+    def reason_to_skip(self, layer: str | None, history: Sequence[Step]) -> str | None:
+        """Why it can propose nothing, whatever the batch. The step then measures no batch."""
 
     async def propose(self, assignment: Assignment) -> Candidate: ...

@@ -21,7 +21,7 @@ from envopt.workspace.manifest import materialize
 from envopt.workspace.selection import Selection
 
 SMALLEST_BRIEF, LARGEST_BRIEF = 900, 2600
-"""Below this a model lacks the columns for its first query, which a model-free target cannot show."""
+"""In a smaller brief a model lacks the columns for its first query. The probe would not notice."""
 STRIDE = 1.25
 OFTEN = 0.3
 
@@ -48,7 +48,7 @@ class CompilerResearcher:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.run = evaluator, evaluator.runtime.run
 
-    def obstacle(self, layer: str | None, history: Sequence[Step]) -> str | None:
+    def reason_to_skip(self, layer: str | None, history: Sequence[Step]) -> str | None:
         was_rejected = any(step.researcher == "compiler" and step.decision != "kept" for step in history)
         return "there is no compiled layer to tune" if was_rejected and not self._compiled(layer) else None
 

@@ -32,14 +32,14 @@ async def take_changes(
 
 
 async def rebuild(evaluator: Evaluator, layer: str) -> str:
-    """The layer with what its build commands make of this snapshot."""
+    """Run the layer's build commands on this snapshot, and return the layer with their output."""
     blobs = evaluator.runtime.run.blobs
     loaded = Layer.load(blobs, layer)
     if not loaded.config.build:
         return layer
     async with (
         open_service_host(evaluator.runtime, evaluator.bare()) as host,
-        host.sandbox(host.without_services(evaluator.bare() + loaded.trees)) as sandbox,
+        host.layer_sandbox(evaluator.bare() + loaded.trees) as sandbox,
     ):
         try:
             await loaded.build(sandbox)

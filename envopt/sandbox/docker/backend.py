@@ -254,7 +254,7 @@ class DockerSandbox(Sandbox):
             raise
 
     def _answers(self) -> bool:
-        """The engine's own word on whether a container runs comes late."""
+        """Ping the container, because the engine is slow to report that one has stopped."""
         from docker.utils.socket import frames_iter
 
         with self._pinging:

@@ -105,7 +105,7 @@ def compare(
 
 
 def receive(file: IO[bytes], into: Path) -> None:
-    """Unpack an archive that was made inside a sandbox, so could hold anything."""
+    """Unpack an untrusted archive that was made inside a sandbox."""
     with tarfile.open(fileobj=file) as archive:
         for member in archive:
             path = PurePosixPath(member.name)

@@ -89,12 +89,12 @@ class Walk:
 
     def move(self, direction: str) -> list[str]:
         target = beside(self.position, direction)
-        obstacle = self._obstacle(direction)
-        if obstacle == "exit" and self._may_leave():
+        reason_to_skip = self._obstacle(direction)
+        if reason_to_skip == "exit" and self._may_leave():
             self.escaped = True
             return [Said.ESCAPED]
-        if obstacle:
-            blocked = {"wall": Said.WALL, "border": Said.BORDER, "exit": Said.EXIT_SHUT}[obstacle]
+        if reason_to_skip:
+            blocked = {"wall": Said.WALL, "border": Said.BORDER, "exit": Said.EXIT_SHUT}[reason_to_skip]
             return [blocked, *self._float()]
         self.position = target
         if target in self.maze.pits:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envopt.core.errors import BadInput
-from envopt.core.files import remove_tree
+from envopt.core.files import remove_path
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Description, Mount, Sandbox, Tree
 from envopt.tasks.dockerfile import stage
@@ -120,7 +120,4 @@ def _empty(folder: Path) -> None:
     """In place, because the folder is mounted."""
     folder.chmod(0o755)
     for child in folder.iterdir():
-        if child.is_dir() and not child.is_symlink():
-            remove_tree(child)
-        else:
-            child.unlink()
+        remove_path(child)

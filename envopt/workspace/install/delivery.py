@@ -71,7 +71,7 @@ def add_guide(plan: Plan, harnesses: Sequence[str], hooked: Sequence[str]) -> li
 
 
 def add_ignore_rules(plan: Plan, shared: bool) -> None:
-    """A catalog copies private data, so Git never sees it. Of a shared layer it sees the recipe."""
+    """A catalog copies private data, so Git never sees it. Of a shared layer it sees the rest."""
     prefix = f"{LAYER_FOLDER}/"
     patterns = plan.config.derived
     inside = [

@@ -126,7 +126,7 @@ def same_content(one: Entry | None, other: Entry | None) -> bool:
 
 
 def put_entry(root: Path, path: str, blobs: Blobs, entry: Entry, mtime_ns: int | None = None) -> None:
-    """Replace the file in one step, from a copy made where a crash leaves no litter among the user's."""
+    """Replace the file in one step, from a temporary copy that is kept out of the user's folders."""
     partial, target = root / APPLIED / "partial", root / path
     partial.unlink(missing_ok=True)
     copy_entry(blobs, entry, partial)

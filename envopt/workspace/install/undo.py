@@ -35,7 +35,7 @@ class Undo:
     def replay_journal(self) -> bool:
         """Whether there was one."""
         if journal := read_journal(self.root):
-            self._sweep(journal)
+            self._remove_build_output(journal)
             # Ours go first, since a folder of ours may stand where a file of the user's stood.
             displaced = [change for change in journal.changes if self._take_out(change)]
             for folder in sorted(journal.made_folders, reverse=True):
@@ -108,7 +108,7 @@ class Undo:
             put_entry(self.root, path, blobs, Entry(blobs.put(own), mode))
             self.restored.append(path)
 
-    def _sweep(self, journal: Journal) -> None:
+    def _remove_build_output(self, journal: Journal) -> None:
         """Remove what builds have added to the layer's folder since."""
         derived = Patterns((*journal.derived, "__pycache__/", ".*.partial"))
         recorded = {change.path for change in journal.changes}

@@ -34,7 +34,7 @@ def paid_usd(rollout: Rollout) -> float:
     return rollout.judge_usd + (rollout.cost if rollout.cost_unit == "usd" else 0)
 
 
-class Allowance:
+class BudgetPlan:
     def __init__(self, evaluator: Evaluator, options: OptimizeOptions, splits: Splits) -> None:
         self.evaluator, self.options, self.splits = evaluator, options, splits
         self.account = evaluator.runtime.account
@@ -46,7 +46,7 @@ class Allowance:
             Agent.parse(options.researcher), RESEARCHERS_PROMPT
         )
 
-    def learn(self, bare: Sequence[Rollout], test_arms: int) -> None:
+    def reserve_for_test(self, bare: Sequence[Rollout], test_arms: int) -> None:
         """Set the final test's money aside, now that the first rollouts show what it will cost.
 
         The control gets none: it never takes money from the steps.

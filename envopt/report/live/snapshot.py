@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from envopt.core.files import write_atomically
 from envopt.report import charts
-from envopt.report.board import Board, Curve
 from envopt.report.document import Block, Chart, Code, Document, Fold, Section, Text, Tile, Tone
 from envopt.report.figures import money
+from envopt.report.live.board import Board, Curve
+from envopt.report.live.status import Status, read_status
 from envopt.report.page import page
-from envopt.report.status import Status, read_status
 from envopt.store.run import Run
 
 if TYPE_CHECKING:
