@@ -44,8 +44,11 @@ LINEAGE = "- `.envopt/ws lineage TABLE` which SQL file makes it from which table
 
 def guide_for(recipe: Recipe, contents: Contents, unread: Sequence[str] = ()) -> str:
     """Only the lines that this workspace has a use for. `unread` are the files that could not be read."""
+    is_few = len(", ".join(unread)) <= 60
+    which = ", ".join(unread) if is_few else f"{counted(len(unread), 'file')} (`ws tables` lists them)"
     if recipe.detailed:
         catalog = GUIDE.replace("- `", f"{LINEAGE}- `", 1) if contents.has_sql else GUIDE
+        catalog += f"Not covered: {which}.\n" * bool(unread)
         return (
             CODE_GUIDE + catalog * (contents.has_tables or contents.has_documents)
             if contents.has_code
@@ -56,8 +59,6 @@ def guide_for(recipe: Recipe, contents: Contents, unread: Sequence[str] = ()) ->
         DOCUMENTS * ("mirror" in recipe.parts and contents.has_documents),
     ]
     if any(lines) and unread:
-        is_few = len(", ".join(unread)) <= 60
-        which = ", ".join(unread) if is_few else f"{counted(len(unread), 'file')} (`ws tables` lists them)"
         lines.append(f"Not covered: {which}.")
     lines = [
         ADVICE * ("advice" in recipe.parts),

@@ -88,3 +88,16 @@ def test_piped_text_is_whole(drive, tmp_path, ending):
     done = subprocess.run(f"{command} {ending}", shell=True, capture_output=True, text=True, cwd=tmp_path)
     assert done.stdout == drive.text("read", "manual.md", "--all")
     assert done.stdout.count("Clause 499 ") == 2
+
+
+@pytest.mark.parametrize("recipe", ["lean", "full"])
+def test_a_prompt_about_an_unread_file_gets_no_other_text(compiled, recipe):
+    cut = b"%PDF-1.4 cut short"
+    files = {"lease.pdf": cut, "scan_invoice_4471.pdf": cut, "invoice_4470.md": "The rent invoice total: 90"}
+    workspace = compiled(files | {"prices.csv": "item,rent\nflat,80\nshop,70\n"}, recipe)
+    assert "Not covered: lease.pdf" in (workspace.root / ".envopt/guide.md").read_text()
+    for verb in ("brief", "find"):
+        for prompt in ("What is the rent in the lease?", "What is the total of invoice 4471?"):
+            shown = workspace.text(verb, prompt)
+            assert shown.startswith("Not covered: ") and "90" not in shown and "80" not in shown
+        assert "total: 90" in workspace.text(verb, "What is the total of invoice 4470?")

@@ -129,7 +129,7 @@ def _content(pages: list[_Page], scans: Scans) -> Content:
             _write(outline, above, location, running)
             header = [*table.caption, " | ".join(table.header)] if table.header else []
             outline.paragraph("\n".join([*header, *map(_row_text, table.rows)]), location, "\n\n")
-            title = _title(outline, above, table)
+            title = _title(outline, [line for line in above if line.text not in running], table)
             parts.append(Placed(table, title, page.number, page.number, len(page.lines) - table.end))
         _write(outline, page.lines[written:], location, running)
         outline.paragraph("\n".join(page.remarks), location, "\n\n")

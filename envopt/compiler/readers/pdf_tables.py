@@ -10,6 +10,8 @@ from envopt.compiler.shaping.totals import find_totals
 from envopt.compiler.shaping.typed import typed_table
 from envopt.compiler.shaping.values import Style
 
+_NEAR_LINES = 4
+
 
 @dataclass
 class Placed:
@@ -19,6 +21,7 @@ class Placed:
     last_page: int
     lines_below: int
     """On its last page."""
+    is_whole: bool = True
 
 
 def sure_tables(parts: list[Placed]) -> list[Table]:
@@ -27,6 +30,12 @@ def sure_tables(parts: list[Placed]) -> list[Table]:
         if wholes and _goes_on(wholes[-1], part):
             _extend(wholes[-1], part)
         else:
+            if wholes and part.first_page == wholes[-1].last_page and not part.table.header:
+                last = wholes[-1]
+                is_close = (
+                    last.lines_below - part.lines_below - (part.table.end - part.table.start) <= _NEAR_LINES
+                )
+                last.is_whole = not (is_close and _in_line(last, part))
             wholes.append(part)
     sure = (whole for whole in wholes if whole.table.header and whole.table.is_clean)
     return [table for whole in sure if len(whole.table.rows) > 1 for table in _typed(whole)]
@@ -42,12 +51,15 @@ def _goes_on(last: Placed, part: Placed) -> bool:
     )
 
 
-def _extend(last: Placed, part: Placed) -> None:
+def _in_line(last: Placed, part: Placed) -> bool:
     before, after = last.table.columns, part.table.columns
-    in_line = len(before) == len(after) and all(
+    return len(before) == len(after) and all(
         a[0] < b[1] and b[0] < a[1] for a, b in zip(before, after, strict=True)
     )
-    last.table.is_clean &= part.table.is_clean and (in_line or bool(part.table.header))
+
+
+def _extend(last: Placed, part: Placed) -> None:
+    last.table.is_clean &= part.table.is_clean and (_in_line(last, part) or bool(part.table.header))
     last.table.rows += part.table.rows
     last.last_page, last.lines_below = part.last_page, part.lines_below
 
@@ -63,6 +75,9 @@ def _typed(whole: Placed) -> list[Table]:
     first, last = whole.first_page, whole.last_page
     table.name, table.title = f"page_{first}", whole.title
     table.location = f"page {first}" if first == last else f"pages {first}-{last}"
+    if not whole.is_whole:
+        table.complete = False
+        table.warnings.append(f"the rows below it on page {last} may belong to it; they are only in the text")
     totals, _ = find_totals(
         [Line(at, row, len(row) - row.count(""), False) for at, row in enumerate(rows)], "."
     )

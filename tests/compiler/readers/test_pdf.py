@@ -121,6 +121,13 @@ def test_small_losses_a_wrapped_label_and_the_page_number_are_not_misplaced(read
     assert table.rows == [("North", 40, 30), ("South", -5, -8), ("Middle East Region", 7, 9)]
 
 
+def test_a_table_that_may_go_on_after_a_gap_is_incomplete(read):
+    top = rows_at(100, LEFTS, ["", "2018"], ["Cash", "12"], ["Stock", "9"])
+    assert read("t.pdf", printed(top)).tables[0].complete
+    [table] = read("t.pdf", printed(top + rows_at(190, LEFTS, ["Debt", "7"], ["Equity", "14"]))).tables
+    assert not table.complete and "page 1" in table.warnings[-1]
+
+
 def test_a_table_of_words_needs_a_bold_header(read):
     body = rows_at(112, LEFTS, ["Ada", "Sales"], ["Bo", "Stores"])
     header = rows_at(100, LEFTS, ["Name", "Team"])

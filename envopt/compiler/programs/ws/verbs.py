@@ -44,11 +44,14 @@ class Reply(NamedTuple):
 def find(call: Call) -> Reply:
     from .find import Layout, Limits
     from .search.results import Search
+    from .unread import named_and_unread
 
     if not call.arguments:
         raise Refusal("say what to look for: ws find WORDS")
     chosen = sizes(call.catalog.root)
     search = Search(call.catalog, " ".join(call.arguments))
+    if not call.whole and not call.as_json and (unread := named_and_unread(search)):
+        return Reply("\n".join([*unread, "(--all shows the matches in other files)"]), {})
     more = 4 if call.whole else 1
     sections = Layout(search).sections(
         Limits(*(chosen[key] * more for key in ("find_tokens", "hits", "runners_up")))
@@ -75,9 +78,12 @@ def find(call: Call) -> Reply:
 def brief(call: Call) -> Reply:
     from .find import Layout, Limits
     from .search.results import Search
+    from .unread import named_and_unread
 
     chosen = sizes(call.catalog.root)
     search = Search(call.catalog, " ".join(call.arguments) or sys.stdin.read())
+    if text := "\n".join(named_and_unread(search)):
+        return Reply(text, {"brief": text})
     closing = _scope(call.catalog, search) + _unreadable(call.catalog, search)
     closing = lineage_notes(call.catalog, search, chosen["brief_tokens"]) + closing
     room = chosen["brief_tokens"] - tokens("\n".join([OPENING, *closing]))

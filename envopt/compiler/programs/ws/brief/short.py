@@ -10,8 +10,9 @@ from ..picks import Picks
 from ..search.ranking import Hit
 from ..search.results import Search
 from ..settings import sizes
+from ..unread import name_of, named_and_unread, not_covered
 from ..verbs import Call, Reply, lineage_notes
-from ..words import clip, tokens, words
+from ..words import tokens, words
 from .documents import Documents
 from .sureness import is_talk, sureness
 from .tables import Tables
@@ -44,7 +45,7 @@ def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
     picks = Picks(catalog, search.query, hits)
     main = picks.main(chosen["hits"]) if hits else []
     share = sureness(search, main)
-    if unread := _named_and_unread(search):
+    if unread := named_and_unread(search):
         return "\n".join(fitting(unread, chosen["brief_tokens"])), []
     if share < SILENT:
         return "", []
@@ -67,34 +68,14 @@ def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
     return "\n".join([opening, *body, *closing]) if body else "", tables.shown + documents.shown
 
 
-def _named_and_unread(search: Search) -> list[str]:
-    """Where the prompt names a file that could not be read, another file's text would only mislead."""
-    said = set(words(search.prompt))
-    read = [set(_name(search.source(hit.item))) for hit in search.hits[:5]]
-    return [
-        _not_covered(path, problem)
-        for path, problem in search.catalog.unreadable().items()
-        if (name := set(_name(path))) and name <= said and not any(name <= other <= said for other in read)
-        if len(name) > 1 or os.path.basename(path).lower() in search.prompt.lower()
-    ][:3]
-
-
 def _unread_nearby(search: Search, best: Hit) -> list[str]:
     """Those beside the best hit, or with a name that is in the prompt."""
     folder, said = os.path.dirname(search.source(best.item)), set(words(search.prompt))
     return [
-        _not_covered(path, problem)
+        not_covered(path, problem)
         for path, problem in search.catalog.unreadable().items()
-        if (folder and os.path.dirname(path) == folder) or set(_name(path)) <= said
+        if (folder and os.path.dirname(path) == folder) or name_of(path) <= said
     ][:2]
-
-
-def _name(path: str) -> list[str]:
-    return words(os.path.splitext(os.path.basename(path))[0])
-
-
-def _not_covered(path: str, problem: str) -> str:
-    return f"Not covered: {path} ({clip(problem, 80)})"
 
 
 def _is_wanted(search: Search, hit: Hit) -> bool:
