@@ -3,8 +3,9 @@
 import json
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from envopt.core.errors import BadInput
 from envopt.core.values import Json
@@ -55,6 +56,13 @@ def encode(value: object) -> bytes:
         return to_json(value)
     except PydanticSerializationError:  # The fast encoder refuses a lone surrogate, which JSON can escape.
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def decode(data: bytes) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:  # The fast parser refuses a lone surrogate too, and bytes that are not UTF-8.
+        return json.loads(data.decode("utf-8-sig", errors="replace"))
 
 
 @dataclass

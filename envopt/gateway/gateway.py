@@ -1,7 +1,6 @@
 """The gateway: a sandbox's one way out. It holds the keys, and a token tells it who is calling."""
 
 import asyncio
-import json
 import os
 import re
 import ssl
@@ -20,7 +19,7 @@ from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.scratch import own_folder
 from envopt.core.values import Json
-from envopt.gateway.calls import Endpoint, find_endpoint
+from envopt.gateway.calls import Endpoint, decode, find_endpoint
 from envopt.gateway.discovery import find_upstream
 from envopt.gateway.grant import Access, Failure, Handler, Route, SessionGrant, drain_seconds
 from envopt.gateway.meter import PriceList
@@ -162,7 +161,7 @@ class Gateway:
 
 async def _read_json(request: web.Request) -> Json:
     try:
-        body = json.loads(await request.read() or b"{}")
+        body = decode(await request.read() or b"{}")
     except (ValueError, RecursionError, ConnectionError):
         body = None
     if not isinstance(body, dict):

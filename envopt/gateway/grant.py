@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -25,6 +26,7 @@ Route = Callable[[Json], Awaitable[Json]]
 
 Handler = Callable[["web.Request"], Awaitable["web.StreamResponse"]]
 
+RECORDING_DELAY_SECONDS = 0.002
 SILENCE_SECONDS = 20.0
 DRAIN_SECONDS = 180.0
 DRAIN_SECONDS_WHEN_CANCELLED = 3.0
@@ -98,6 +100,7 @@ class SessionGrant:
         self.last_event_at = 0.0
         self.recorder = Recorder()
         self.sizes = PromptSizes()
+        self._unrecorded: deque[Callable[[], None]] = deque()
         self._waits = 0
         self._waited_before = self._waiting_since = 0.0
         self._requests: set[asyncio.Task[Any]] = set()
@@ -132,7 +135,17 @@ class SessionGrant:
         return next((name for name in preferred if name in self.protocols), preferred[-1])
 
     def trajectory(self, harness: str = "unknown", version: str = "unknown") -> Trajectory:
+        self._record()
         return self.recorder.trajectory(harness, version)
+
+    def record_soon(self, record: Callable[[], None]) -> None:
+        """Reading a whole conversation takes time, so it waits until the caller has its reply."""
+        self._unrecorded.append(record)
+        asyncio.get_running_loop().call_later(RECORDING_DELAY_SECONDS, self._record)
+
+    def _record(self) -> None:
+        while self._unrecorded:
+            self._unrecorded.popleft()()
 
     def note(self, failure: Failure | None) -> None:
         """How the last call ended. It does not hide why the grant was stopped."""

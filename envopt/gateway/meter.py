@@ -168,14 +168,19 @@ class Meter:
             report(Failure(status="error", detail=detail, cut=True))
 
     def _record(self, reply: Json, usage: Usage | None, cost: float | None) -> None:
-        try:
-            prompt = WIRES[self.call.protocol].read_request(self.call.body)
-        except MALFORMED:
-            prompt = Prompt()
-        turn = self._turn(reply)
-        turn.model, turn.usage, turn.cost_usd = self.call.model, usage, cost
-        turn.timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self.grant.recorder.add(prompt, turn, _reply_id(reply))
+        ended = datetime.now(UTC)
+
+        def record() -> None:
+            try:
+                prompt = WIRES[self.call.protocol].read_request(self.call.body)
+            except MALFORMED:
+                prompt = Prompt()
+            turn = self._turn(reply)
+            turn.model, turn.usage, turn.cost_usd = self.call.model, usage, cost
+            turn.timestamp = ended.isoformat(timespec="milliseconds")
+            self.grant.recorder.add(prompt, turn, _reply_id(reply))
+
+        self.grant.record_soon(record)
 
     def _turn(self, reply: Json) -> Turn:
         try:

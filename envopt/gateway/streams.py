@@ -1,7 +1,6 @@
 """A streamed reply, passed on event by event while it is put together for the meter."""
 
 import asyncio
-import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from envopt.core.values import Json
-from envopt.gateway.calls import Call
+from envopt.gateway.calls import Call, decode
 from envopt.trajectory.wire.base import MALFORMED
 from envopt.trajectory.wire.protocols import WIRES
 
@@ -18,6 +17,7 @@ HOLD_SECONDS = 2.0
 """How long the events before any output are held back. Until they are sent, a failed call can be retried."""
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n|\r\r")
+_USUAL_EVENT_END = re.compile(rb"\n\n")  # Many times faster to search for.
 
 
 class StreamReader:
@@ -36,7 +36,7 @@ class StreamReader:
         searched = max(0, len(self._partial) - 3)
         data = self._partial + data
         events, start = [], 0
-        for boundary in _EVENT_END.finditer(data, searched):
+        for boundary in (_EVENT_END if b"\r" in data else _USUAL_EVENT_END).finditer(data, searched):
             events.append(self._redact(data[start : boundary.end()]))
             start = boundary.end()
         self._partial = data[start:]
@@ -49,12 +49,12 @@ class StreamReader:
 
     def _read(self, event: bytes) -> bool:
         lines = event.removeprefix(BOM_UTF8).splitlines()
-        data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))
+        data = b"\n".join([line[5:] for line in lines if line.startswith(b"data:")])
         if data.strip() == b"[DONE]":
             self.ended = True
         elif data:
             with suppress(*MALFORMED):
-                parsed = json.loads(data.decode(errors="replace"))
+                parsed = decode(data)
                 self.ended |= self._wire.fold(self.reply, parsed)
                 self.had_output = self.had_output or self._wire.is_output(parsed)
                 return not (self._call.hides_usage and parsed.get("usage") and not parsed.get("choices"))
@@ -105,7 +105,7 @@ def read_whole(call: Call, data: bytes) -> Json:
     """Empty if it is not JSON. Gemini streams a JSON list where it is not asked for events."""
     reply: Json = {}
     with suppress(*MALFORMED):
-        parsed = json.loads(data.decode(errors="replace"))
+        parsed = decode(data)
         if isinstance(parsed, dict):
             return parsed
         for event in parsed:

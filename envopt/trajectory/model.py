@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from envopt.core.choices import SMALL_HARNESS
 from envopt.core.values import Json, Usage
@@ -23,7 +23,7 @@ class Turn(BaseModel):
     source: Literal["system", "user", "agent"]
     message: str = ""
     reasoning: str = ""
-    tool_calls: list[ToolCall] = []
+    tool_calls: list[ToolCall] = Field(default_factory=list)
     model: str | None = None
     usage: Usage | None = None
     """As the provider reported it; None where nobody metered the call."""

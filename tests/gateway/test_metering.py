@@ -194,7 +194,7 @@ async def test_dearer_service_is_reserved_and_billed(caller, server, fields, dol
     grant, (path, body) = caller.admit(max_output_tokens=5000), request("responses", "x" * 5000)
     await caller.post(grant, path, body | fields)
     assert grant.spent_usd == pytest.approx(dollars / 200)
-    assert caller.ledger._connection.execute("select reserved_usd >= cost_usd from ledger").fetchone()[0]
+    assert caller.ledger._db.execute("select reserved_usd >= cost_usd from ledger").fetchone()[0]
 
 
 async def test_a_tier_without_a_price_is_never_billed_as_standard(caller, server):
