@@ -20,6 +20,7 @@ RESAMPLES = 2000
 _FEWEST_TO_RESAMPLE = 6
 """With fewer groups, many resamples hold one group alone and have no spread. Student's t stands in."""
 _CELLS_AT_ONCE = 200_000
+_MOST_FOR_EXACT_TEST = 50
 
 
 def saving_interval(before: Sequence[float], after: Sequence[float], confidence: float = 0.95) -> Interval:
@@ -86,11 +87,18 @@ def change_interval(changes: Sequence[Sequence[float]], confidence: float = 0.95
 
 
 def wilcoxon_p(differences: Sequence[float]) -> float | None:
+    """The two-sided signed-rank test, as in `scipy.stats`, which takes most of a second to import."""
+    import numpy as np
+
     if not differences:
         return None
-    moved = [difference for difference in differences if difference]
-    if not moved:
-        return 1.0
-    from scipy.stats import wilcoxon
-
-    return float(wilcoxon(moved, method="exact" if len(moved) <= 50 else "approx").pvalue)
+    moved = np.array([difference for difference in differences if difference])
+    _, size, ties = np.unique(abs(moved), return_inverse=True, return_counts=True)
+    ranks, count = (ties.cumsum() - (ties - 1) / 2)[size], len(moved)
+    smaller = min(ranks[moved > 0].sum(), ranks[moved < 0].sum())
+    if count > _MOST_FOR_EXACT_TEST:
+        return math.erfc((ranks.sum() / 2 - smaller) / math.sqrt((ranks**2).sum() / 2))
+    chances = np.ones(1)  # Of each sum of ranks, when every rank's sign is a coin toss.
+    for rank in range(1, count + 1):
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    return min(1.0, 2 * float(chances[: math.ceil(smaller) + 1].sum()))

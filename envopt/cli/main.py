@@ -1,5 +1,7 @@
 """The `envopt` command. Modules here import only click at the top, so that `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 import signal
 import sqlite3
@@ -57,6 +59,9 @@ def cli(ctx: click.Context) -> None:
 
 
 def main() -> None:
+    # The cycle collector would go over every imported object, often at the start and again at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:  # `nohup` keeps its meaning.
             signal.signal(ending, _interrupt)

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.coverage import saving_coverage
 from envopt.analysis.caching import CacheUse, cache_scenarios, cache_use
-from envopt.analysis.intervals import ANYTHING
+from envopt.analysis.intervals import ANYTHING, wilcoxon_p
 from envopt.analysis.meter import Meter
 from envopt.analysis.statistics import compare
 from envopt.budget.prices import Prices
@@ -144,3 +144,15 @@ def test_a_cold_first_call_is_credited_with_the_usual_warm_read():
         "no_cache": (10.25, 10.125),
         "cold_cache_adjusted": (1.25, 1.125),
     }
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 50, 51, 400])
+@pytest.mark.parametrize("digits", [0, 6], ids=["ties", "no ties"])
+def test_the_signed_rank_test_agrees_with_scipy(size, digits):
+    from scipy.stats import wilcoxon
+
+    chance = random.Random(size)
+    moved = [round(chance.gauss(0.5, 3), digits) or 1 for _ in range(size)]
+    expected = wilcoxon(moved, method="exact" if size <= 50 else "approx").pvalue
+    assert wilcoxon_p([0, *moved]) == pytest.approx(expected)
+    assert (wilcoxon_p([]), wilcoxon_p([0, 0])) == (None, 1)
