@@ -1,11 +1,21 @@
 """The real command line, in a process of its own."""
 
+import atexit
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 ENVOPT = [sys.executable, "-m", "envopt"]
+
+# Importing these is most of a short command's time, so `run` forks from a process that has them.
+# envopt itself is imported afresh each time.
+LIBRARIES = ["aiohttp.web", "chardet", "click", "pandas", "pydantic.main", "scipy.special", "sqlite_utils"]
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["__main__", *LIBRARIES])
 
 
 def start(*arguments, env=None, **options):
@@ -13,13 +23,38 @@ def start(*arguments, env=None, **options):
     return subprocess.Popen([*ENVOPT, *map(str, arguments)], env=os.environ | (env or {}), **pipes | options)
 
 
-def run(*arguments, stdin="", **options):
-    process = start(*arguments, stdin=subprocess.PIPE, **options)
-    stdout, stderr = process.communicate(stdin)
-    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+def run(*arguments, stdin="", env=None, cwd="."):
+    arguments = list(map(str, arguments))
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+        for path, text in zip(streams, (stdin, "", ""), strict=True):
+            path.write_text(text)
+        process = FORKS.Process(target=_main, args=(arguments, os.environ | (env or {}), cwd, streams))
+        process.start()
+        try:
+            process.join()
+        finally:
+            process.kill()
+        output = [path.read_text() for path in streams[1:]]
+    return subprocess.CompletedProcess([*ENVOPT, *arguments], process.exitcode, *output)
 
 
 def run_json(*arguments, **options):
     done = run(*arguments, "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def _main(arguments, env, cwd, streams):
+    for descriptor, path in enumerate(streams):
+        os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), descriptor)
+    os.environ.clear()
+    os.environ.update(env)
+    os.chdir(cwd)
+    sys.argv[1:], sys.stdin, tempfile.tempdir = arguments, os.fdopen(0, closefd=False), None
+    from envopt.cli.main import main
+
+    try:
+        main()
+    finally:
+        atexit._run_exitfuncs()  # A forked process leaves without them.

@@ -62,6 +62,12 @@ def interruptible():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture
+def quick_retries(monkeypatch):
+    """For a test of an outage, which would otherwise wait for seconds between attempts."""
+    monkeypatch.setattr("envopt.gateway.retries.FIRST_DELAY_SECONDS", 0.001)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     if not data.DEFAULT.is_dir():

@@ -215,6 +215,7 @@ def test_the_forecast_counts_the_rollouts_that_are_run(server, tmp_path, fields)
         assert len(list(run.rollouts())) == fewest
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_outages_drop_pairs_and_no_saving_is_claimed(optimize, server, depot, tmp_path):
     play = script(HELPFUL)
     broken = Reply(text="down", status=500, headers={"Retry-After": "0"})
@@ -242,6 +243,7 @@ def test_a_flagged_guide_is_kept_only_by_a_reviewer(optimize):
 
 
 @pytest.mark.parametrize("who", ["researcher", "validation"])
+@pytest.mark.usefixtures("quick_retries")
 def test_an_outage_stops_the_run_and_resume_finishes_it(depot, server, tmp_path, who):
     def play(talk):
         if is_researcher(talk):

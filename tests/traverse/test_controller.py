@@ -86,6 +86,7 @@ def test_recoveries_are_limited_even_when_the_agent_acts(play, monkeypatch):
     assert course(result) == ("begin recover recover", "limit", "crashes")
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_lasting_outage_is_no_failure_of_the_agent(play):
     def script(conversation):
         return OUTAGE if "confident" in conversation.prompt else in_turn(WIN, "Done.")(conversation)
