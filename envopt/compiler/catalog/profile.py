@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,9 +65,9 @@ class _Tally:
             self.variants.append(column)
         if len(self.counts) >= room:
             self.counts.setdefault(None, 0)
-            self.counts.update(filter(self.counts.__contains__, values))
+            self.counts.update(known := list(filter(self.counts.__contains__, values)))
             self.overflow = self.overflow or Overflow()
-            self.overflow.add(set(filterfalse(self.counts.__contains__, values)), _may_be_key(column))
+            self.overflow.add(set(values).difference(known), _may_be_key(column))
             return
         self.counts.update(values)
         if column.type != "real":

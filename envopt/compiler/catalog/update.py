@@ -207,8 +207,8 @@ class _Update:
 
 
 def _seconds(sources: Sources) -> int:
-    """For one job: a second for each MB of the largest file, if that is more than usual."""
-    return max([JOB_SECONDS, *(file.size // 10**6 for file in sources.files.values() if not file.problem)])
+    """For one job: two seconds for each MB of the largest file, if that is more than usual."""
+    return max([JOB_SECONDS, *(file.size // 500_000 for file in sources.files.values() if not file.problem)])
 
 
 def _reported(title: str, names: Sequence[str], results: Iterator[Done]) -> Iterator[Done]:

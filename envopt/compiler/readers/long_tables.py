@@ -8,7 +8,7 @@ from envopt.compiler.shaping.streams import Rows, Stream
 from envopt.core.tables import quote_warnings, split_rows, take_separator, usual_separator
 from envopt.core.text import find_encoding
 
-CHUNK_CHARACTERS = 2_000_000
+CHUNK_CHARACTERS = 1_000_000
 _MOST_CELL_LINES = 1000
 
 

@@ -121,7 +121,8 @@ def _next_header(lines: list[Line], start: int, header: list[Line]) -> int:
     numeric = value_columns(lines[start : start + LOOK_AHEAD]) if header else []
     for at in range(start + 1, len(lines) - 1):
         line, before = lines[at], lines[at - 1]
-        if line.filled < 2:
+        is_plain = line.filled == before.filled and not (line.after_gap or before.after_gap)
+        if line.filled < 2 or (is_plain and line.cells[0] != corner):
             continue
         led = line.after_gap or before.filled == 1 or (before.after_gap and before.filled < line.filled)
         led = led or (at > start + 1 and lines[at - 2].after_gap and before.filled * 2 <= line.filled)

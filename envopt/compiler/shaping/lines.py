@@ -105,7 +105,7 @@ def _pane(grid: Grid, rows: list[list[str]], left: int, right: int) -> Pane:
     lines = []
     gap = False
     for number, row in enumerate(rows):
-        if row[0].strip(PADDING) or "".join(row).strip(PADDING):
+        if row[0][:1].isalnum() or "".join(row).strip(PADDING):
             lines.append(Line(number, row, len(row) - row.count(""), gap))
             gap = False
         elif number not in covered:

@@ -13,6 +13,7 @@ _WORD = (
     r"(?:(?:grand|sub|overall)[- ]?)?totals?|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt|zwischensumme"
     r"|totale|totaal|totalt|summa|suma|razem|итого|всего|合计|总计|合計|小計|합계"
 )
+_STEMS = ("tota", "sum", "all", "gesamt", "razem", "итого", "всего", "计", "計", "합계")
 _EXACT = re.compile(rf"\W*(?:{_WORD})(?: \(.*\))?\W*", re.IGNORECASE)
 _LOOSE = re.compile(rf"^\W*(?:{_WORD}|all|overall)\b| (?:sub)?(?:totals?|sum|gesamt)\W*$", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(?:average|avg|mean|median|min|max|count|durchschnitt)\W*", re.IGNORECASE)
@@ -105,14 +106,18 @@ def _labelled(body: list[Line]) -> dict[int, str]:
     found: dict[int, str] = {}
     for column in range(min(_LABEL_COLUMNS, len(body[0].cells) - 1) if body else 0):
         cells = [line.cells[column] for line in body]
-        labels = {
-            cell for cell in set(cells) if len(cell) < 60 and not cell.isdigit() and _LOOSE.search(cell)
-        }
+        labels = {cell for cell in _with_stems(cells) if len(cell) < 60 and _LOOSE.search(cell)}
         if labels:
             found |= {at: cell.strip() for at, cell in enumerate(cells) if cell in labels and at not in found}
     if body and len(body) - 1 not in found and is_total_label(body[-1].texts[0]) and body[-1].filled > 1:
         found[len(body) - 1] = body[-1].texts[0]
     return dict(sorted(found.items())[-_MAX_CANDIDATES:])
+
+
+def _with_stems(cells: list[str]) -> set[str]:
+    """The few that can be labels of totals, since `_LOOSE` is slow."""
+    joined = "\0".join(cells).lower()
+    return {cell for stem in _STEMS if stem in joined for cell in set(cells) if stem in cell.lower()}
 
 
 def _adds_up(line: Line, group: list[Line], decimal: str, least: int) -> bool:

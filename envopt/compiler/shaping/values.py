@@ -33,6 +33,7 @@ _DIGIT = re.compile(r"\d")
 _ODD_SPACE = re.compile("[\u00a0\u202f\u200b\ufeff]")
 _PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 _SAMPLE = 40
+_parse_date = lru_cache(maxsize=16384)(parse_date)
 
 
 class Measured(str):
@@ -131,8 +132,9 @@ def tidy(cells: Sequence[str]) -> tuple[dict[str, str], bool]:
 
 
 def read_column(cells: Sequence[str], style: Style) -> Reading:
-    trimmed, tidied = tidy(cells)
-    distinct = dict.fromkeys(trimmed.values())
+    distinct = dict.fromkeys(cells)
+    trimmed, tidied = ({}, False) if _is_tidy("\0".join(distinct)) else tidy(cells)
+    distinct = dict.fromkeys(trimmed.values()) if trimmed else distinct
     markers = [text for text in distinct if len(text) < 8 and text.lower() in MISSING]
     for absent in ("", *markers):
         distinct.pop(absent, None)
@@ -140,17 +142,27 @@ def read_column(cells: Sequence[str], style: Style) -> Reading:
     reading = (texts and (_numbers(texts, style) or _dates(texts, style) or _booleans(texts))) or None
     reading = reading or _text(texts, style)
     if reading.type == "text":
-        reading.values = {cell: text or None for cell, text in trimmed.items()}
+        reading.values = dict(zip(texts + markers, texts + markers, strict=True))
         if tidied:
             reading.notes.append("spaces tidied")
             reading.doubt = "spaces"
-    else:
+    elif markers:
+        reading.values |= dict.fromkeys(markers)
+        reading.notes.append(f"{', '.join(markers)} read as NULL")
+    reading.values[""] = None
+    if trimmed:
         reading.values = dict(zip(trimmed, map(reading.values.get, trimmed.values()), strict=True))
-        if markers:
-            reading.notes.append(f"{', '.join(markers)} read as NULL")
-        if style.stored_numbers and not reading.unit:
-            _add_shown_unit(reading, cells)
+    if reading.type != "text" and style.stored_numbers and not reading.unit:
+        _add_shown_unit(reading, cells)
     return reading
+
+
+def _is_tidy(joined: str) -> bool:
+    """True of most columns, and much quicker to see than tidying is to do."""
+    spaced = f"\0{joined}\0"
+    return joined.isascii() and not any(
+        space in joined and (f"{space}\0" in spaced or f"\0{space}" in spaced) for space in " \t\n\r"
+    )
 
 
 def shown_unit(cell: str) -> str:
@@ -241,11 +253,11 @@ def _written_numbers(texts: list[str], style: Style) -> Reading | None:
 def _dates(texts: list[str], style: Style) -> Reading | None:
     if not is_value(texts[0]):
         return None
-    month_first = _parse_all(texts, parse_date)
+    month_first = _parse_all(texts, _parse_date)
     if month_first and all(map(_ISO.fullmatch, texts)):
         kind: ColumnType = "date" if max(map(len, texts)) == 10 else "datetime"
         return Reading(kind, dict(zip(texts, texts, strict=True)))
-    day_first = _parse_all(texts, lambda text: parse_date(text, day_first=True))
+    day_first = _parse_all(texts, lambda text: _parse_date(text, day_first=True))
     moments = month_first or day_first
     if not moments:
         return None
