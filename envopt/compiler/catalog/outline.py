@@ -66,8 +66,8 @@ def is_readme(path: str) -> bool:
 
 
 def read_outline(reading: Reading) -> Outline:
-    from envopt.compiler.masking import mask_content
     from envopt.compiler.readers.registry import read_file
+    from envopt.compiler.shaping.masking import mask_content
 
     try:
         content = read_file(reading.file)

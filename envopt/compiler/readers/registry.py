@@ -24,7 +24,7 @@ Reader = Callable[[Path], Content]
 PLUGINS = "envopt.readers"
 
 _READERS = {
-    "sheets": (1, "csv tsv tab psv xlsx xlsm xlsb xls ods"),
+    "sheets": (2, "csv tsv tab psv xlsx xlsm xlsb xls ods"),
     "json_files": (1, "json jsonl ndjson geojson"),
     "yaml_files": (1, "yaml yml"),
     "sqlite_files": (1, "sqlite sqlite3"),

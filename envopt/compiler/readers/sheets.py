@@ -5,6 +5,7 @@ from pathlib import Path
 
 from envopt.compiler.content import Content, Unreadable
 from envopt.compiler.readers import limits, long_tables
+from envopt.compiler.readers.sheet_remarks import add_remarks
 from envopt.compiler.shaping.grids import shape_grids
 from envopt.compiler.shaping.streams import NotOneTable
 from envopt.core.grid import ZIP_MAGIC
@@ -32,7 +33,10 @@ def read(path: Path) -> Content:
         return html.read(path)
     if not is_workbook and suffix in (".xlsx", ".xlsm", ".xlsb", ".ods"):
         raise Unreadable("damaged: not a workbook, whatever its name says")
-    return shape_grids(parse_grids(data, suffix), stored_numbers=is_workbook)
+    content = shape_grids(parse_grids(data, suffix), stored_numbers=is_workbook)
+    if is_workbook:
+        add_remarks(content, data)
+    return content
 
 
 def _is_delimited(path: Path) -> bool:

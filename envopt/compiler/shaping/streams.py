@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from envopt.compiler.content import Column, Table, Unreadable
-from envopt.compiler.masking import mask_table
 from envopt.compiler.shaping.blocks import Block, find_blocks
 from envopt.compiler.shaping.crosstabs import label_width
 from envopt.compiler.shaping.grids import totals_note
 from envopt.compiler.shaping.headers import LOOK_AHEAD, column_names, header_text
 from envopt.compiler.shaping.lines import column_letters, split_panes
+from envopt.compiler.shaping.masking import mask_table
 from envopt.compiler.shaping.parts import NO_HEADER, prepare, repeats_warning, wider_rows, wider_warning
 from envopt.compiler.shaping.totals import find_totals
 from envopt.compiler.shaping.typed import typed_table

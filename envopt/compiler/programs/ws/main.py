@@ -18,6 +18,7 @@ ws sql QUERY...         read-only SQLite over every table (--seconds N: more tim
 ws tables [NAME...]     what is in the catalog, or every column of some tables
 ws read SOURCE [WORDS]  a document or sheet as text, or just the parts that match
                         (--page 4 or 4-6,9: those pages or slides; --outline: its headings)
+                        (--cells [SHEET!A1:C9]: a workbook's cell addresses and formulas)
 ws lineage [TABLE...]   which SQL file makes a table from which, and what it feeds
 ws locate WORDS         in a repository: the code most likely behind a symptom
 ws symbols [NAME|FILE]  in a repository: a definition's code, or a file's outline

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Sequence
 
 from .cards import Card, row_lines, short
 from .catalog import Catalog, Refusal, quote
@@ -17,6 +18,7 @@ from .words import clip
 
 MATCHING_TOKENS = 1200
 MATCHING_ROWS = 20
+MOST_CELLS = 5_000_000
 OUTLINE_ENTRIES = 150
 
 
@@ -43,17 +45,34 @@ def whole_text(catalog: Catalog, numbers: list[int], name: str) -> list[str]:
     for number in sorted(numbers, key=lambda number: bool(catalog.entries[number].name)):
         item = catalog.item(number)
         if item.name:
-            result = run(catalog, f"SELECT * FROM {quote(item.name)}{_own_rows(item, name)}", None)
+            most = MOST_CELLS // len(item.columns)
+            result = run(
+                catalog, f"SELECT * FROM {quote(item.name)}{_own_rows(item, name)} LIMIT {most}", None
+            )
+            count = f"the first {most} of {item.rows}" if result.total == most < item.rows else result.total
             about = [line for line in (item.title, *item.notes, *item.all_warnings) if line]
             text += [
-                f"table {item.name} ({result.total} rows):",
+                f"table {item.name} ({count} rows):",
                 *about,
                 *render(result, True, 0).split("\n"),
+                *["(cut: `ws sql` has every row)"] * (count != result.total),
             ]
         else:
             pieces = catalog.pieces(number)
             text += [*_note_lines(item), *lines(pieces, range(len(pieces)))]
     return text
+
+
+def cell_text(catalog: Catalog, numbers: list[int], name: str, area: str) -> list[str]:
+    from .cells import cell_lines
+
+    sources = catalog.item(numbers[0]).sources if numbers else []
+    paths = sources if len(sources) == 1 else _named(sources, name)
+    if len(paths) != 1:
+        raise Refusal("--cells takes the path of one workbook that is not empty")
+    headers = [column.header for number in numbers for column in catalog.item(number).columns]
+    shown = " ".join(" ".join(whole_text(catalog, numbers, name) + headers).split())
+    return cell_lines(os.path.join(catalog.root, paths[0]), area, shown if "[secret]" in shown else None)
 
 
 def take_pages(arguments: list[str]) -> list[range]:
@@ -181,9 +200,13 @@ def _note_lines(document: Item, most: int | None = None) -> list[str]:
     return shown + [f"({rest} more notes: `ws read` without words has all)"] * bool(rest)
 
 
+def _named(paths: Sequence[str], name: str) -> list[str]:
+    return [path for path in paths if f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")]
+
+
 def _own_rows(item: Item, name: str) -> str:
     """Where one of several merged files was asked for, a condition that keeps only its rows."""
-    own = [path for path in item.sources if f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")]
+    own = _named(item.sources, name)
     if len(item.sources) == 1 or len(own) != 1:
         return ""
     return f" WHERE {quote(item.columns[-1].name)} = {short(own[0], 5000)}"

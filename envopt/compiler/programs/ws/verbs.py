@@ -142,9 +142,9 @@ def tables(call: Call) -> Reply:
 
 
 def read(call: Call) -> Reply:
-    from .read import matching_text, outline, page_text, resolve, take_pages, whole_text
+    from .read import cell_text, matching_text, outline, page_text, resolve, take_pages, whole_text
 
-    arguments = [argument for argument in call.arguments if argument != "--outline"]
+    arguments = [argument for argument in call.arguments if argument not in ("--outline", "--cells")]
     pages = take_pages(arguments)
     if not arguments:
         raise Refusal("say what to read: ws read SOURCE [WORDS]")
@@ -152,7 +152,9 @@ def read(call: Call) -> Reply:
     numbers = resolve(call.catalog, name)
     if pages and wanted:
         raise Refusal("give --page or words, not both")
-    if "--outline" in call.arguments:
+    if "--cells" in call.arguments:
+        text = cell_text(call.catalog, numbers, name, " ".join(wanted))
+    elif "--outline" in call.arguments:
         text = outline(call.catalog, numbers) or ["It has no pages or headings."]
     elif pages:
         text = page_text(call.catalog, numbers, pages)
