@@ -1,6 +1,5 @@
 """envopt doctor"""
 
-import json
 from typing import Any
 
 import click
@@ -21,6 +20,8 @@ from envopt.cli.output import json_option, show, table
 @click.pass_context
 def command(ctx: click.Context, /, target: str | None, as_json: bool, **options: Any) -> None:
     """Say what works on this machine, and how to fix what does not."""
+    import json
+
     from envopt import api
 
     # A target in envopt.toml is there for runs, and must not make a plain `doctor` spend money.

@@ -4,7 +4,6 @@ Any pipeline's events show here: `stage` (title, and the total to be done), `not
 and `rollout` or `progress`, which each count one toward the stage's total.
 """
 
-import logging
 import os
 import shlex
 import sys
@@ -96,16 +95,23 @@ def show_progress() -> Iterator[Progress]:
 @contextmanager
 def show_build_progress() -> Iterator[None]:
     """The compiler logs each file and table that it comes to. A long build shows the latest one."""
-    log, latest, ended = logging.getLogger("envopt.progress"), _Latest(), threading.Event()
-    started = time.monotonic()
+    import logging
+
+    log, ended = logging.getLogger("envopt.progress"), threading.Event()
+    latest, started = "Looking at the files", time.monotonic()
+
+    def note(record: logging.LogRecord) -> bool:
+        nonlocal latest
+        latest = record.getMessage()
+        return False
 
     def tick(progress: Progress) -> None:
         while not ended.wait(0.5):
             if (seconds := time.monotonic() - started) > QUIET_SECONDS:
-                progress.say(f"{latest.text} ({seconds:.0f} s)")
+                progress.say(f"{latest} ({seconds:.0f} s)")
 
     log.setLevel(logging.INFO)
-    log.addFilter(latest)
+    log.addFilter(note)
     with show_progress() as progress:
         ticker = threading.Thread(target=tick, args=(progress,), daemon=True)
         ticker.start()
@@ -114,12 +120,4 @@ def show_build_progress() -> Iterator[None]:
         finally:
             ended.set()
             ticker.join()
-            log.removeFilter(latest)
-
-
-class _Latest(logging.Filter):
-    text = "Looking at the files"
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        self.text = record.getMessage()
-        return False
+            log.removeFilter(note)

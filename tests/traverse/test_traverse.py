@@ -263,3 +263,14 @@ def test_a_resumed_run_takes_the_named_budget_and_is_not_finished_until_it_ends(
         api.resume(short.run, budget=5, progress=interrupt)
     status = api.watch(short.run)
     assert (status.state, status.budget) == ("interrupted", 5)
+
+
+def test_a_resumed_run_estimates_with_the_harness_size_that_it_began_with(tmp_path):
+    def interrupt(event):
+        raise KeyboardInterrupt
+
+    whole = api.traverse("counter", out=tmp_path / "whole", harness_tokens=7000)
+    with pytest.raises(KeyboardInterrupt):
+        api.traverse("counter", out=tmp_path / "stopped", harness_tokens=7000, progress=interrupt)
+    resumed = api.resume(tmp_path / "stopped")
+    assert resumed.episodes[0].cost == pytest.approx(whole.episodes[0].cost, rel=0.01)
