@@ -1,12 +1,18 @@
 """Choosing a backend, and what only one of them does."""
 
+import asyncio
+import hashlib
 import io
+import json
 import os
+import subprocess
 import sys
 import tarfile
 import venv
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from envopt.core.errors import BadInput
 from envopt.sandbox import diagnosis
@@ -134,3 +140,28 @@ def test_an_archive_from_a_container_stays_in_its_folder(folder):
     file.seek(0)
     docker_files.receive(file, into)
     assert sorted(os.listdir(into)) == ["fine", "link"] and not os.listdir(outside)
+
+
+@pytest.mark.parametrize(("option", "user"), [("name=rootless", 0), ("name=seccomp", 1234)])
+async def test_the_engine_of_dockers_context_decides_the_user(monkeypatch, tmp_path, option, user):
+    async def engine(request):
+        about = {"ApiVersion": "1.43", "Os": "linux", "SecurityOptions": [option], "Volumes": []}
+        return web.json_response([] if "containers" in request.path else about)
+
+    async with RawTestServer(engine) as server:
+        meta = tmp_path / "contexts/meta" / hashlib.sha256(b"mine").hexdigest()
+        meta.mkdir(parents=True)
+        endpoint = {"Host": f"tcp://127.0.0.1:{server.port}", "SkipTLSVerify": False}
+        (meta / "meta.json").write_text(
+            json.dumps({"Name": "mine", "Metadata": {}, "Endpoints": {"docker": endpoint}})
+        )
+        (tmp_path / "config.json").write_text('{"currentContext": "mine"}')
+        # The context must be found first, or the client would go on to the machine's own engine.
+        program = (
+            "import os, docker; from envopt.sandbox.docker import engine; "
+            f"assert '{server.port}' in docker.ContextAPI.kwargs_from_context()['base_url']; "
+            "engine.connect(); os.getuid = lambda: 1234; print(engine.container_user())"
+        )
+        monkeypatch.delenv("DOCKER_HOST")
+        monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+        assert int(await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", program])) == user

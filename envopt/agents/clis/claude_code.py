@@ -2,7 +2,7 @@
 
 import json
 
-from envopt.agents.clis.base import OWN, Cli, Failed, Launch, events, last_words
+from envopt.agents.clis.base import OWN, Cli, Failed, Launch, events, in_container, last_words
 from envopt.agents.clis.home import Home
 from envopt.sandbox.base import Result
 
@@ -65,6 +65,8 @@ class ClaudeCode(Cli):
             env[f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL"] = self.allowed(family)
         if not self.settings.allow_model:
             env["CLAUDE_CODE_SUBAGENT_MODEL"] = self.model
+        if in_container(self.settings):
+            env["IS_SANDBOX"] = "1"  # Or it would refuse a rootless engine's id 0.
         if self.agent.effort:
             env["CLAUDE_CODE_EFFORT_LEVEL"] = self.agent.effort
         return env

@@ -32,8 +32,17 @@ class Image:
 
 
 def container_user() -> int:
-    """The user's own id, so that mounted files can be used, but never root."""
-    return os.getuid() or 1000
+    """The user's own id, so that mounted files can be used, but never the host's root.
+
+    A rootless engine gives its owner the id 0, and no other id can write the owner's files.
+    """
+    return 0 if os.getuid() and _is_rootless(connect()) else os.getuid() or 1000
+
+
+@functools.cache
+def _is_rootless(api: Any) -> bool:
+    with engine_errors():
+        return "name=rootless" in (api.info().get("SecurityOptions") or ())
 
 
 def labels() -> dict[str, str]:
