@@ -61,6 +61,10 @@ class Ledger:
         names = dict.fromkeys(path.partition("/")[0] for path in below)
         return {name: self.totals(prefix + name) for name in names}
 
+    def by_model(self) -> dict[str, Usage]:
+        rows = self._db.execute(f"select model, {_SUMS} from ledger group by model")
+        return {row[0]: Usage(**dict(zip(_BUCKETS, row[-len(_BUCKETS) :], strict=True))) for row in rows}
+
     def reserve(self, account: str, model: str, usd: float) -> int:
         """Write a call's row and return its id. Callers go through an Account, which checks the caps."""
         return self._db.execute(_RESERVE, [time.time(), account, model, usd]).lastrowid or 0

@@ -8,6 +8,7 @@ from envopt.agents.harness import harness_of
 from envopt.analysis.statistics import Comparison, compare, summarize
 from envopt.core.concurrency import together
 from envopt.core.errors import Outage
+from envopt.core.values import CostUnit
 from envopt.optimize.audit import audit_candidate
 from envopt.optimize.measure.budget_plan import BudgetPlan, OutOfMoney
 from envopt.optimize.measure.control import Trial, run_trials
@@ -66,8 +67,16 @@ class Loop:
     def kept(self) -> Step:
         return next(step for step in reversed(self.steps) if step.decision in ("baseline", "kept"))
 
+    @property
+    def runs_test(self) -> bool:
+        """Without a layer both arms would be the bare workspace, which only the free probe measures."""
+        return self.kept.layer is not None or harness_of(self.evaluator.target).model_free
+
     async def optimize(self) -> tuple[StopReason, Comparison]:
         stop_reason = await self._take_steps()
+        if not self.runs_test:
+            unit: CostUnit = "reference" if self.evaluator.estimated else "usd"
+            return stop_reason, Comparison(cost_unit=unit, saving=0, interval=(0, 0))
         await self._fetch_references(self.splits.test, "test")
         test = Trial(
             self.evaluator, self.splits.test, [self.kept.layer], "test", "Test", self.options.test_repeats

@@ -125,6 +125,7 @@ class RolloutPipeline(Pipeline[Result]):
 def common_fields(evaluator: Evaluator) -> Json:
     """The fields of `results.Result`."""
     run, ledger = evaluator.runtime.run, evaluator.runtime.account.ledger
+    guesses = evaluator.runtime.gateway.prices.guesses_cache_rates
     judge_usd, cut_replies, unclear = 0.0, 0, 0
     for rollout in run.rollouts():
         judge_usd += rollout.judge_usd
@@ -136,6 +137,9 @@ def common_fields(evaluator: Evaluator) -> Json:
         "unsettled_usd": ledger.unsettled_usd,
         "judge_usd": judge_usd,
         "cut_replies": cut_replies,
+        "guessed_cache_rates": tuple(
+            model for model, usage in ledger.by_model().items() if guesses(model, usage)
+        ),
         "unclear_replies": unclear,
         "brief": evaluator.options.brief,
     }

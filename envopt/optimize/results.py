@@ -43,6 +43,8 @@ class Result(Value):
     judge_usd: float = 0.0
     """The part of `spent_usd` that went to scoring."""
     cut_replies: int = 0
+    guessed_cache_rates: tuple[str, ...] = ()
+    """The models that had cache traffic whose rate their `--price` leaves out."""
     unclear_replies: int = 0
     """Of the whole run. Each arm of a comparison has its own count."""
     brief: bool = True
@@ -65,7 +67,7 @@ class OptimizeResult(Result):
     """The bare workspace on validation."""
     test: Comparison
     test_uses: int
-    """How many runs on this machine have measured these test tasks, this one included."""
+    """How many runs on this machine have measured these test tasks, this one included. 0 if it did not."""
     payback_tasks: int | None
     """Only of a proven saving in dollars, over the bare workspace."""
     payback_tasks_over_control: int | None = None
@@ -89,6 +91,8 @@ class Outcome(Value):
     passed: bool | None
     cost: float
     detail: str
+    cut: bool = False
+    """It is an `error` because `--max-output-tokens` cut a reply."""
 
 
 class EvaluateResult(Result):

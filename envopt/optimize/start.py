@@ -128,7 +128,7 @@ class Optimize(RolloutPipeline[OptimizeResult]):
             baseline=loop.steps[0],
             steps=tuple(loop.steps[1:]),
             test=test,
-            test_uses=count_test_use(run, self.splits.test),
+            test_uses=count_test_use(run, self.splits.test) if loop.runs_test else 0,
             payback_tasks=payback(test.baseline, test.proven),
             payback_tasks_over_control=payback(test.control, test.proven_over_control),
             synthetic=self.inputs.task_file is None,

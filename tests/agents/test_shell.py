@@ -10,6 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from envopt import api
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.gateway.output_limit import scaled_limit
+from envopt.optimize.page.verdict import describe_evaluate
 from tests.model_rules import OUT_OF_MONEY, TOO_LONG
 from tests.model_server import ModelServer, Reply, in_turn, price
 
@@ -134,6 +135,7 @@ def test_our_own_cut_is_paid_once_and_is_not_the_agents_failure(evaluate, server
     server.script = lambda asked: Reply(output_tokens=20_000) if "Job 1" in asked.prompt else "17"
     result = evaluate(model, tasks=2, max_output_tokens=8192)
     assert [(one.status, one.passed) for one in result.rollouts] == [("done", True), ("error", None)]
+    assert "outages" not in " ".join(describe_evaluate(result))
     api.resume(result.run)
     assert (result.pass_rate, result.cut_replies, len(server.requests)) == (1, 1, 2)
 
@@ -175,3 +177,9 @@ def test_a_wrong_key_is_tried_once_however_many_jobs(evaluate, server):
     with pytest.raises(EnvoptError, match="401"):
         evaluate("openai/qwen", tasks=8, jobs=8)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("rates", "warned"), [("3,15", True), ("3,15,0.3,3.75", False)])
+def test_the_verdict_warns_of_cache_traffic_at_a_default_price(evaluate, rates, warned):
+    verdict = " ".join(describe_evaluate(evaluate("anthropic/own", price=[f"own={rates}"])))
+    assert ("--price own=IN,OUT,CACHE_READ,CACHE_WRITE" in verdict) is warned

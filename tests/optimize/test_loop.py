@@ -90,6 +90,9 @@ def test_identical_arms_report_no_saving(optimize, depot, tmp_path):
     result = optimize("true")
     assert (result.kept_step, result.steps[0].reason) == (0, "nothing was changed")
     assert (result.test.saving, result.test.proven, result.payback_tasks) == (0, False, None)
+    with Run.open(Path(result.run)) as run:
+        assert not list(run.rollouts("test")) and result.test_uses == 0
+    assert any("The test was not run" in line for line in api.report(result.run).verdict)
 
     twice = api.evaluate(
         *depot, layer=result.layer, compare=True, out=tmp_path / "e", target=AGENT, price=[PRICE], budget=5
@@ -191,10 +194,10 @@ def test_spend_never_passes_the_budget(optimize, server, budget):
 
 
 def test_the_test_is_paid_for_when_the_steps_run_short_and_more_money_continues(optimize, server):
-    result = optimize(HELPFUL, budget=0.135, max_output_tokens=200)
+    result = optimize(HELPFUL, "true", budget=0.21, step_budget=0.03, max_output_tokens=200)
     assert (result.stop_reason, result.test.pairs, result.test.dropped) == ("budget", 4, 0)
-    server.script = script(HELPFUL)
-    assert api.resume(result.run, budget=5).kept_step == 1
+    resumed = api.resume(result.run, budget=5)
+    assert (resumed.kept_step, len(result.steps), len(resumed.steps)) == (1, 1, 2)
 
 
 def test_with_no_verifiers_three_steps_run_and_answers_are_compared(server, tmp_path):

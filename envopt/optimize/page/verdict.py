@@ -164,7 +164,7 @@ def describe_evaluate(result: EvaluateResult) -> list[str]:
         lines = [
             f"Mean {cost}: {money(result.cost, result.cost_unit)}; {passes}: {percent(result.pass_rate)}."
         ]
-    statuses = Counter(rollout.status for rollout in result.rollouts)
+    statuses = Counter(rollout.status for rollout in result.rollouts if not rollout.cut)
     causes: dict[Status, str] = {"budget": "The budget ran out", "error": "There were outages"}
     missing = [
         f"{cause}: {statuses[status]} of {counted(len(result.rollouts), 'rollout')} were not run to the end, "
@@ -187,7 +187,15 @@ def describe_spend(result: Result, agent: str) -> list[str]:
     if result.unsettled_usd:
         lines.append(f"Calls whose usage never came may add up to {money(result.unsettled_usd, 'usd')}.")
     if result.cut_replies:
-        lines.append(f"--max-output-tokens cut {result.cut_replies} of the replies short.")
+        lines.append(
+            f"--max-output-tokens cut {result.cut_replies} of the replies short. "
+            "A rollout that it cuts is left out, not failed: a higher limit would measure it."
+        )
+    lines += [
+        f"Cache traffic of {model} was priced by default, which can distort costs and the saving. "
+        f"Give all four rates: --price {model}=IN,OUT,CACHE_READ,CACHE_WRITE."
+        for model in result.guessed_cache_rates
+    ]
     if result.unclear_replies:
         lines.append(
             f"{result.unclear_replies} of the run's replies could not be read as one value, "
@@ -224,8 +232,10 @@ def describe_optimize(result: OptimizeResult) -> list[str]:
         lines.append(
             f"This test split has been used {result.test_uses} times: the best of many runs overstates."
         )
-    else:
+    elif result.test_uses:
         lines.append("This test split has been used once.")
+    else:
+        lines.append("The test was not run, so nothing was spent on it.")
     return lines
 
 
