@@ -9,6 +9,7 @@ from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
 from envopt.core.values import Usage, Value
 from envopt.optimize.measure.budget_plan import price_of
+from envopt.optimize.measure.race import ENTRANTS, FIRST_ROUND, REPEATS
 from envopt.optimize.options import OptimizeOptions
 from envopt.rollout.options import RolloutOptions
 from envopt.tasks.splits import Splits, batches
@@ -57,6 +58,9 @@ def forecast(
         others + validation * (repeats if options.gate == "paper" else 1),
         others + validation * repeats,
     )
+    if options.compile and options.from_layer is None and not harness.model_free:
+        fewest += (ENTRANTS - 1) * min(FIRST_ROUND, len(splits.validation))
+        most += (ENTRANTS - 1) * len(splits.validation) * min(REPEATS, repeats)
     rollout_usd = price_of(target, TYPICAL_ROLLOUT + (HARNESS_PROMPT if harness.inside else Usage()), prices)
     if options.judge:
         rollout_usd += price_of(Agent.parse(options.judge), TYPICAL_ROLLOUT, prices)

@@ -54,6 +54,8 @@ class Gate:
     max_pass_drop: float = 0.02
     repeats: int = 8
     """The most that a close call gets."""
+    tried: int = 1
+    """The candidate was picked as the cheapest of so many on these tasks, so its saving must be clearer."""
 
     @property
     def risk(self) -> float:
@@ -87,7 +89,7 @@ class Gate:
         return "kept", "cost did not rise"
 
     def _allowing_for_noise(self, cost: Change, passes: Change, last: bool) -> tuple[Outcome, str]:
-        lowest, highest = cost.bounds(self.risk)
+        lowest, highest = cost.bounds(self.risk)[0], cost.bounds(self.risk / self.tried)[1]
         log_odds = self._log_odds_of_safety(passes)
         if passes.bounds(self.risk)[1] < -self.max_pass_drop - 1e-9 or log_odds < -math.log(ODDS):
             return "rolled_back", "passes fell by more than noise explains"

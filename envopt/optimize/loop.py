@@ -7,16 +7,15 @@ from enum import IntEnum, auto
 from envopt.agents.harness import harness_of
 from envopt.analysis.statistics import Comparison, compare, summarize
 from envopt.core.concurrency import together
-from envopt.core.errors import Outage
 from envopt.core.values import CostUnit
 from envopt.optimize.audit import audit_candidate
 from envopt.optimize.measure.budget_plan import BudgetPlan, OutOfMoney
 from envopt.optimize.measure.control import Trial, run_trials
 from envopt.optimize.measure.evaluator import Evaluator
+from envopt.optimize.measure.race import Race
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researchers.base import Assignment, Candidate, Researcher
-from envopt.optimize.researchers.compiler import compile_snapshot
-from envopt.optimize.researchers.edits import refreshed
+from envopt.optimize.researchers.ready_made import first_candidates
 from envopt.optimize.results import Step, StopReason
 from envopt.store.records import Rollout
 from envopt.tasks.splits import Splits, batches
@@ -103,17 +102,34 @@ class Loop:
         if reason := self.researcher.reason_to_skip(self.kept.layer, self.steps[1:]):
             return Step(step=number, decision="discarded", reason=reason, researcher=self.options.researcher)
         assignment = await self._assign(number)
+        if not assignment.batch:
+            return await self._ready_made_step(assignment)
         screened = [await self._screen(assignment, one) for one in await self._candidates(assignment)]
         best = min(screened, key=lambda one: (one.outcome, one.pass_loss, -one.saving))
         if best.outcome is not Screening.PROMISING:
             return best.step
-        step = await self._validate(best.step)
-        if step.decision == "rolled_back" and number <= self.options.ready_made_steps:
+        return self._reviewed(await self._validate(best.step))
+
+    async def _ready_made_step(self, assignment: Assignment) -> Step:
+        """The winner of the race. If it fails the audit or loses answers, the next cheapest gets its turn."""
+        candidates, race = await first_candidates(
+            Race(self.evaluator, self.budget, self.gate, self.splits.validation)
+        )
+        failed = []
+        for candidate in candidates:
+            screened = await self._screen(assignment, candidate)
+            step = screened.step.model_copy(update={"race": race})
+            if screened.outcome is Screening.PROMISING:
+                step = await self._validate(step)
+            if step.decision == "kept":
+                return self._reviewed(step)
             # No researcher was paid for this layer, so its failure does not count against --patience.
-            return _discarded(step, step.reason)
-        if step.decision == "kept" and not self._passes_review(step):
-            return _discarded(step, "declined in review")
-        return step
+            failed.append(_discarded(step, step.reason))
+            lost_answers = (step.pass_rate or 0) < (self.kept.pass_rate or 0) - self.gate.max_pass_drop
+            is_on_cost = screened.outcome is Screening.PROMISING and not lost_answers
+            if is_on_cost or not self.budget.affords(2 * len(self.splits.validation)):
+                break
+        return failed[0]
 
     async def _baseline(self) -> Step:
         await self._fetch_references(self.splits.validation, "validation")
@@ -135,29 +151,22 @@ class Loop:
             [rollouts] = await self.evaluator.measure(
                 batch, [layer], "train", title=f"Step {number}: the batch"
             )
-            self._require_measured(rollouts)
+            self.budget.require_measured(rollouts)
         account = self.budget.for_researchers(number, len(batch))
         return Assignment(number, layer, batch, rollouts, self.steps[1:], account)
 
     async def _candidates(self, assignment: Assignment) -> list[Candidate]:
-        count = self.options.candidates if assignment.batch else 1
+        count = self.options.candidates
         return list(dict.fromkeys(await together(self._propose(assignment, n) for n in range(count))))
 
     async def _propose(self, assignment: Assignment, index: int) -> Candidate:
         key = f"{assignment.step}.{index}"
         if recorded := self.run.get("candidate", key):
             return Candidate(**recorded)
-        doing = "the researcher is working" if assignment.batch else "building the layer"
-        self.runtime.emit("stage", title=f"Step {assignment.step}: {doing}")
-        candidate = await (self.researcher.propose(assignment) if assignment.batch else self._ready_made())
+        self.runtime.emit("stage", title=f"Step {assignment.step}: the researcher is working")
+        candidate = await self.researcher.propose(assignment)
         self.run.put("candidate", key, candidate.model_dump())
         return candidate
-
-    async def _ready_made(self) -> Candidate:
-        earlier = await refreshed(self.evaluator)
-        if earlier:
-            return Candidate(layer=earlier, notes="An earlier layer.")
-        return await compile_snapshot(self.evaluator)
 
     async def _screen(self, assignment: Assignment, candidate: Candidate) -> Screened:
         """Audit a candidate, and measure it on the batch. The researcher's own figures are not trusted."""
@@ -185,7 +194,7 @@ class Loop:
             return Screened(Screening.PROMISING, step)
         title = f"Step {step.step}: the candidate on the batch"
         [rollouts] = await self.evaluator.measure(assignment.batch, [candidate.layer], "train", title=title)
-        self._require_measured(rollouts)
+        self.budget.require_measured(rollouts)
         batch = compare(assignment.rollouts, rollouts)
         saving = batch.saving or 0
         if saving < 1e-9:
@@ -203,25 +212,21 @@ class Loop:
                 self.splits.validation, layers, "validation", title=title, repeats=repeats
             )
             for arm in arms:
-                self._require_measured([rollout for rollout in arm if not rollout.repeat])
+                self.budget.require_measured([rollout for rollout in arm if not rollout.repeat])
             missing = self.evaluator.unrecorded(self.splits.validation, layers, "validation", repeats)
             last = repeats == self.gate.repeats or not self.budget.affords(missing)
-            ruling = self.gate.judge(*arms, last=last)
+            ruling = replace(self.gate, tried=max(1, len(step.race))).judge(*arms, last=last)
             if ruling.outcome != "measure_more":
                 figures = summarize(arms[0]).model_dump(include={"cost", "pass_rate"})
                 return step.model_copy(update={"decision": ruling.outcome, "reason": ruling.reason} | figures)
             repeats += 1
 
-    def _require_measured(self, rollouts: Sequence[Rollout]) -> None:
-        """A candidate is not judged on what an outage left over: the run stops, and can be resumed."""
-        self.budget.require_paid(rollouts)
-        failed = [rollout for rollout in rollouts if rollout.status == "error"]
-        if len(failed) > len(rollouts) / 2:
-            raise Outage(f"{len(failed)} of {len(rollouts)} rollouts failed: {failed[0].detail}")
-
-    def _passes_review(self, step: Step) -> bool:
+    def _reviewed(self, step: Step) -> Step:
+        if step.decision != "kept" or not self.reviewer:
+            return step
         assert step.commit
-        return not self.reviewer or self.reviewer(step, diff_layers(self.run, self.kept.commit, step.commit))
+        is_approved = self.reviewer(step, diff_layers(self.run, self.kept.commit, step.commit))
+        return step if is_approved else _discarded(step, "declined in review")
 
     async def _fetch_references(self, tasks: Sequence[Task], stage: str) -> None:
         """With no verifiers, answers are compared with an extra bare rollout's, so both arms face noise."""

@@ -13,6 +13,18 @@ StopReason = Literal["steps", "rolled_back", "budget"]
 Decision = Literal["baseline", "kept", "discarded", "rolled_back"]
 
 
+class Raced(Value):
+    """One recipe in step 1's race, with its figures on the validation tasks that it ran."""
+
+    recipe: str
+    layer: str
+    cost: float | None
+    pass_rate: float | None
+    rollouts: int
+    dropped: bool
+    """Whether it was clearly dearer than the leader, and so ran no further."""
+
+
 class Step(Value):
     """One step of `optimize`. Step 0 is the bare workspace."""
 
@@ -32,6 +44,8 @@ class Step(Value):
     findings: tuple[str, ...] = ()
     """What the audit rejected or flagged."""
     batch: tuple[str, ...] = ()
+    race: tuple[Raced, ...] = ()
+    """The recipes that step 1 raced, the cheapest first."""
 
 
 class Result(Value):

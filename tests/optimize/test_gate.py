@@ -51,3 +51,9 @@ def test_one_lost_answer_is_a_close_call_until_it_repeats():
 def test_accuracy_is_held_against_the_bare_workspace_too(rule):
     lost = [0, 0, *ALL[2:]]
     assert outcome(Gate(rule), arm(HALF, lost, 2), arm(COSTS, lost, 2), arm(COSTS, ALL, 2)) == "rolled_back"
+
+
+def test_the_winner_of_a_race_needs_a_clearer_saving():
+    candidate = arm([8, 19, 12, 28, 12, 21, 18, 20], ALL)
+    assert outcome(Gate(), candidate, arm(COSTS, ALL), last=True) == "kept"
+    assert outcome(Gate(tried=3), candidate, arm(COSTS, ALL), last=True) == "discarded"

@@ -7,6 +7,7 @@ from statistics import fmean
 from envopt.agents.agent import Agent
 from envopt.budget.account import Account
 from envopt.budget.prices import Prices
+from envopt.core.errors import Outage
 from envopt.core.values import Usage
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import OptimizeOptions
@@ -60,6 +61,15 @@ class BudgetPlan:
     def affords(self, rollouts: int) -> bool:
         return not rollouts or self._left_after(rollouts) >= 0
 
+    def affords_race(self, rollouts: int) -> bool:
+        """Step 1's race takes only from what the steps and the control can spare, and leaves half of that."""
+        options, splits = self.options, self.splits
+        steps = (options.steps + 2) * len(splits.validation)
+        batches = (1 + options.candidates) * len(splits.train) * (options.steps > 1)
+        control = len(splits.test) * options.test_repeats
+        researchers = self.researchers_reservation_usd * (options.steps - 1)
+        return not rollouts or self._left_after(2 * rollouts + steps + batches + control) >= researchers
+
     def require_step(self, batch: int) -> None:
         """No researcher is paid for a candidate that could not be measured."""
         researcher = self.researchers_reservation_usd if batch else 0
@@ -69,6 +79,13 @@ class BudgetPlan:
     def require_paid(self, rollouts: Sequence[Rollout]) -> None:
         if any(rollout.status == "budget" for rollout in rollouts):
             raise OutOfMoney
+
+    def require_measured(self, rollouts: Sequence[Rollout]) -> None:
+        """A candidate is not judged on what an outage left over: the run stops, and can be resumed."""
+        self.require_paid(rollouts)
+        failed = [rollout for rollout in rollouts if rollout.status == "error"]
+        if len(failed) > len(rollouts) / 2:
+            raise Outage(f"{len(failed)} of {len(rollouts)} rollouts failed: {failed[0].detail}")
 
     def for_researchers(self, step: int, batch: int) -> Account:
         account = self.account.child(f"step-{step}")

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from envopt.compiler.build import BUILD_COMMAND, compile_layer
-from envopt.compiler.recipes import RECIPES
+from envopt.compiler.build import BUILD_COMMAND, compile_layer, suitable_recipes
 from envopt.compiler.services.build import add_services
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.core.display import counted
+from envopt.optimize.measure.control import control_layer
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.researchers.base import Assignment, Candidate
 from envopt.optimize.results import Step
@@ -20,28 +20,37 @@ from envopt.workspace.layer import read_config, revise_layer, store_layer, write
 from envopt.workspace.manifest import materialize
 from envopt.workspace.selection import Selection
 
-SMALLEST_BRIEF, LARGEST_BRIEF = 900, 2600
-"""In a smaller brief a model lacks the columns for its first query. The probe would not notice."""
+SHORT_BRIEF, LONG_BRIEF = (480, 1200), (900, 2600)
+"""The range of sizes. With less, a model lacks columns for its first query, which the probe cannot show."""
 STRIDE = 1.25
 OFTEN = 0.3
 
 _SEARCH = re.compile(r"\bws (find|tables)\b(?!.*--json)|(^|[;\n&] *)(ls|find|grep -r|rg)\b")
 
 
-async def compile_snapshot(evaluator: Evaluator) -> Candidate:
-    run = evaluator.runtime.run
-    with run.scratch() as folder:
-        selection = Selection(
-            include=evaluator.options.include, exclude=evaluator.options.selection().exclude
-        )
-        tree = materialize(run.blobs, evaluator.snapshot)
-        coverage = await asyncio.to_thread(compile_layer, tree, folder, RECIPES["full"], selection)
-        notes = "Compiled the workspace: a catalog, the ws tool, a guide and a brief."
+async def compile_recipes(evaluator: Evaluator, *, rivals: bool) -> dict[str, str]:
+    """Layers by recipe: the default, and with `rivals` the others that may be cheaper, the advice last."""
+    run, options = evaluator.runtime.run, evaluator.options
+    selection = Selection(include=options.include, exclude=options.selection().exclude)
+    tree = materialize(run.blobs, evaluator.snapshot)
+    recipes = await asyncio.to_thread(suitable_recipes, tree, selection)
+    layers: dict[str, str] = {}
+    with run.scratch() as scratch:
         async with open_service_host(evaluator.runtime, evaluator.bare()) as host:
-            if host.services:
-                add_services(folder, host.services, has_files=bool(coverage.files))
-                notes += " For its services: a cheatsheet, the do tool and compact results."
-        return Candidate(layer=store_layer(run.blobs, folder), notes=notes)
+            for number, recipe in enumerate(recipes if rivals else recipes[:1]):
+                if not recipe.has_tools:
+                    layers[recipe.name] = control_layer(run.blobs)
+                    continue
+                folder, first = scratch / str(number), scratch / "0" if number else None
+                built = await asyncio.to_thread(compile_layer, tree, folder, recipe, selection, first)
+                if host.services:
+                    add_services(folder, host.services, has_files=bool(built.files))
+                layers[recipe.name] = store_layer(run.blobs, folder)
+    return layers
+
+
+def compiled(recipe: str, layer: str) -> Candidate:
+    return Candidate(layer=layer, notes=f"Compiled the workspace by the recipe {recipe}.")
 
 
 class CompilerResearcher:
@@ -49,12 +58,14 @@ class CompilerResearcher:
         self.evaluator, self.run = evaluator, evaluator.runtime.run
 
     def reason_to_skip(self, layer: str | None, history: Sequence[Step]) -> str | None:
-        was_rejected = any(step.researcher == "compiler" and step.decision != "kept" for step in history)
-        return "there is no compiled layer to tune" if was_rejected and not self._compiled(layer) else None
+        own = [step for step in history if step.researcher == "compiler"]
+        has_lost = any(step.race or step.decision != "kept" for step in own)
+        return "there is no compiled layer to tune" if has_lost and not self._compiled(layer) else None
 
     async def propose(self, assignment: Assignment) -> Candidate:
         if not (folder := self._compiled(assignment.layer)):
-            return await compile_snapshot(self.evaluator)
+            [default] = (await compile_recipes(self.evaluator, rivals=False)).items()
+            return compiled(*default)
         trajectories = [
             found for rollout in assignment.rollouts if (found := self.evaluator.trajectory(rollout))
         ]
@@ -79,8 +90,11 @@ def _proposals(settings: Settings, trajectories: list[Trajectory]) -> list[tuple
     calls = [[call for turn in found.calls() for call in turn.tool_calls] for found in trajectories]
     searched = sum(any(_SEARCH.search(call_text(call)) for call in own) for own in calls)
     seen = f"The target searched on its own in {searched} of {counted(len(calls), 'task')}."
-    larger = min(LARGEST_BRIEF, round(settings.brief_tokens * STRIDE))
-    smaller = max(SMALLEST_BRIEF, round(settings.brief_tokens / STRIDE))
+    if "brief" not in settings.parts:
+        return []
+    size, (least, most) = settings.brief_tokens, LONG_BRIEF if settings.detailed else SHORT_BRIEF
+    larger = max(size, min(most, round(size * STRIDE)))
+    smaller = min(size, max(least, round(size / STRIDE)))
     changes = [{"brief_tokens": smaller}, {"runners_up": max(1, settings.runners_up - 1)}]
     if searched > OFTEN * len(calls):
         changes = [{"brief_tokens": larger}, {"runners_up": settings.runners_up + 2}, *changes]
@@ -91,4 +105,5 @@ def _proposals(settings: Settings, trajectories: list[Trajectory]) -> list[tuple
         )
         for change in changes
         for name, value in change.items()
+        if value != getattr(settings, name)
     ]
