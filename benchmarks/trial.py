@@ -135,7 +135,7 @@ def _rollouts(folder: Path) -> Iterator[tuple[Figures, dict, "Rollout", "Traject
     """Each finished rollout's figures, with its task, its record and its trajectory."""
     from envopt.store.run import Run
     from envopt.trajectory.atif import from_atif
-    from envopt.trajectory.reference import CACHED, NEW, reference_cost
+    from envopt.trajectory.reference import reference_cost
     from envopt.trajectory.tokens import ESTIMATE, token_counter
 
     counter = token_counter(ESTIMATE)
@@ -147,14 +147,12 @@ def _rollouts(folder: Path) -> Iterator[tuple[Figures, dict, "Rollout", "Traject
                 trajectory = from_atif(json.loads(run.blobs.get(rollout.trajectory)))
                 small = trajectory.model_copy(update={"harness_tokens": SMALL_HARNESS})
                 guide = counter.count(trajectory.guide)
-                # With services the guide holds the list of tools, which a harness keeps in its cache.
-                cached = (NEW - CACHED) * guide if file.stem == "workbench" else 0
                 figures = Figures(
                     **facts,
                     suite=file.stem,
                     task=rollout.task,
-                    cost=round(reference_cost(trajectory, counter) - cached),
-                    small_cost=round(reference_cost(small, counter) - cached),
+                    cost=round(reference_cost(trajectory, counter)),
+                    small_cost=round(reference_cost(small, counter)),
                     tool_calls=sum(len(turn.tool_calls) for turn in trajectory.turns),
                     guide_tokens=guide,
                     brief_tokens=counter.count(trajectory.brief),

@@ -43,6 +43,8 @@ class Plan:
     mounts: tuple[Mount, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     guide: str = ""
+    tool_list: str = ""
+    """The end of the guide that stands in for tool definitions."""
     routes: Mapping[str, Route] = field(default_factory=dict)
     handlers: Mapping[str, Handler] = field(default_factory=dict)
     mcp: Mapping[str, str] = field(default_factory=dict)
@@ -122,6 +124,7 @@ class Session:
         known: Json = {"task": self.task, "guide": self.plan.guide.strip(), "brief": self.brief}
         if not self.harness.metered:
             known["harness_tokens"] = self.runtime.settings.harness_tokens
+            known["tool_list"] = self.plan.tool_list.strip()
         return found.model_copy(update=known)
 
     def save_trajectory(self) -> str:

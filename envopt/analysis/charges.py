@@ -143,8 +143,9 @@ class Conversation:
         self._unsent += [Piece("tool_results", count(call.result or ""), call) for call in turn.tool_calls]
 
     def _reference_bill(self, written: list[Piece], thought: int) -> Bill:
-        context = round(self._sent) if self.bills else self._trajectory.harness_tokens
-        new = round(sum(piece.size for piece in self._unsent))
+        listed = 0 if self.bills else self._count(self._trajectory.tool_list)
+        context = round(self._sent) if self.bills else self._trajectory.harness_tokens + listed
+        new = round(sum(piece.size for piece in self._unsent)) - listed
         output = reference.CALL_TOKENS + thought + round(sum(piece.size for piece in written))
         return reference_bill(Usage(cache_read=context, cache_write=new, output=output, reasoning=thought))
 

@@ -63,7 +63,7 @@ def guide_for(recipe: Recipe, contents: Contents, unread: Sequence[str] = ()) ->
     lines = [
         ADVICE * ("advice" in recipe.parts),
         *lines,
-        QUOTES * ("brief" in recipe.parts and not contents.is_mostly_code),
+        QUOTES * ("brief" in recipe.parts and not (contents.is_mostly_code or contents.has_only_services)),
         CODE * ("code" in recipe.parts and contents.has_code),
     ]
     return "".join(f"{line}\n" for line in lines if line)

@@ -11,6 +11,7 @@ from envopt.compiler.programs.ws.settings import DEFAULTS
 from envopt.compiler.readers.registry import DOCUMENT_SUFFIXES, TABLE_SUFFIXES
 from envopt.core.errors import BadInput
 from envopt.core.values import Value
+from envopt.workspace.paths import DECLARATION
 
 Part = Literal["advice", "mirror", "catalog", "brief", "code"]
 PARTS: tuple[Part, ...] = get_args(Part)
@@ -63,6 +64,7 @@ RECIPES = {
     "lean": Recipe.of("advice", "mirror", "catalog", "brief"),
     "repository": Recipe.of("advice", "brief", brief_tokens=80),
     "code": Recipe.of("advice", "brief", "code"),
+    "services": Recipe.of("advice", "brief"),
     "full": Recipe(),
 }
 
@@ -76,6 +78,7 @@ class Contents(NamedTuple):
     """Such as PDFs and slides, which `grep` cannot read."""
     has_sql: bool
     is_mostly_code: bool
+    has_only_services: bool
 
     @classmethod
     def of(cls, sources: Sources) -> Self:
@@ -84,7 +87,8 @@ class Contents(NamedTuple):
         documents = sum(suffix in DOCUMENT_SUFFIXES for suffix in suffixes)
         has_code = is_repository(sources)
         is_mostly_code = has_code and tables + documents < DATA_SHARE * len(suffixes)
-        return cls(has_code, tables > 0, documents > 0, "sql" in suffixes, is_mostly_code)
+        has_only_services = not suffixes and (sources.root / DECLARATION).is_file()
+        return cls(has_code, tables > 0, documents > 0, "sql" in suffixes, is_mostly_code, has_only_services)
 
 
 def parse_recipe(text: str) -> Recipe:
@@ -105,6 +109,8 @@ def parse_recipe(text: str) -> Recipe:
 
 
 def default_recipe(contents: Contents) -> Recipe:
+    if contents.has_only_services:
+        return RECIPES["services"]
     if contents.is_mostly_code:
         return RECIPES["repository"]
     return RECIPES["lean" if contents.has_tables or contents.has_sql else "documents"]
@@ -115,7 +121,7 @@ def recipes_to_race(contents: Contents) -> list[Recipe]:
     default = default_recipe(contents)
     if contents.is_mostly_code:
         rivals = [RECIPES["code"]]
-    elif "catalog" in default.parts:
+    elif "catalog" in default.parts or contents.has_only_services:
         rivals = [RECIPES["full"]]
     else:
         rivals = [Recipe.of(*default.parts, brief_tokens=100)]

@@ -83,6 +83,7 @@ class ServiceHost:
             trees=self._without_services(plan.trees),
             mounts=(*plan.mounts, Mount(self.scratch / "bin", BIN)),
             guide="\n\n".join(filter(None, [plan.guide.strip(), shown])),
+            tool_list=shown,
             handlers={tool.WRAPPED: http_handler(wrapped), tool.PLAIN: http_handler(services)},
             mcp={services.name: tool.WRAPPED} if speaks_mcp else {},
         )

@@ -9,7 +9,7 @@ from envopt.trajectory.model import ToolCall, Trajectory, Turn
 from envopt.trajectory.wire.base import Prompt, amount, arguments_of, as_context, count, dig, objects, text_of
 
 VERSION = "ATIF-v1.8"
-_EXTRAS = {"task", "guide", "brief", "harness_tokens"}
+_EXTRAS = {"task", "guide", "brief", "tool_list", "harness_tokens"}
 _NO_TURNS = {"source": "system", "message": "", "extra": {"placeholder": True}}
 
 
@@ -111,6 +111,7 @@ def from_atif(document: Json) -> Trajectory:
             task=text_of(dig(document, "extra", "task")),
             guide=text_of(dig(document, "extra", "guide")),
             brief=text_of(dig(document, "extra", "brief")),
+            tool_list=text_of(dig(document, "extra", "tool_list")),
             harness_tokens=count(document, "extra", "harness_tokens") or SMALL_HARNESS,
         )
     except ValidationError as error:

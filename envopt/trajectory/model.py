@@ -44,6 +44,8 @@ class Trajectory(BaseModel):
     guide: str = ""
     brief: str = ""
     """Copies of what stands somewhere in the system and user turns, so that a breakdown can tell it apart."""
+    tool_list: str = ""
+    """The end of the guide that lists the services' tools. An estimate counts it as cached."""
     harness_tokens: int = SMALL_HARNESS
     """In an estimate, a cached prompt of this size stands in for any system turn and the tool definitions."""
 

@@ -38,7 +38,8 @@ def call_text(call: ToolCall) -> str:
 
 
 def _calls(trajectory: Trajectory, counter: TokenCounter) -> Iterator[Usage]:
-    context, new = trajectory.harness_tokens, 0
+    listed = counter.count(trajectory.tool_list)
+    context, new = trajectory.harness_tokens + listed, -listed
     for turn in trajectory.turns:
         if turn.source == "user":
             new += counter.count(turn.message)

@@ -8,6 +8,7 @@ from envopt.compiler.guide import WITHOUT_BRIEF
 from envopt.compiler.programs.do.main import DEFAULTS, NOTES
 from envopt.compiler.programs.do.tools import read_tools
 from envopt.compiler.services.cheatsheet import cheatsheet, described
+from envopt.compiler.settings import read_settings
 from envopt.compiler.tool import TOOL as WS
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, Outage
@@ -35,6 +36,10 @@ GUIDE = f"""\
 in order. Put all the calls that you can in one command: join them with ` + `, and `name={{A,B}}` calls once \
 for each. Errors say ERROR, so a write needs no check afterwards. `--json` prints JSON for a script.
 """
+SHORT_GUIDE = (
+    f"Call tools as `{TOOL} TOOL VALUE... name=VALUE`, required values in order. Do all you can in one command: "
+    "` + ` joins calls, `name={A,B}` repeats one. Errors say ERROR: never check a write.\n"
+)
 
 _LAUNCHER = '''\
 #!/usr/bin/env python3
@@ -84,14 +89,15 @@ def add_services(layer: Path, services: Toolbox, *, has_files: bool, afresh: boo
     for path, text in made.items():
         write_atomically(layer / path, text)
     write_do(layer)
-    guide = read_text(layer / config.guide)
+    guide, recipe = read_text(layer / config.guide), read_settings(layer)
     if TOOL not in guide:
         kept = guide if has_files else guide.replace(CATALOG_GUIDE, "")
-        write_atomically(layer / config.guide, kept + GUIDE)
+        write_atomically(layer / config.guide, kept + (GUIDE if recipe.detailed else SHORT_GUIDE))
     both = f'p=$(cat); {WS} brief <<<"$p"; {TOOL} --brief <<<"$p"'
+    sizes = {} if recipe.detailed else {"prefetch_tokens": recipe.brief_tokens * 3 // 2}
     update: Json = {
         "tools": config.tools or {"*": f"{TOOL} --wrap"},
-        "settings": DEFAULTS | config.settings | mark,
+        "settings": DEFAULTS | sizes | config.settings | mark,
     }
     if config.brief == f"{WS} brief":
         update["brief"] = both if has_files else f"{TOOL} --brief"
