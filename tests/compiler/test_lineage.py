@@ -1,7 +1,7 @@
 import pytest
 
 from envopt import api
-from envopt.compiler.code.lineage import edges_of
+from envopt.compiler.catalog.sql_edges import edges_of
 
 PROJECT = {
     "dbt_project.yml": "name: shop\n",

@@ -12,6 +12,7 @@ from envopt.compiler.programs.do.calls import Mistake, read_calls
 from envopt.compiler.programs.do.compact import compact, value_of
 from envopt.compiler.programs.do.periods import periods
 from envopt.compiler.programs.do.tools import read_tools
+from envopt.compiler.programs.ws.words import tokens
 from envopt.compiler.services.cheatsheet import cheatsheet, described
 from envopt.services.protocol import text_result
 
@@ -99,7 +100,7 @@ def test_a_picture_passes_through_the_wrapper(tmp_path, capsys, monkeypatch):
     picture = {"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]}
     monkeypatch.setenv("ENVOPT_TOOL", "photo")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"{}")))
-    main.main(str(tmp_path), ["--wrap"], lambda *_: picture)
+    main.main(str(tmp_path), ["--wrap"], lambda *_: picture, tokens)
     assert json.loads(capsys.readouterr().out) == picture
 
 
@@ -121,15 +122,15 @@ def test_a_mistake_is_named(words, complaint):
 
 def test_nothing_is_written_after_a_failure(tmp_path, capsys):
     words = ["edit_booking", *(f"booking_id=B-{number}" for number in (8, 9, 0, 10))]
-    assert main.main(str(tmp_path), words, inn := Inn()) == 1
+    assert main.main(str(tmp_path), words, inn := Inn(), tokens) == 1
     assert capsys.readouterr().out == "[1-2] Saved.\n[3] ERROR None.\n[4] not run\n" and len(inn.called) == 3
 
 
 def test_a_cut_result_says_so(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(main.DEFAULTS, "result_characters", 50)
-    main.main(str(tmp_path), ["search_bookings"], Inn())
+    main.main(str(tmp_path), ["search_bookings"], Inn(), tokens)
     assert "3 more lines" in capsys.readouterr().out
-    main.main(str(tmp_path), ["--all", "search_bookings"], Inn())
+    main.main(str(tmp_path), ["--all", "search_bookings"], Inn(), tokens)
     assert "B-10" in capsys.readouterr().out
 
 
@@ -167,8 +168,8 @@ def test_very_many_tools_are_only_named():
     assert "t98" in text and "Does much" not in text and "Does much" in notes["t98"]
 
 
-def brief(prompt, tokens=900):
-    text = Prefetch(inn := Inn(), TOOLS, prompt, 100).brief(tokens)
+def brief(prompt, room=900):
+    text = Prefetch(inn := Inn(), TOOLS, prompt, 100).brief(room, tokens)
     assert "inn.edit_booking" not in inn.called
     return text
 
@@ -181,7 +182,7 @@ def test_the_brief_follows_a_name_to_its_records():
 def test_the_brief_pages_past_a_limit_and_shows_all_or_nothing():
     text = brief("Which bookings are there tomorrow?")
     assert all(text.count(row["booking_id"]) == 1 for row in BOOKINGS)
-    assert brief("Which bookings are there tomorrow?", tokens=50) == ""
+    assert brief("Which bookings are there tomorrow?", room=50) == ""
     assert brief("Cancel the bookings of olaf@inn.example.") == ""
 
 

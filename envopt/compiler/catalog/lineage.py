@@ -33,7 +33,7 @@ def _rows(sources: Sources, path: str, projects: list[PurePosixPath]) -> list[tu
         return []
     if source.problem or source.size > LARGEST_BYTES:
         return [(path, None, None, False)]
-    from envopt.compiler.code.lineage import edges_of
+    from envopt.compiler.catalog.sql_edges import edges_of
 
     text = decode((sources.root / path).read_bytes())
     is_model = NO_MODELS.isdisjoint(inside) if inside else "models" in file.parts and "{{" in text

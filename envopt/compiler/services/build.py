@@ -37,8 +37,8 @@ in order. Put all the calls that you can in one command: join them with ` + `, a
 for each. Errors say ERROR, so a write needs no check afterwards. `--json` prints JSON for a script.
 """
 SHORT_GUIDE = (
-    f"Call tools as `{TOOL} TOOL VALUE... name=VALUE`, required values in order. Do all you can in one command: "
-    "` + ` joins calls, `name={A,B}` repeats one. Errors say ERROR: never check a write.\n"
+    f"Call tools as `{TOOL} TOOL VALUE... name=VALUE`, required values in order. "
+    "Do all you can in one command: ` + ` joins calls, `name={A,B}` repeats one. Errors say ERROR: never check a write.\n"
 )
 
 _LAUNCHER = '''\
@@ -51,9 +51,10 @@ import sys
 sys.dont_write_bytecode = True
 from dolib.main import main
 from dolib.tool import PLAIN, request
+from wslib.words import tokens
 
 root = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-sys.exit(main(root, sys.argv[1:], lambda method, params: request(method, params, PLAIN, root)))
+sys.exit(main(root, sys.argv[1:], lambda method, params: request(method, params, PLAIN, root), tokens))
 '''
 
 

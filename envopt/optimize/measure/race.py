@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from envopt.analysis.statistics import paired_repeats, summarize
+from envopt.optimize.gate import Arm, Gate, cost_change, pass_change
 from envopt.optimize.measure.budget_plan import BudgetPlan
 from envopt.optimize.measure.evaluator import Evaluator
-from envopt.optimize.gate import Arm, Gate, cost_change, pass_change
 from envopt.optimize.results import Raced
 from envopt.tasks.task import Task
 
@@ -64,9 +64,7 @@ class Race:
         return next((own for own in fields if self._affords([layers[name] for name in own[1:]], 0)), [])
 
     def _affords(self, layers: list[str], repeat: int) -> bool:
-        return self.budget.affords_race(
-            self.evaluator.unrecorded(self.tasks, layers, "validation", repeat)
-        )
+        return self.budget.affords_race(self.evaluator.unrecorded(self.tasks, layers, "validation", repeat))
 
     def _loses(self, arm: Arm, leader: Arm, running: int) -> bool:
         """Clearly dearer than the leader, and with no more passes."""

@@ -12,7 +12,7 @@ import re
 import shlex
 import time
 from collections import Counter
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 from .compact import as_json, compact, records, value_of
 from .mentions import ADDRESS, Mention, holds, mentions, stems, unquoted
@@ -21,7 +21,6 @@ from .tools import Request, Tool
 
 HEADING = "Already fetched, just now (no need to repeat):"
 SECONDS = 10
-CHARACTERS_PER_TOKEN = 3
 SMALL = 200
 """A result of so few characters, such as an address for a name, is worth showing from any tool."""
 NEARLY_AS_RELEVANT = 0.5
@@ -84,18 +83,19 @@ class Prefetch:
         self._vocabulary = stems(" ".join(" ".join([t.name, t.description, *t.parameters]) for t in tools))
         self._periods = periods(unquoted(prompt), today_of(request("initialize", {}).get("instructions", "")))
 
-    def brief(self, tokens: int) -> str:
+    def brief(self, room: int, tokens: Callable[[str], int]) -> str:
+        """`tokens` counts those of a text, and the brief has at most `room`."""
         named = mentions(_NEW_TITLE.sub(r"\1", self._prompt), self._vocabulary)
         found = [hit for mention in named for hit in self._about(mention)]
         for period in self._periods:
             found += self._during(period, found)
-        room, shown = tokens * CHARACTERS_PER_TOKEN, []
+        shown = []
         seen: set[str] = set()
         for fetched in sorted(found, key=lambda fetched: not _is_small(fetched)):
             rows, text = set(map(as_json, records(fetched.value))), fetched.text()
-            if (not rows or not rows <= seen) and len(text) <= room:
+            if (not rows or not rows <= seen) and tokens(text) <= room:
                 seen |= rows
-                room -= len(text)
+                room -= tokens(text)
                 shown.append(text)
         return "\n".join([HEADING, *shown]) if shown else ""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from .calls import Call, Mistake, find_tool, read_calls
 from .compact import as_json, compact, value_of
@@ -24,7 +24,7 @@ NOTES = ".envopt/tool-notes.json"
 NOTED_TOOLS = 10
 
 
-def main(root: str, words: list[str], request: Request) -> int:
+def main(root: str, words: list[str], request: Request, tokens: Callable[[str], int]) -> int:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if words in ([], ["--help"], ["-h"]):
         print(USAGE)
@@ -35,7 +35,7 @@ def main(root: str, words: list[str], request: Request) -> int:
             return _wrap(request, settings["result_characters"])
         tools = read_tools(request("tools/list", {})["tools"])
         if words == ["--brief"]:
-            print(_brief(root, request, tools, settings))
+            print(_brief(root, request, tools, settings, tokens))
         elif words[0] == "--help":
             for tool in (find_tool(name, tools) for name in words[1:]):
                 print(f"{tool.name}: {tool.description}\n{json.dumps(tool.schema)}")
@@ -101,13 +101,16 @@ def _wrap(request: Request, characters: int) -> int:
     return int(bool(result.get("isError")))
 
 
-def _brief(root: str, request: Request, tools: list[Tool], settings: dict[str, Any]) -> str:
+def _brief(
+    root: str, request: Request, tools: list[Tool], settings: dict[str, Any], tokens: Callable[[str], int]
+) -> str:
     from .brief import Prefetch, relevance
 
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     notes, scores = _read_json(root, NOTES), relevance(prompt, tools)
     best = sorted((name for name in notes if scores.get(name)), key=lambda name: -scores[name])
-    fetched = Prefetch(request, tools, prompt, settings["prefetch_calls"]).brief(settings["prefetch_tokens"])
+    prefetch = Prefetch(request, tools, prompt, settings["prefetch_calls"])
+    fetched = prefetch.brief(settings["prefetch_tokens"], tokens)
     return "\n".join([*(notes[name] for name in best[:NOTED_TOOLS]), fetched]).strip()
 
 

@@ -9,6 +9,7 @@ import sqlite3
 import sys
 
 from . import freshness, verbs
+from .call import Call, Reply
 from .catalog import Catalog, Refusal
 from .settings import short_parts
 
@@ -66,7 +67,7 @@ def _answer(root: str, arguments: list[str]) -> int:
     if not rest or rest[0] not in (*VERBS, *CODE_VERBS):
         raise Refusal(f"the verbs are:\n{USAGE}")
     catalog = Catalog(root)
-    call = verbs.Call(catalog, rest[1:], "--json" in arguments, "--all" in arguments, start, seconds)
+    call = Call(catalog, rest[1:], "--json" in arguments, "--all" in arguments, start, seconds)
     reply = _reply(rest[0], call)
     changed = _changes(catalog, reply)
     warning = freshness.warning(changed, is_code=reply.basis == "map")
@@ -80,7 +81,7 @@ def _answer(root: str, arguments: list[str]) -> int:
     return 2 if reply.failed else 0
 
 
-def _reply(verb: str, call: verbs.Call) -> verbs.Reply:
+def _reply(verb: str, call: Call) -> Reply:
     is_repository = os.path.isfile(f"{call.catalog.root}/.envopt/code.db")
     try:
         if verb == "brief" and (parts := short_parts(call.catalog.root)) is not None:
@@ -97,7 +98,7 @@ def _reply(verb: str, call: verbs.Call) -> verbs.Reply:
         raise Refusal(f"{error}\n{warning}".rstrip()) from error
 
 
-def _changes(catalog: Catalog, reply: verbs.Reply) -> dict[str, str]:
+def _changes(catalog: Catalog, reply: Reply) -> dict[str, str]:
     if reply.basis == "catalog":
         used = [path for number in reply.items for path in catalog.item(number).sources]
         return freshness.changes(catalog, used)

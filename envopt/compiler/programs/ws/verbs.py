@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any
 
+from .call import Call, Reply, page
 from .catalog import Catalog, Refusal
-from .paging import SCREEN_CHARACTERS, is_piped, screen
+from .paging import SCREEN_CHARACTERS, is_piped
 from .search.english import ASKING
 from .settings import sizes
 from .words import name_words, tokens
@@ -19,26 +20,6 @@ OPENING = (
     "`ws find` has already searched all files for this task "
     "({all values}, 'some values'…, [range], =join key):"
 )
-
-
-class Call(NamedTuple):
-    catalog: Catalog
-    arguments: list[str]
-    as_json: bool = False
-    whole: bool = False
-    start: int = 0
-    """The line of --from, or 0."""
-    seconds: float = 20
-
-
-class Reply(NamedTuple):
-    text: str
-    data: dict[str, Any]
-    items: Sequence[int] = ()
-    """What it was made from."""
-    failed: bool = False
-    basis: str = "catalog"
-    """`map` if it quotes current code by the symbol map, and `files` if it cannot be stale at all."""
 
 
 def find(call: Call) -> Reply:
@@ -169,11 +150,6 @@ def read(call: Call) -> Reply:
     return Reply(shown, {"source": name, "text": shown}, numbers)
 
 
-def page(lines: list[str], call: Call) -> str:
-    start = call.start or 1
-    return "\n".join(lines[start - 1 :]) if call.whole or is_piped() else screen(lines, start)
-
-
 def _scope(catalog: Catalog, search: Search) -> list[str]:
     from .scope import neighbours, occurrences
 
@@ -186,7 +162,7 @@ def _scope(catalog: Catalog, search: Search) -> list[str]:
 def lineage_notes(catalog: Catalog, search: Search, room: int) -> list[str]:
     if not catalog.all("SELECT 1 FROM _lineage LIMIT 1"):
         return []
-    from .code.lineage import notes
+    from .lineage import notes
 
     return notes(catalog, search.prompt, [search.source(hit.item) for hit in search.hits[:4]], room // 2)
 

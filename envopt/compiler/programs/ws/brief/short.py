@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import sys
 
+from ..call import Call, Reply
 from ..cards import fitting
 from ..picks import Picks
 from ..search.ranking import Hit
 from ..search.results import Search
 from ..settings import sizes
 from ..unread import name_of, named_and_unread, not_covered
-from ..verbs import Call, Reply, lineage_notes
+from ..verbs import lineage_notes
 from ..words import tokens, words
 from .documents import Documents
 from .sureness import is_talk, sureness

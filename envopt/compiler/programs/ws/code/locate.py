@@ -17,30 +17,7 @@ MOST_TERMS = 120
 SMALL_CLASS = 40
 """Lines of code. Such a class is one finding, because its methods make no sense apart."""
 
-_ALIKE = [
-    words(line)
-    for line in """\
-wait pause delay sleep
-stop limit
-error exception raise throw crash
-try attempt
-print repr str format
-async await coroutine
-decorator decorate wrap wrapper
-max maximum
-min minimum
-delete remove
-create new add
-config setting option
-parse read load
-save write store
-sort order
-empty none null nil
-duplicate unique twice
-increase increment grow
-count number len""".splitlines()
-]
-_REPORTING = frozenset(words("fix bug issue problem library please expect work wrong behave happen plain"))
+_REPORTING = frozenset(words("fix bug issue problem please expect work wrong behave happen"))
 """Words that any report may have."""
 _OPERATORS = {"|": "or", "&": "and", "+": "add", "-": "sub", "*": "mul", "==": "eq", "<": "lt"}
 _USED = re.compile(r"(\w+)(?=\()|(?:\(|extends )(\w+)(?:\):| \{)")
@@ -100,25 +77,19 @@ class _Units:
         return next((one for one in self._small[symbol.path] if one.holds(symbol)), symbol)
 
 
-def _terms(report: str) -> dict[str, dict[str, float]]:
-    """For each of the report's words, its own weight and that of each word that can stand in for it."""
+def _terms(report: str) -> dict[str, float]:
+    """The report's words, with more weight for those that it repeats."""
     prose = _REPORTING | {stem(word) for word in spellings(report) if word in GRAMMAR or word.isdigit()}
     counts = Counter(word for word in name_words(report) if word not in prose and len(word) > 1)
-    terms = {}
-    for word, count in counts.most_common(MOST_TERMS):
-        others = [other for group in _ALIKE if word in group for other in group if other not in counts]
-        terms[word] = {word: min(1.4, 0.8 + 0.2 * count), **dict.fromkeys(others, 0.6)}
-    return terms
+    return {word: min(1.4, 0.8 + 0.2 * count) for word, count in counts.most_common(MOST_TERMS)}
 
 
 def _matches(index: Index, report: str) -> dict[int, dict[str, float]]:
     sql = f"SELECT rowid, -bm25(words, {FIELD_WEIGHTS}) AS worth FROM words(?) ORDER BY worth DESC LIMIT 2000"
     matches: dict[int, dict[str, float]] = {}
-    for term, forms in _terms(report).items():
-        for form, weight in forms.items():
-            for number, worth in index.all(sql, f'"{form}"'):
-                own = matches.setdefault(number, {})
-                own[term] = max(own.get(term, 0.0), weight * worth)
+    for term, weight in _terms(report).items():
+        for number, worth in index.all(sql, f'"{term}"'):
+            matches.setdefault(number, {})[term] = weight * worth
     return matches
 
 

@@ -6,13 +6,13 @@ import os
 import sys
 
 from .. import verbs
+from ..call import Call, Reply, page
 from ..cards import fitting
 from ..catalog import Refusal
+from ..lineage import lineage
 from ..settings import sizes, stored
-from ..verbs import Call, Reply, page
 from ..words import tokens
 from .index import Index, Symbol, is_data, is_test
-from .lineage import lineage
 
 OPENING = "Code most likely behind this, as it is now ([…] cuts a comment):"
 SHARE_OF_BRIEF = 0.6

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Iterable, NamedTuple
 
-from ..catalog import Catalog, Refusal
-from ..verbs import Call, Reply, page
-from ..words import tokens
+from .call import Call, Reply, page
+from .catalog import Catalog, Refusal
+from .words import tokens
 
 NOTE_TOKENS = 350
 
