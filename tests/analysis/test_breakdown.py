@@ -118,3 +118,10 @@ def test_waste_is_pointed_out():
 def test_programs_and_files_are_read_from_a_command(command, programs, files):
     action = action_of(bash(command))
     assert (action.programs, action.files) == (programs, files)
+
+
+def test_an_estimate_counts_the_list_of_tools_as_cached():
+    listed = "t" * 1000
+    new, cached = (session(bash("ls"), guide=f"Be brief. {listed}", tool_list=text) for text in ("", listed))
+    assert reference_cost(new, CHARACTERS) - reference_cost(cached, CHARACTERS) == pytest.approx(1150)
+    assert break_down([cached], CHARACTERS).cost == pytest.approx(reference_cost(cached, CHARACTERS))

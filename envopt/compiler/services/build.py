@@ -38,7 +38,8 @@ for each. Errors say ERROR, so a write needs no check afterwards. `--json` print
 """
 SHORT_GUIDE = (
     f"Call tools as `{TOOL} TOOL VALUE... name=VALUE`, required values in order. "
-    "Do all you can in one command: ` + ` joins calls, `name={A,B}` repeats one. Errors say ERROR: never check a write.\n"
+    "Do all you can in one command: ` + ` joins calls, `name={A,B}` repeats one. "
+    "Errors say ERROR: never check a write.\n"
 )
 
 _LAUNCHER = '''\
