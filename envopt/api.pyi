@@ -17,6 +17,8 @@ from envopt.core.errors import BadInput as BadInput
 from envopt.core.errors import EnvoptError as EnvoptError
 from envopt.optimize.audit import Audit as Audit
 from envopt.optimize.audit import audit as audit
+from envopt.optimize.confirm_tasks import ConfirmedTasks as ConfirmedTasks
+from envopt.optimize.confirm_tasks import confirm_tasks as confirm_tasks
 from envopt.optimize.evaluate import EvaluateOptions as EvaluateOptions
 from envopt.optimize.evaluate import evaluate as evaluate
 from envopt.optimize.forecast import Forecast as Forecast
@@ -45,6 +47,7 @@ from envopt.research.records import ResearchResult as ResearchResult
 from envopt.research.scaffold import Scaffold as Scaffold
 from envopt.research.scaffold import init_problem as init_problem
 from envopt.research.start import research as research
+from envopt.rollout.options import RolloutOptions as RolloutOptions
 from envopt.runs.apply import apply as apply
 from envopt.runs.demo import demo as demo
 from envopt.runs.pipelines import pipeline_of as pipeline_of

@@ -38,6 +38,9 @@ class Pipeline(ABC, Generic[Result]):
     async def run(self, runtime: Runtime) -> Result:
         """Do the work that the run has not yet recorded."""
 
+    def try_inputs(self, run: Run, progress: Listener | None) -> None:
+        """Called once, before a new run spends anything. After a BadInput no run is left."""
+
     def finish(self, run: Run, result: Result) -> None:
         """Called once the result is recorded. It raises if the run achieved nothing."""
 
@@ -58,6 +61,7 @@ class Pipeline(ABC, Generic[Result]):
         with Run.create(folder, self.name, self.config) as run:
             try:
                 self.store(run)
+                self.try_inputs(run, progress)
             except BadInput:
                 run.close()
                 remove_tree(run.path)

@@ -92,7 +92,7 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     counter = token_counter(run.get("run", "tokens"))
     run.put("run", "tokens", counter.name)
-    if progress:
+    if progress and progress not in run.listeners:
         run.listeners.append(progress)
     async with AsyncExitStack() as resources:
         gateway = await resources.enter_async_context(Gateway(Prices(settings.price)))

@@ -9,9 +9,13 @@ from envopt.cli.output import json_option, show, table
 from envopt.cli.progress import show_progress
 from envopt.core.display import counted, shorten
 from envopt.optimize.flags import GitFlags, SynthFlags
+from envopt.rollout.flags import RolloutFlags
 
 if TYPE_CHECKING:
     from envopt.tasks.write import Written
+
+RUN_OPTIONS = ("jobs", "sandbox", "tool", "image", "memory", "allow_host", "allow_unisolated",
+               "include", "exclude", "scope", "ref")  # fmt: skip
 
 
 @click.group("tasks")
@@ -21,18 +25,31 @@ def command() -> None:
 
 @command.command()
 @click.argument("file")
+@click.argument("workspace", default=".")
+@click.option("--run", is_flag=True, help="Confirm that each check fails untouched and passes its solution.")
+@click.option("--keep", metavar="FILE", help="With --run: a new .jsonl file for the tasks with no fault.")
+@options_of(RolloutFlags, *RUN_OPTIONS)
 @json_option
-def check(file: str, as_json: bool) -> None:
-    """Show the tasks of FILE, or of a folder of Harbor tasks, as they are understood."""
+def check(file: str, workspace: str, run: bool, as_json: bool, **options: Any) -> None:
+    """Show the tasks of FILE, or of a folder, as they are understood. --run tries them on WORKSPACE."""
     from envopt import api
 
-    found = api.check_tasks(file)
+    if options["keep"] and not run:
+        raise click.UsageError("--keep needs --run")
+    with show_progress() as progress:
+        tried = api.confirm_tasks(file, workspace, progress=progress, **options) if run else None
+    found = tried or api.check_tasks(file)
     rows = [
         [task.id, shorten(task.prompt, 70), "-" if task.answer is None else shorten(str(task.answer), 30)]
         for task in found.tasks
     ]
     lines = [table(["id", "prompt", "answer"], rows), counted(len(rows), "task")]
-    show(found, as_json, "\n".join(lines + [f"Note: {warning}" for warning in found.warnings]))
+    lines += [f"Note: {warning}" for warning in found.warnings]
+    if tried:
+        lines += [f"{fault.task}: {fault.problem}" for fault in tried.faults] or ["No check has a fault."]
+    show(found, as_json, "\n".join(lines))
+    if tried and tried.faults:
+        raise click.ClickException(f"the check cannot be trusted in {counted(len(tried.faults), 'task')}")
 
 
 @command.command()

@@ -22,13 +22,15 @@ from envopt.core.scratch import temporary_folder
 from envopt.optimize.flags import GitFlags
 from envopt.rollout.layer import describe_failure
 from envopt.rollout.patching import own_trees
+from envopt.rollout.project import make_importable
 from envopt.sandbox.backends import choose_backend, open_sandbox
 from envopt.sandbox.base import Description, Result, Tree
 from envopt.store.blobs import Blobs
 from envopt.tasks.attachments import as_content
+from envopt.tasks.swe import applying
 from envopt.tasks.task import EncodedFile, Task, write_files
 from envopt.tasks.write import Written, require_new, write_tasks
-from envopt.workspace.git import at_ref, git, history_folders, resolve_ref
+from envopt.workspace.git import at_ref, diff, git, history_folders, resolve_ref
 from envopt.workspace.manifest import materialize
 from envopt.workspace.paths import require_folder
 from envopt.workspace.selection import Selection, is_selected, outside_of, require_scopes
@@ -175,6 +177,7 @@ class _History:
                 for path in fix.tests
             },
             evidence=tuple(fix.sources),
+            solution=self._solution(fix),
         )
         fixed = {"patch": self._patch(fix.commit)}
         after = await self._run(task.model_copy(update=fixed))
@@ -194,15 +197,15 @@ class _History:
             raise Unconfirmed("its tests pass without the fix")
         return task
 
+    def _solution(self, fix: Fix) -> str | None:
+        def takes(path: str) -> bool:
+            return self._takes(path) and path not in fix.tests
+
+        patch = as_content(diff(self.root, f"{fix.commit}^", fix.commit, takes))
+        return applying(patch) if isinstance(patch, str) else None
+
     def _patch(self, commit: str) -> str | EncodedFile | None:
-        diff = ("diff-tree", "-r", "--no-renames", "--relative", "--ignore-submodules", self.head, commit)
-        names = os.fsdecode(git(self.root, *diff, "--name-only", "-z")).split("\0")
-        paths = [path for path in names if path and self._takes(path)]
-        parts = (
-            git(self.root, *diff, "-p", "--binary", "--", *paths[at : at + 500])
-            for at in range(0, len(paths), 500)
-        )
-        return as_content(b"".join(parts)) or None
+        return as_content(diff(self.root, self.head, commit, self._takes)) or None
 
     async def _run(self, task: Task) -> Result:
         with temporary_folder() as folder:
@@ -210,4 +213,5 @@ class _History:
             write_files(task.check_files, hidden)
             trees = (Tree(self.snapshot), *own_trees(task, self.snapshot, folder), Tree(hidden))
             async with open_sandbox(Description(self.options.sandbox_settings(), trees)) as sandbox:
+                make_importable(sandbox)
                 return await sandbox.exec(task.check or "", timeout=self.options.timeout)

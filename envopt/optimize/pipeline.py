@@ -1,23 +1,27 @@
 """What `optimize`, `evaluate` and `transfer` share: their inputs, their snapshot and their evaluator."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
-from envopt.agents.runtime import Runtime
+from envopt.agents.runtime import Runtime, open_runtime
+from envopt.core.concurrency import run_to_completion
+from envopt.core.display import counted
 from envopt.core.errors import BadInput
 from envopt.core.values import Json, Value
 from envopt.lifecycle import Pipeline, Result
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.synth import catalog_tasks
+from envopt.rollout.confirm import Fault, confirm_checks
 from envopt.rollout.many import open_rollouts
 from envopt.rollout.options import RolloutOptions
-from envopt.rollout.patching import require_patches_apply
+from envopt.rollout.patching import at_base_commits, require_patches_apply
 from envopt.services.declaration import read_servers
-from envopt.store.run import Run
+from envopt.store.run import Listener, Run
 from envopt.tasks.files import hidden_paths, read_tasks
 from envopt.tasks.task import Task
 from envopt.workspace.git import at_ref, history_folders, resolve_ref
@@ -48,7 +52,7 @@ class Inputs(Value):
         folder = require_folder(workspace)
         ref = resolve_ref(folder, options.ref) if options.ref else None
         if tasks:
-            found = read_tasks(tasks)
+            found = at_base_commits(read_tasks(tasks), folder, ref, options.selection())
         else:
             with at_ref(folder, ref) as files:
                 found = catalog_tasks(files, options.selection(), seed=options.seed)
@@ -99,27 +103,63 @@ class RolloutPipeline(Pipeline[Result]):
             return
         if self.inputs.layer:
             run.put("run", "layer", store_layer(run.blobs, self.inputs.layer))
-        run.put("run", "snapshot", self._take_snapshot(run))
+        snapshot, tasks = take_workspace(run, self.workspace, self.options), self.inputs.tasks
+        require_patches_apply(tasks, run.blobs, snapshot)
+        if not read_manifest(run.blobs, snapshot) and not any(task.alters_workspace for task in tasks):
+            raise BadInput(f"the workspace {self.workspace} holds no files, or none that are selected")
+        run.put("run", "snapshot", snapshot)
 
     async def run(self, runtime: Runtime) -> Result:
         snapshot = runtime.run.get("run", "snapshot")
         async with open_rollouts(runtime, self.options.cluster) as rollouts:
             return await self.measure(Evaluator(rollouts, self.options, snapshot, self.target, self.judge))
 
-    def _take_snapshot(self, run: Run) -> str:
-        root, options, tasks = self.workspace, self.options, self.inputs.tasks
-        hidden = [run.path, *map(Path, options.hidden)]
-        with at_ref(root, options.ref) as files:
-            require_scopes(files, options.scope)
-            hidden += [files / path.relative_to(root) for path in hidden if path.is_relative_to(root)]
-            snapshot = take_snapshot(files, run.blobs, options.selection(), hidden)
-            entries = read_manifest(run.blobs, snapshot)
-            if (files / DECLARATION).is_file() and DECLARATION not in entries:
-                raise BadInput(f"{DECLARATION} is left out by an ignore file, --include or --exclude")
-        require_patches_apply(tasks, run.blobs, snapshot)
-        if not entries and not any(task.alters_workspace for task in tasks):
-            raise BadInput(f"the workspace {root} holds no files, or none that are selected")
-        return snapshot
+    def try_inputs(self, run: Run, progress: Listener | None) -> None:
+        """A task that was known to be solvable stops the run. Another may be meant to pass untouched."""
+        tasks = self.checked_tasks()
+        faults = find_faults(run, self.options, tasks, progress)
+        solvable = {task.id for task in tasks if task.solution}
+        if fatal := [fault for fault in faults if fault.task in solvable]:
+            raise BadInput(
+                f"{_listed(fatal)}\nGive the checks what they need with --tool, or mend these tasks. "
+                "`envopt tasks check FILE WORKSPACE --run --keep NEW.jsonl` keeps only the others"
+            )
+        if faults:
+            run.emit("note", text=_listed(faults))
+
+    def checked_tasks(self) -> Sequence[Task]:
+        """Those whose checks this run will rely on."""
+        return () if harness_of(self.target).model_free else self.inputs.tasks
+
+
+def take_workspace(run: Run, root: Path, options: RolloutOptions) -> str:
+    """The workspace's snapshot."""
+    hidden = [run.path, *map(Path, options.hidden)]
+    with at_ref(root, options.ref) as files:
+        require_scopes(files, options.scope)
+        hidden += [files / path.relative_to(root) for path in hidden if path.is_relative_to(root)]
+        snapshot = take_snapshot(files, run.blobs, options.selection(), hidden)
+        if (files / DECLARATION).is_file() and DECLARATION not in read_manifest(run.blobs, snapshot):
+            raise BadInput(f"{DECLARATION} is left out by an ignore file, --include or --exclude")
+    return snapshot
+
+
+def find_faults(
+    run: Run, options: RolloutOptions, tasks: Sequence[Task], progress: Listener | None
+) -> list[Fault]:
+    async def confirm() -> list[Fault]:
+        async with open_runtime(run, options, progress) as runtime:
+            return await confirm_checks(runtime, run.get("run", "snapshot"), tasks)
+
+    return run_to_completion(confirm()) if any(task.check for task in tasks) else []
+
+
+def _listed(faults: Sequence[Fault]) -> str:
+    by_problem = defaultdict(list)
+    for fault in faults:
+        by_problem[fault.problem].append(fault.task)
+    lines = (f"  {', '.join(names)}: {problem}" for problem, names in by_problem.items())
+    return "\n".join([f"The check cannot tell work from none in {counted(len(faults), 'task')}:", *lines])
 
 
 def common_fields(evaluator: Evaluator) -> Json:

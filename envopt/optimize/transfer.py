@@ -92,6 +92,9 @@ class Transfer(RolloutPipeline[TransferResult]):
                 copy_manifest(source.blobs, run.blobs, manifest)
                 run.put("run", key, manifest)
 
+    def checked_tasks(self) -> Sequence[Task]:
+        return () if all(harness_of(agent).model_free for agent, _ in self.agents) else self.inputs.tasks
+
     async def measure(self, evaluator: Evaluator) -> TransferResult:
         run, options, tasks = evaluator.runtime.run, self.options, self.inputs.tasks
         count_test_use(run, tasks)

@@ -13,10 +13,12 @@ from envopt.core.scratch import temporary_folder
 from envopt.sandbox.base import Tree
 from envopt.sandbox.trees import merge
 from envopt.store.blobs import Blobs
+from envopt.tasks.attachments import as_content
 from envopt.tasks.task import Task, file_bytes, write_files
-from envopt.workspace.git import apply_patch, patched_paths
+from envopt.workspace.git import apply_patch, diff, patched_paths, resolve_ref
 from envopt.workspace.manifest import MTIME, materialize
 from envopt.workspace.paths import SERVICES_FOLDER, is_under
+from envopt.workspace.selection import Selection, is_selected
 
 LARGEST_PEER_BYTES = 1 << 20
 _BYTECODE = re.compile(r"(^|/)__pycache__(/|$)|\.py[co]$")
@@ -54,6 +56,22 @@ def own_trees(task: Task, snapshot: Path, scratch: Path) -> tuple[Tree, ...]:
             "if it was made for another commit, name that with --ref"
         ) from error
     return (*trees, Tree(folder, tuple(path for path in paths if not os.path.lexists(folder / path))))
+
+
+def at_base_commits(tasks: Sequence[Task], root: Path, ref: str | None, selection: Selection) -> list[Task]:
+    """Each task with the patch that leads to its `base_commit`. Without that commit, it starts as it is."""
+
+    def moved(task: Task) -> Task:
+        if not task.base_commit or task.patch:
+            return task
+        try:
+            old, new = (resolve_ref(root, name) for name in (ref or "HEAD", task.base_commit))
+        except BadInput:
+            return task
+        patch = diff(root, old, new, lambda path: is_selected(root, path, selection))
+        return task.model_copy(update={"patch": as_content(patch) or None})
+
+    return list(map(moved, tasks))
 
 
 def require_patches_apply(tasks: Sequence[Task], blobs: Blobs, snapshot: str) -> None:

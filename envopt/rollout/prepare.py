@@ -3,6 +3,7 @@
 from asyncio import to_thread
 from pathlib import Path
 
+from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
 from envopt.core.errors import Outage
 from envopt.rollout.description import RolloutDescription
@@ -10,6 +11,7 @@ from envopt.rollout.layer import Layer, describe_failure
 from envopt.rollout.layout import TaskLayout
 from envopt.rollout.patch_layer import patch_layer
 from envopt.rollout.patching import disguise_edits, find_edits, own_trees
+from envopt.rollout.project import history, is_project, make_importable
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Tree
 from envopt.workspace.manifest import materialize
@@ -27,6 +29,9 @@ async def prepare(
         trees = await to_thread(disguise_edits, trees, list(edits), scratch / "disguised")
         if layer.trees:
             layer = Layer.read(await to_thread(patch_layer, layer.trees[0].path, edits, scratch / "layer"))
+    is_code = description.task.patch or is_project(trees)
+    if is_code and not description.task.harbor and not harness_of(description.agent).model_free:
+        trees += await to_thread(history, trees + layer.trees, scratch / "history")
     return trees, layer
 
 
@@ -39,6 +44,8 @@ async def _set_up(
         trees += await to_thread(own_trees, task, snapshot, scratch)
     if task.setup:
         async with open_sandbox(runtime.describe(trees=trees, **layout.fields())) as sandbox:
+            if not task.harbor:
+                make_importable(sandbox)
             result = await sandbox.exec(task.setup, timeout=SETUP_SECONDS)
             if result.exit_code:
                 raise Outage(f"the task's setup {describe_failure(result)}")

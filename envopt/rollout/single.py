@@ -20,6 +20,7 @@ from envopt.rollout.kept_work import KeptWork, drop_work, find_work, keep_work
 from envopt.rollout.layer import Layer, LayerFault
 from envopt.rollout.layout import TaskLayout
 from envopt.rollout.prepare import prepare
+from envopt.rollout.project import make_importable
 from envopt.rollout.services import ServiceHost, open_service_host
 from envopt.rollout.verify import Work, verify
 from envopt.sandbox.backends import Opener, open_sandbox
@@ -118,6 +119,8 @@ class Attempt:
         async with host.session(plan, layer) as session:
             if not host.services:
                 brief = await self._build_and_brief(layer, session.sandbox)
+            if not self.task.harbor:  # After the layer's programs, which must not import the project.
+                make_importable(session.sandbox)
             prompt = self.task.prompt if session.harness.model_free else asked(self.task)
             reply = await session.send(prompt, brief=brief)
             self._collect(session, reply)

@@ -1,5 +1,6 @@
 """A rollout's verdict, reached after the agent has ended and out of its sight."""
 
+import math
 import re
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable
@@ -17,6 +18,7 @@ from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import guards, restoring_tree
 from envopt.rollout.layer import describe_failure
 from envopt.rollout.layout import verdict_by_reward, verifier_mounts
+from envopt.rollout.project import make_importable
 from envopt.rollout.services import ServiceHost
 from envopt.sandbox.base import Mount, Tree
 from envopt.tasks.agreement import judge_agreement
@@ -73,7 +75,7 @@ async def verify(
     if compared.passed is False and not compared.unclear:
         return compared
     if task.check:
-        checked = await _with_retries(host, lambda scratch: _check(host, task, work, scratch))
+        checked = await _with_retries(host, lambda scratch: run_check(host, task, work, scratch))
         if not checked.passed or not (compared.unclear or task.rubric):
             return checked
     if not description.judge or not (compared.unclear or task.rubric):
@@ -112,7 +114,9 @@ async def _with_retries(host: ServiceHost, verifier: Callable[[Path], Awaitable[
         return await verifier(scratch)
 
 
-async def _check(host: ServiceHost, task: Task, work: Work, scratch: Path) -> Verdict:
+async def run_check(
+    host: ServiceHost, task: Task, work: Work, scratch: Path, limit: float = math.inf
+) -> Verdict:
     """The command reads the answer from standard input or $ENVOPT_ANSWER."""
     assert task.check
     trees = work.trees
@@ -132,7 +136,9 @@ async def _check(host: ServiceHost, task: Task, work: Work, scratch: Path) -> Ve
             env | harbor.verifier_env,
         )
     async with host.sandbox(trees, *mounts, **env) as sandbox:
-        result = await sandbox.exec(task.check, timeout=seconds, stdin=answer)
+        if not task.harbor:
+            make_importable(sandbox)
+        result = await sandbox.exec(task.check, timeout=min(seconds, limit), stdin=answer)
     if harbor:
         return verdict_by_reward(scratch, result)
     if result.exit_code:

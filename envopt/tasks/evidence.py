@@ -1,6 +1,7 @@
 """Whether real content of a task's evidence files was seen."""
 
 import functools
+import glob
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -55,6 +56,8 @@ def _is_telling(phrase: Phrase, path_words: set[str]) -> bool:
 def _files(name: str, trees: Sequence[Path]) -> list[Path]:
     for tree in reversed(trees):
         path = tree / name
+        if not path.exists():  # Some task sets leave out the suffix.
+            path = min(path.parent.glob(f"{glob.escape(path.name)}.*"), default=path)
         if path.exists():
             found = sorted(path.rglob("*")) if path.is_dir() else [path]
             return [file for file in found if file.is_file() and file.resolve().is_relative_to(tree)]

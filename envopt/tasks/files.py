@@ -1,12 +1,10 @@
-"""Task files: JSONL, JSON, YAML, CSV, a workbook, or a folder of Harbor tasks, read into tasks."""
+"""Task files: JSONL, JSON, YAML, CSV, a workbook, or a folder of JSON files or Harbor tasks."""
 
-import ast
 import json
 import math
 import re
 import unicodedata
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,16 @@ from pydantic import ValidationError
 
 from envopt.core.errors import BadInput, explain
 from envopt.core.files import digest_json
+from envopt.core.numbers import parse_number
 from envopt.core.values import Json, Value
+from envopt.tasks import cells
 from envopt.tasks.attachments import Attachments
 from envopt.tasks.fields import known_fields
 from envopt.tasks.harbor import find_harbor_tasks
 from envopt.tasks.harbor_folder import harbor_records
 from envopt.tasks.quantities import read_quantity
-from envopt.tasks.records import Record, read_records
+from envopt.tasks.records import Record, read_records, unpacked
+from envopt.tasks.swe import applying, swe_fields
 from envopt.tasks.task import Task
 
 SPLIT_ALIASES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation",
@@ -36,16 +37,16 @@ class TaskFile(Value):
 
 def read_tasks(path: str | Path) -> list[Task]:
     """At least one task, with distinct ids. BadInput names the line of the first problem."""
-    return _read(Path(path), Attachments(Path(path).parent))
+    return _read(Path(path), [])
 
 
 def hidden_paths(path: str | Path) -> list[Path]:
     """What a snapshot must hide: the task file, and the files behind its patches and `check_files`."""
-    if Path(path).is_dir():
-        return find_harbor_tasks(Path(path))
-    check_files = Attachments(Path(path).parent)
-    _read(Path(path), check_files)
-    return [Path(path), *dict.fromkeys(check_files.sources)]
+    if Path(path).is_dir() and (folders := find_harbor_tasks(Path(path))):
+        return folders
+    sources = _task_files(Path(path))
+    _read(Path(path), sources)
+    return list(dict.fromkeys(sources))
 
 
 def check_tasks(path: str | Path) -> TaskFile:
@@ -74,61 +75,96 @@ def prompt_key(task: Task) -> str:
     return digest_json([task.prompt.casefold().split(), task.model_dump(include=fields)])
 
 
-def _read(path: Path, check_files: Attachments) -> list[Task]:
+def _read(path: Path, sources: list[Path]) -> list[Task]:
+    """Adds to `sources` the files behind patches, solutions and `check_files`."""
     tasks: list[Task] = []
     places: dict[str, str] = {}
-    for record in harbor_records(path) if path.is_dir() else read_records(path):
-        try:
-            task = _task(record, check_files)
-        except (ValueError, OSError) as error:
-            problem = explain(error) if isinstance(error, ValidationError) else error
-            raise BadInput(f"{path}, {record.place}: {problem}") from error
-        if task.id in places:
-            raise BadInput(f"{path}, {record.place}: duplicate id {task.id!r}, first on {places[task.id]}")
-        places[task.id] = record.place
-        tasks.append(task)
+    for file in _task_files(path):
+        hidden = Attachments(file.parent)
+        for record in harbor_records(file) if file.is_dir() else read_records(file):
+            try:
+                task = _task(record, hidden)
+            except (ValueError, OSError) as error:
+                problem = explain(error) if isinstance(error, ValidationError) else error
+                raise BadInput(f"{file}, {record.place}: {problem}") from error
+            if task.id in places:
+                raise BadInput(f"{file}, {record.place}: {_repeated(task, places[task.id])}")
+            places[task.id] = record.place if file == path else f"{record.place} of {file.relative_to(path)}"
+            tasks.append(task)
+        sources += hidden.sources
     if not tasks:
         raise BadInput(f"{path} holds no tasks")
     return tasks
 
 
-def _task(record: Record, check_files: Attachments) -> Task:
+def _task_files(path: Path) -> list[Path]:
+    """A folder that holds no Harbor task stands for its JSON files, or else for those one level down."""
+    if not path.is_dir() or find_harbor_tasks(path):
+        return [path]
+    for pattern in ("[!.]*.[jJ][sS][oO][nN]", "[!._]*/[!.]*.[jJ][sS][oO][nN]"):
+        if found := sorted(path.glob(pattern)):
+            return found
+    raise BadInput(
+        f"{path} is a folder with no Harbor task (no task.toml) and no .json file: name a task file"
+    )
+
+
+def _repeated(task: Task, first: str) -> str:
+    advice = "Give each task its own id, or leave the ids out to have them made from the prompts"
+    if task.id == _made_id(task):
+        advice = "The prompt is the same too: remove one, or give each its own id"
+    return f"duplicate id {task.id!r}, first on {first}. {advice}"
+
+
+def _made_id(task: Task) -> str:
+    """By content, so that sorting the file or correcting an answer changes no id."""
+    return f"task-{prompt_key(task)[:8]}"
+
+
+def _task(record: Record, hidden: Attachments) -> Task:
     if not isinstance(record.fields, dict):
         raise ValueError("a task must be an object with a prompt")
     json.dumps(record.fields, ensure_ascii=False).encode()  # Refuses half of a surrogate pair.
-    fields = known_fields(record.fields)
-    if "prompt" not in fields:
+    given = known_fields(record.fields)
+    if "prompt" not in given:
         raise ValueError("the task has no prompt")
-    for name, value in fields.items():
+    if "check" not in given:
+        given.pop("solution", None)  # Question sets keep their working under this name.
+    fields: Json = {}
+    for name, value in given.items():
         try:
-            fields[name] = _field(name, value, record, check_files)
+            if name == "evidence":
+                fields = cells.evidence(value) | fields
+            elif name == "solution" and re.match(r"diff --git |--- |\S+\.(diff|patch)$", str(value)):
+                fields[name] = applying(str(hidden.read_patch(value)))
+            else:
+                fields[name] = _field(name, value, record, hidden)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
     if _plain(fields.get("tolerance", "-")).lower() in ("-", "n/a", "nan"):
         fields.pop("tolerance", None)
     else:
         fields["tolerance"] = _tolerance(fields, record)
-    task = Task.model_validate({"id": "unnamed"} | fields)
-    # By content, so that sorting the file or correcting an answer changes no id.
-    return task if "id" in fields else task.model_copy(update={"id": f"task-{prompt_key(task)[:8]}"})
+    task = Task.model_validate({"id": "unnamed"} | swe_fields(record.fields, fields, hidden))
+    return task if "id" in fields else task.model_copy(update={"id": _made_id(task)})
 
 
-def _field(name: str, value: Any, record: Record, check_files: Attachments) -> Any:
+def _field(name: str, value: Any, record: Record, hidden: Attachments) -> Any:
     match name:
         case "answer":
-            return _answer(_unpacked(value) if record.untyped else value, record)
-        case "evidence" | "protect":
-            return _paths(value)
+            return _answer(unpacked(value) if record.untyped else value, record)
+        case "protect":
+            return cells.paths(value)
         case "files":
-            return Attachments(check_files.folder).read(_paths(value))
+            return Attachments(hidden.folder).read(cells.paths(value))
         case "patch":
-            return check_files.read_patch(value)
+            return hidden.read_patch(value)
         case "check_files":
-            return check_files.read(_paths(value))
-        case "check" | "setup" if isinstance(value, list):
+            return hidden.read(cells.paths(value))
+        case "check" | "setup" | "solution" if isinstance(value, list):
             return " &&\n".join(f"{{ {command}\n}}" for command in value) or None
-        case "rubric" if isinstance(value, list):
-            return "\n".join(f"- {criterion}" for criterion in value) or None
+        case "rubric" if isinstance(criteria := unpacked(value), list):
+            return cells.rubric(criteria)
         case "split":
             return SPLIT_ALIASES.get(word := _plain(value).lower().rstrip("."), word)
         case "timeout":
@@ -180,29 +216,11 @@ def _tolerance(fields: Json, record: Record) -> float:
 
 def _number(value: object, record: Record) -> float:
     text = _plain(value)
-    try:
-        return float(text.replace(",", ".") if record.decimal_comma or text.startswith("0,") else text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a number") from None
+    has_decimal_comma = text.startswith("0,") or (record.decimal_comma and "," in text)
+    if (number := parse_number(text, "," if has_decimal_comma else ".")) is None:
+        raise ValueError(f"{text!r} is not a number")
+    return number.value
 
 
 def _plain(value: object) -> str:
     return unicodedata.normalize("NFKC", str(value)).strip()
-
-
-def _paths(value: Any) -> Any:
-    """In one cell, paths stand on lines of their own or between semicolons or bars."""
-    value = _unpacked(value)
-    if not isinstance(value, str):
-        return value
-    parts = re.split(r"[;|\n]|(?:(?<=\.\w\w)|(?<=\.\w{3})|(?<=\.\w{4})),", value)
-    return [part.strip().replace("\\", "/") for part in parts if part.strip()]
-
-
-def _unpacked(value: Any) -> Any:
-    """A cell may hold a list or a mapping, as JSON or as pandas saves one."""
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError):
-                return parse(value)
-    return value

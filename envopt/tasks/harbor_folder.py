@@ -20,8 +20,7 @@ METADATA = ("split", "group", "evidence")
 
 
 def harbor_records(folder: Path) -> list[Record]:
-    if not (found := find_harbor_tasks(folder)):
-        raise BadInput(f"{folder} is a folder with no Harbor task (no task.toml): name a task file")
+    found = find_harbor_tasks(folder)
     return [_record(read_harbor_task(one), one.relative_to(folder).as_posix()) for one in found]
 
 

@@ -1,10 +1,12 @@
 """A task file's records, each with its place in the file, whatever the file's format."""
 
+import ast
 import datetime
 import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,15 @@ def read_records(path: Path) -> list[Record]:
     if suffix == ".txt":
         return _table_records(path)
     raise BadInput(f"{path}: tasks are read from .jsonl, .json, .yaml, .csv and .xlsx files")
+
+
+def unpacked(value: Any) -> Any:
+    """A cell may hold a list or a mapping, as JSON or as pandas saves one."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError):
+                return parse(value)
+    return value
 
 
 def _json_records(path: Path, text: str) -> Iterator[Record]:

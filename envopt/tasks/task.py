@@ -68,6 +68,8 @@ class Task(Value):
     """How far a number may be from the answer."""
     check: str | None = None
     """A command that exits 0 on the workspace as a successful agent leaves it."""
+    solution: str | None = None
+    """A command that does the task, to confirm `check` with. No agent sees it."""
     rubric: str | None = None
     evidence: tuple[InnerPath, ...] = ()
     """The workspace's files that the answer comes from."""
@@ -77,6 +79,8 @@ class Task(Value):
     """Laid over the workspace before the agent starts."""
     patch: str | EncodedFile | None = None
     """A unified diff, applied after `files` and before `setup`."""
+    base_commit: str | None = None
+    """The commit to start from. A run makes it a `patch`, if the workspace's history has it."""
     check_files: Files = Field(default_factory=dict)
     """Laid over the workspace only in the sandbox of `check`."""
     protect: tuple[str, ...] | None = None

@@ -19,11 +19,11 @@ class Written(Value):
     """The commit that their patches apply to."""
 
 
-def require_new(path: str | Path) -> Path:
+def require_new(path: str | Path, flag: str = "--out") -> Path:
     if Path(path).exists():
-        raise BadInput(f"{path} exists: --out must be a new file")
+        raise BadInput(f"{path} exists: {flag} must be a new file")
     if Path(path).suffix != ".jsonl":
-        raise BadInput(f"{path}: tasks are written as JSON lines, so end --out with .jsonl")
+        raise BadInput(f"{path}: tasks are written as JSON lines, so end {flag} with .jsonl")
     return Path(path)
 
 

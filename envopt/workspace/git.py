@@ -1,10 +1,13 @@
-"""Reading a user's Git repository, and applying patches. No hook or filter of theirs is run."""
+"""Reading a user's Git repository, applying patches, and making a new one. None of their hooks is run."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
@@ -78,8 +81,45 @@ def apply_patch(folder: Path, patch: bytes) -> None:
         _apply(folder, patch, "--ignore-whitespace", "--recount", "--unidiff-zero")
 
 
+def diff(root: Path, old: str, new: str, takes: Callable[[str], bool]) -> bytes:
+    """The patch from one commit to another, for the paths that `takes` accepts."""
+    command = ("diff-tree", "-r", "--no-renames", "--relative", "--ignore-submodules", old, new)
+    names = os.fsdecode(git(root, *command, "--name-only", "-z")).split("\0")
+    paths = [path for path in names if path and takes(path)]
+    batches = (paths[at : at + 500] for at in range(0, len(paths), 500))
+    return b"".join(git(root, *command, "-p", "--binary", "--", *batch) for batch in batches)
+
+
+def commit_files(folder: Path, files: Mapping[str, Path], untracked: Sequence[str]) -> None:
+    """Make `folder/.git`, with one commit of these files and links. The same files give the same commit."""
+    _run(folder, ("init", "-q", "--template=", "--initial-branch=main"), b"", _alone())
+    (folder / ".git/info").mkdir()
+    (folder / ".git/info/exclude").write_text("".join(f"{pattern}\n" for pattern in untracked))
+    (folder / ".git/info/attributes").write_text("* -text -ident -filter -working-tree-encoding\n")
+    with (folder / ".git/config").open("a") as config:
+        config.write("[user]\n\tname = agent\n\temail = agent@localhost\n[pack]\n\tcompression = 1\n")
+    with tempfile.TemporaryFile(dir=folder) as stream:
+        stream.write(b"commit refs/heads/main\ncommitter agent <agent@localhost> 946684800 +0000\n")
+        stream.write(b"data 6\nStart\n")
+        for path, source in files.items():
+            if source.is_symlink():
+                mode, data = b"120000", os.fsencode(os.readlink(source))
+            else:
+                mode, data = b"100755" if source.stat().st_mode & 0o100 else b"100644", source.read_bytes()
+            name = re.sub(rb'[\\"\n]', lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
+            stream.write(b'M %s inline "%s"\ndata %d\n%s\n' % (mode, name, len(data), data))
+        stream.seek(0)
+        _run(folder, ("fast-import", "--quiet", "--depth=0"), stream, _alone())
+    _run(folder, ("read-tree", "HEAD"), b"", _alone())
+
+
+def _alone() -> dict[str, str]:
+    """An environment without anybody's Git settings."""
+    return {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
+
+
 def _apply(folder: Path, patch: bytes, *options: str) -> bytes:
-    alone = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    alone = _alone() | {"GIT_DIR": os.devnull}
     has_prefix = any(mark in b"\n" + patch for mark in (b"\n--- a/", b"\n+++ b/", b" a/", b' "a/'))
     return _run(folder, ("apply", "--whitespace=nowarn", f"-p{has_prefix:d}", *options), patch, alone)
 
@@ -102,12 +142,15 @@ def _write_files(workspace: Path, files: list[tuple[bytes, ...]], folder: Path) 
             path.chmod(0o755 if mode == b"100755" else 0o644)
 
 
-def _run(folder: Path, arguments: tuple[str, ...], stdin: bytes, environment: dict[str, str]) -> bytes:
+def _run(
+    folder: Path, arguments: tuple[str, ...], stdin: bytes | IO[bytes], environment: dict[str, str]
+) -> bytes:
     try:
         done = subprocess.run(
             ["git", *arguments],
             cwd=folder,
-            input=stdin,
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
             capture_output=True,
             env=environment | {"LC_ALL": "C"},
         )

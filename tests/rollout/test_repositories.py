@@ -85,13 +85,14 @@ def test_nothing_in_reach_gives_away_the_unpatched_code(attempt, shop, tmp_path,
     write(layer, {".envopt/guide.md": f"Recall `{GOOD.strip()}`.", "shop/prices.py": f"# Hint.\n{PRICES}"})
     look = (
         "grep -ral '100 [-] percent' . | sed 's/^/LEAK /'; ls -a . notes; cat notes/* shop/prices.py; "
+        "git cat-file --batch-all-objects --batch | grep -a '100 [-] percent'; "
         "find shop tests -type f -printf 'stat %T@ %n\\n' | sort -u; .envopt/ws read shop/prices.py"
     )
 
     rollout, seen = attempt(WAYS[way], look, layer=layer)
 
     assert not rollout.detail and "# Hint." in seen and seen.count(BAD.strip()) >= 5
-    assert not any(sign in seen for sign in (GOOD.strip(), "LEAK .", "STALE", checksum, "\n.git\n", "\nz\n"))
+    assert not any(sign in seen for sign in (GOOD.strip(), "LEAK .", "STALE", checksum, "\nz\n"))
     assert seen.count("\nstat ") == 1
 
 

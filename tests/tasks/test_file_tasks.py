@@ -16,7 +16,6 @@ from envopt.tasks.task import write_files
 FOLDER = Path(check.__file__).parent
 FILES = [FOLDER / f"{name}-files.tasks.jsonl" for name in ("office", "filings")]
 TASKS = {task.id: task for file in FILES for task in read_tasks(file)}
-SOLUTIONS = {row["id"]: row["solution"] for file in FILES for row in map(json.loads, file.open())}
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def start(tmp_path, monkeypatch, request):
 
 
 def solve(name):
-    exec("\n".join(SOLUTIONS[name].splitlines()[1:-1]), {})
+    exec("\n".join(TASKS[name].solution.splitlines()[1:-1]), {})
 
 
 def test_workspaces_kinds_and_splits_are_balanced():

@@ -165,3 +165,37 @@ def test_any_text_gives_tasks_or_bad_input(tmp_path_factory, text, suffix):
         assert all(task.prompt for task in read_tasks(path))
     except BadInput as error:
         assert path.name in str(error)
+
+
+@pytest.mark.parametrize(
+    ("given", "evidence", "pages"),
+    [
+        ({"source_files": ["a.pdf", "b.csv"]}, ("a.pdf", "b.csv"), ()),
+        ({"evidence": [{"path": "a", "page": 3}, {"File name": "a", "pages": ["5"]}]}, ("a",), (3, 5)),
+        ({"evidence": [{"doc_name": "a", "evidence_page_num": 0, "evidence_text": "x"}]}, ("a",), (1,)),
+        ({"evidence": [{"file": "a.pdf", "page": 3}, "b.pdf"]}, ("a.pdf", "b.pdf"), ()),
+        ({"pages": [9], "evidence": "{'path': 'a.pdf', 'page': 3}"}, ("a.pdf",), (9,)),
+    ],
+)  # fmt: skip
+def test_evidence_may_be_objects(tmp_path, given, evidence, pages):
+    (tmp_path / "t.json").write_text(json.dumps({"prompt": "a"} | given))
+    [task] = read_tasks(tmp_path / "t.json")
+    assert (task.evidence, task.pages) == (evidence, pages)
+
+
+def test_a_folder_holds_one_task_a_file(tmp_path):
+    rubrics = ["Is short", {"id": 2, "criterion": "Is true"}, {"text": "Is rude", "points": -5}]
+    for name in ("1", "2"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "in.txt").write_text(name)
+        task = {"id": name, "task": "a", "rubrics": rubrics, "files": ["in.txt"], "solution": "Think."}
+        (tmp_path / name / "task.json").write_text(json.dumps(task, indent=1))
+    first, second = read_tasks(tmp_path)
+    assert (first.files, second.files, first.solution) == ({"in.txt": "1"}, {"in.txt": "2"}, None)
+    assert first.rubric == '- Is short\n- Is true\n- {"text": "Is rude", "points": -5}'
+    assert hidden_paths(tmp_path) == [tmp_path / "1/task.json", tmp_path / "2/task.json"]
+    (tmp_path / "2/task.json").write_text('{"id": 1, "task": "b"}')
+    with pytest.raises(
+        BadInput, match=r"2/task.json, line 1: duplicate.* of 1/task.json. Give each task its"
+    ):
+        read_tasks(tmp_path)
