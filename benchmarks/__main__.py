@@ -1,6 +1,7 @@
 """Each module here that has a click command named `main` is a benchmark."""
 
 import importlib
+import os
 import pkgutil
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import click
 import benchmarks
 
 NEED_A_MODEL = ("local-model", "trial")
+
+os.environ["ENVOPT_NO_READ_CACHE"] = "1"  # Every build here reads its files.
 
 group = click.Group(help=benchmarks.__doc__)
 for module in pkgutil.iter_modules(benchmarks.__path__):

@@ -35,6 +35,19 @@ def test_a_plugin_replaces_a_reader_and_only_its_files_are_read_again(compiled, 
     assert workspace.text("read", "a.md") == "as the plugin reads it\n"
 
 
+def test_a_large_file_is_read_once_for_each_content_and_reader(tmp_path, monkeypatch):
+    (root := tmp_path / "work").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for at, (text, version, readings) in enumerate([("a", 1, 1), ("a", 1, 1), ("b", 1, 2), ("b", 2, 3)]):
+        (root / "big.md").write_text(f"{text}\n" * 60_000)
+        install_reader(tmp_path / "site", version)
+        envopt("build", root, "--out", tmp_path / f"layer{at}")
+        assert len((tmp_path / "site/log").read_text().split()) == readings
+    first, again = (tmp_path / f"layer{at}/.envopt/catalog.db" for at in (0, 1))
+    assert first.read_bytes() == again.read_bytes()
+
+
 def test_an_edited_tool_and_guide_outlive_a_build_and_a_refresh(compiled, tmp_path):
     workspace, layer = compiled({"a.csv": "a,b\n1,2\n"}), tmp_path / "again"
     build(workspace.root, layer)

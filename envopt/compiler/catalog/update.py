@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from envopt.compiler.catalog import writer
+from envopt.compiler.catalog import cache, writer
 from envopt.compiler.catalog.definitions import Neighbours
 from envopt.compiler.catalog.joins import find_joins
 from envopt.compiler.catalog.lineage import update_lineage
@@ -17,7 +17,6 @@ from envopt.compiler.catalog.outline import (
     Outline,
     Reading,
     outline_from_json,
-    read_outline,
     spooled_text,
     unread,
 )
@@ -81,6 +80,7 @@ def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Cov
                 db.commit()
             draft.chmod(0o600)
             draft.replace(catalog)
+        cache.trim()
     elif catalog.stat().st_mode & 0o077:
         os.chmod(catalog, 0o600)
     return _coverage(catalog)
@@ -153,8 +153,11 @@ class _Update:
         ordered = sorted(paths, key=lambda path: -self.sources.files[path].size)
         for path in ordered:
             self.spools[path] = self.scratch / str(len(self.spools))
-        readings = [Reading(self.sources.root / path, self.spools[path]) for path in ordered]
-        outlines = _reported("Reading file", ordered, self.workers.map(read_outline, readings, len(readings)))
+        root, files = self.sources.root, self.sources.files
+        jobs = [
+            (Reading(root / path, self.spools[path]), cache.entry_for(path, files[path])) for path in ordered
+        ]
+        outlines = _reported("Reading file", ordered, self.workers.map(cache.read_through, jobs, len(jobs)))
         return {path: outline or unread(_CRASHED) for path, outline in zip(ordered, outlines, strict=True)}
 
     def _read_again(self, paths: list[str]) -> None:
