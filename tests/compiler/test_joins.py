@@ -13,3 +13,11 @@ def test_years_are_no_join_key_but_ids_that_look_like_years_are(compiled):
         }
     )
     assert joins(workspace, "goals") == ["shop_id = shops(shop_id)"]
+
+
+def test_among_many_tables_with_the_same_ids_the_named_one_is_the_parent(compiled):
+    names = [f"{first}{second}x" for first in "bcdfg" for second in "klmnprst"]
+    ids = "".join(f"{at},a\n" for at in range(1, 9))
+    files = {f"{name}.csv": f"id,{name}_kind\n{ids}" for name in [*names, "zebras"]}
+    workspace = compiled(files | {"arrivals.csv": f"zebra_id,gate\n{ids}{ids}"})
+    assert joins(workspace, "arrivals") == ["zebra_id = zebras(id)"]

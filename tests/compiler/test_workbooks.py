@@ -9,6 +9,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from envopt.compiler.readers.registry import read_file
+from envopt.core.text import read_text
+
 FILES = Path(__file__).parent / "readers/sheets"
 RIGHT = {
     "csv_bracketed_share.csv": "Owners|120|60\nTenants|50|25\nLodgers|30|15\n",
@@ -27,6 +30,23 @@ def test_known_misreads(compiled):
     assert [name for name, right in RIGHT.items() if right not in said[name]] == []
     assert "Text box at Sheet1!D2: All amounts are in thousands" in said["xlsx_comment_textbox.xlsx"]
     assert workspace.json("sql", "SELECT sum(budget) FROM xlsx_hidden_sheet")["rows"] == [[350]]
+
+
+SAVED_AS = {
+    "with a mark and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "CR and no last line end": lambda text: text.strip().replace("\n", "\r").encode(),
+    "semicolons": lambda text: re.sub("[,\t]", ";", text).encode(),
+    "a title and blank lines": lambda text: f"Figures of May\n\n{text}\n\n".encode(),
+    "full-width brackets": lambda text: text.replace("(", "（").replace(")", "）").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+@pytest.mark.parametrize("name", [name for name in RIGHT if name.endswith("sv")])
+def test_known_misreads_as_people_save_them(tmp_path, name, form):
+    (tmp_path / name).write_bytes(SAVED_AS[form](read_text(FILES / name)))
+    assert read_file(tmp_path / name).tables[0].rows == read_file(FILES / name).tables[0].rows
 
 
 def budget():

@@ -1,6 +1,7 @@
 """From columns of text to a typed table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from envopt.compiler.content import Cell, Column, Table
@@ -10,7 +11,7 @@ from envopt.compiler.shaping.values import PADDING, Reading, Style, is_value, nu
 _DATE_HEADER = re.compile(r"(^|_)(date|datum|day|due|dob)($|_)|[a-z]Date$")
 _CODE_HEADER = re.compile(r"(^|_)(id|code|sku|version|release|section|clause|phone|tel)$|[a-z](Id|Code)$")
 _LOST_IN_A_NUMBER = re.compile(r"^\+|\.\d+0$|^\d+[eE]\d+$")
-_BRACKETED = re.compile(r"\((.+)\)")
+_BRACKETED = re.compile(r"[(（](.+)[)）]")
 _BRACKETED_STATISTIC = re.compile(
     r"\( ?(?:[\w ]*%[\w ]*|per ?cent\w*|pct|share|n|s\.?[de]\.?m?|std\.? ?(?:dev|err)\w*\.?) ?\)$",
     re.IGNORECASE,
@@ -54,7 +55,9 @@ def typed_columns(
 
 def without_brackets(header: str, cells: Sequence[str]) -> Sequence[str]:
     """Under a header such as (%) or (SD), brackets around every number are typography, and not a minus."""
-    if not _BRACKETED_STATISTIC.search(header) or _SIGNED_HEADER.search(header):
+    if not _BRACKETED_STATISTIC.search(unicodedata.normalize("NFKC", header)) or _SIGNED_HEADER.search(
+        header
+    ):
         return cells
     inside = {cell: _BRACKETED.fullmatch(cell.strip(PADDING)) for cell in set(cells) if is_value(cell)}
     if not all(match or not number_in(cell) for cell, match in inside.items()):
