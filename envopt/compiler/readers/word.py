@@ -1,5 +1,6 @@
 """Text documents: docx, doc, odt, rtf and epub, parsed by anydoc on this machine."""
 
+import codecs
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +21,7 @@ _ENCRYPTED = "encrypted; save a copy without the password"
 
 def read(path: Path) -> Content:
     """By what the file is, since many a .doc is RTF, a web page or plain text."""
-    data = path.read_bytes()
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
     kind = anydoc.format_from_bytes(data)
     if kind not in _PREPARE:
         if data.startswith(OLE_MAGIC):
