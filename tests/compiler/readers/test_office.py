@@ -77,6 +77,11 @@ def test_every_format_marks_the_same(read, suffix):
     assert "Draft" in text(content) or "footers" in notes
 
 
+def test_double_strikes_in_doc_and_rtf_behind_a_byte_order_mark(read):
+    assert "may ~~not~~ sublet" in text(read("t.doc", (FILES / "struck.doc").read_bytes()))
+    assert text(read("t.rtf", b"\xef\xbb\xbf{\\rtf1 Staff: 240\\super 1\\nosupersub .}")) == "Staff: 240^1."
+
+
 def test_a_book(read):
     book = {
         "mimetype": b"application/epub+zip",

@@ -17,7 +17,8 @@ from envopt.compiler.readers.office.marks import in_font, marked
 _KINDS = {
     b"\x00\x08\x01": "deleted", b"\x00\x08\x81": "deleted", b"\x01\x08\x01": "inserted",
     b"\x01\x08\x81": "inserted", b"\x3c\x08\x01": "hidden", b"\x3c\x08\x81": "hidden",
-    b"\x48\x2a\x01": "raised", b"\x48\x2a\x02": "lowered",
+    b"\x48\x2a\x01": "raised", b"\x48\x2a\x02": "lowered", b"\x53\x2a\x01": "struck",
+    b"\x53\x2a\x81": "struck",
 }  # fmt: skip
 """A character property's code and value, from the [MS-DOC] specification."""
 _STRIKE, _FONT, _SYMBOL = b"\x37\x08\x01", b"\x4f\x4a", b"\x09\x6a"
@@ -25,7 +26,7 @@ _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, 0, 3)
 _PAGE = 512
 _FORMAT_PAGES, _FONT_TABLE = 0xFA, 0x112
 """Where the file's header points to them."""
-NOTE = "left out: any comments, headers, footers and text boxes; save it as docx to have them"
+NOTE = "left out: any comments, headers, footers, drawings and equations; save it as docx to have them"
 
 
 def prepare(data: bytes) -> Prepared:

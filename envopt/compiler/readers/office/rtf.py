@@ -22,7 +22,7 @@ _NO_TEXT = (
     "listtext",
 )
 _FONT = re.compile(r"\\f(\d+)[^;{}]*?(?:\{[^{}]*\})? ?(Symbol|Wingdings(?: \d)?|Webdings)[;{]")
-_SIDES = {"annotation": "comments", "header": "headers", "footer": "footers"}
+_SIDES = {"annotation": "comments", "header": "headers", "footer": "footers", "shp": "drawings"}
 
 
 def prepare(data: bytes) -> Prepared:
