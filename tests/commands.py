@@ -11,11 +11,13 @@ from pathlib import Path
 
 ENVOPT = [sys.executable, "-m", "envopt"]
 
-# Importing these is most of a short command's time, so `run` forks from a process that has them.
-# envopt itself is imported afresh each time.
-LIBRARIES = ["aiohttp.web", "chardet", "click", "pandas", "pydantic.main", "scipy.special", "sqlite_utils"]
+# Importing is most of a short command's time, so `run` forks from a process that has done it.
+# `start` gives a new interpreter.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["__main__", *LIBRARIES])
+FORKS.set_forkserver_preload(
+    ["__main__", "chardet", "matplotlib.figure", "scipy.special", "sqlite_utils", "envopt.runs.report"]
+    + [f"envopt.{pipeline}.start" for pipeline in ("optimize", "research", "traverse")]
+)
 
 
 def start(*arguments, env=None, **options):
@@ -24,12 +26,15 @@ def start(*arguments, env=None, **options):
 
 
 def run(*arguments, stdin="", env=None, cwd="."):
-    arguments = list(map(str, arguments))
+    arguments, env = list(map(str, arguments)), os.environ | (env or {})
+    if "PYTHONPATH" in env:  # Only a new interpreter reads it.
+        pipes = {"input": stdin, "capture_output": True, "text": True}
+        return subprocess.run([*ENVOPT, *arguments], env=env, cwd=cwd, **pipes)
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
         for path, text in zip(streams, (stdin, "", ""), strict=True):
             path.write_text(text)
-        process = FORKS.Process(target=_main, args=(arguments, os.environ | (env or {}), cwd, streams))
+        process = FORKS.Process(target=_main, args=(arguments, env, cwd, streams))
         process.start()
         try:
             process.join()
