@@ -1,6 +1,6 @@
 """Where the money went: by category, and by the file, command and tool whose results were carried."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -12,7 +12,7 @@ from envopt.budget.prices import Prices
 from envopt.core.display import counted, shorten
 from envopt.core.errors import BadInput
 from envopt.core.frames import frame_of
-from envopt.core.values import Cost, CostUnit, Usage, Value
+from envopt.core.values import Cost, CostUnit, Usage, Value, total_usage
 from envopt.trajectory.model import ToolCall, Trajectory
 from envopt.trajectory.tokens import TokenCounter
 
@@ -37,7 +37,7 @@ WASTE: dict[WasteKind, str] = {
     "cut_off": "Cut-off dumps",
 }
 
-DEAREST = 20
+MOST_NAMED = 20
 """How many files, commands and tools a breakdown names."""
 
 
@@ -113,7 +113,7 @@ def break_down(
 
 
 def describe(breakdown: Breakdown, top: int = 5) -> str:
-    """A few lines for a reader who pays by the token."""
+    """A short summary, for the researcher's prompt."""
     total = Cost(amount=breakdown.cost, unit=breakdown.cost_unit)
     unit = " (reference cost)" if total.unit == "reference" else ""
     parts = sorted(breakdown.categories.items(), key=lambda item: -item[1].cost)
@@ -122,11 +122,8 @@ def describe(breakdown: Breakdown, top: int = 5) -> str:
         f"{counted(breakdown.model_calls, 'model call')}, {counted(breakdown.tool_calls, 'tool call')}.",
         "; ".join(f"{CATEGORIES[name]} {part.share:.0%}" for name, part in parts if part.tokens),
     ]
-    for title, rows in (
-        ("file", breakdown.files),
-        ("command", breakdown.commands),
-        ("tool", breakdown.tools),
-    ):
+    lists = {"file": breakdown.files, "command": breakdown.commands, "tool": breakdown.tools}
+    for title, rows in lists.items():
         if rows:
             named = (
                 f"{shorten(row.name, 80)} {row.share:.0%} ({counted(row.calls, 'call')})"
@@ -157,7 +154,7 @@ class Tally:
     def __init__(self, counter: TokenCounter, meter: Meter | None) -> None:
         self._counter, self._meter = counter, meter
         self._cost = 0.0
-        self._usage: Counter[str] = Counter()
+        self._usage = Usage()
         self._trajectories = self._model_calls = 0
         self._categories = {category: _Sum() for category in CATEGORIES}
         self._files: dict[str, _Sum] = defaultdict(_Sum)
@@ -175,10 +172,9 @@ class Tally:
         conversation = Conversation(trajectory, self._counter, self._meter.bill if self._meter else None)
         self._cost += sum(bill.cost for bill in conversation.bills)
         self._model_calls += sum(bool(bill.usage.prompt or bill.usage.output) for bill in conversation.bills)
-        for bucket in Usage.model_fields:
-            self._usage[bucket] += sum(getattr(bill.usage, bucket) for bill in conversation.bills)
+        self._usage = total_usage([self._usage, *(bill.usage for bill in conversation.bills)])
         for piece in conversation.head:
-            self._categories[piece.category].add(*_whole(piece))
+            self._categories[piece.category].add(piece.all_tokens, piece.all_cost)
         history = self._categories["history"]
         writing: dict[int, Piece] = {}
         seen: set[tuple[str, str | None]] = set()
@@ -197,16 +193,13 @@ class Tally:
         self, call: ToolCall, result: Piece, writing: Piece | None, seen: set[tuple[str, str | None]]
     ) -> None:
         action = action_of(call)
-        tokens, cost = _whole(result)
+        tokens, cost = result.all_tokens, result.all_cost
         self._tools[call.name].add(tokens, cost)
         for sums, names in ((self._files, action.files), (self._commands, action.programs)):
             for name in names:
                 sums[name].add(tokens / len(names), cost / len(names))
         if writing:
-            tokens, cost = (
-                tokens + writing.tokens + writing.cached_tokens,
-                cost + writing.cost + writing.cached_cost,
-            )
+            tokens, cost = tokens + writing.all_tokens, cost + writing.all_cost
         if action.reads:
             self._touchable.add(tokens, cost)
         kind: WasteKind | None = None
@@ -221,19 +214,18 @@ class Tally:
             self._waste[kind][shorten(action.label[:400], 200)].add(tokens, cost)
 
     def breakdown(self) -> Breakdown:
-        usage = Usage(**self._usage)
         return Breakdown(
             cost=self._cost,
             cost_unit=self._meter.unit if self._meter else "reference",
-            usage=usage,
+            usage=self._usage,
             counter=self._counter.name,
             trajectories=self._trajectories,
             model_calls=self._model_calls,
             tool_calls=sum(tool.calls for tool in self._tools.values()),
-            categories=self._rounded_categories(usage.prompt + usage.output),
-            files=self._dearest(self._files, DEAREST),
-            commands=self._dearest(self._commands, DEAREST),
-            tools=self._dearest(self._tools, DEAREST),
+            categories=self._rounded_categories(self._usage.prompt + self._usage.output),
+            files=self._costliest(self._files, MOST_NAMED),
+            commands=self._costliest(self._commands, MOST_NAMED),
+            tools=self._costliest(self._tools, MOST_NAMED),
             waste=tuple(self._wasted(kind) for kind, sums in self._waste.items() if sums),
             touchable=self._part(self._touchable.tokens, self._touchable.cost),
             unpriced_models=tuple(sorted(self._meter.unpriced)) if self._meter else (),
@@ -251,7 +243,7 @@ class Tally:
         parts[largest] = self._part(parts[largest].tokens + left, parts[largest].cost)
         return parts
 
-    def _dearest(self, sums: Mapping[str, _Sum], count: int) -> tuple[Carried, ...]:
+    def _costliest(self, sums: Mapping[str, _Sum], count: int) -> tuple[Carried, ...]:
         ranked = sorted(sums.items(), key=lambda item: (-item[1].cost, -item[1].tokens, item[0]))
         return tuple(
             Carried(name=name, calls=total.calls, **dict(self._part(total.tokens, total.cost)))
@@ -262,8 +254,4 @@ class Tally:
         sums = self._waste[kind].values()
         part = self._part(sum(total.tokens for total in sums), sum(total.cost for total in sums))
         calls = sum(total.calls for total in sums)
-        return Waste(kind=kind, calls=calls, examples=self._dearest(self._waste[kind], 3), **dict(part))
-
-
-def _whole(piece: Piece) -> tuple[float, float]:
-    return piece.tokens + piece.cached_tokens, piece.cost + piece.cached_cost
+        return Waste(kind=kind, calls=calls, examples=self._costliest(self._waste[kind], 3), **dict(part))

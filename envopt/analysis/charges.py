@@ -50,16 +50,24 @@ class Piece:
     cached_tokens: float = 0.0
     cached_cost: float = 0.0
 
-    def charge(self, stretch: "Stretch", sign: int = 1) -> None:
+    @property
+    def all_tokens(self) -> float:
+        return self.tokens + self.cached_tokens
+
+    @property
+    def all_cost(self) -> float:
+        return self.cost + self.cached_cost
+
+    def charge(self, segment: "Segment", sign: int = 1) -> None:
         size = self.size * sign
-        self.tokens += size * stretch.tokens
-        self.cost += size * stretch.cost
-        self.cached_tokens += size * stretch.cached_tokens
-        self.cached_cost += size * stretch.cached_cost
+        self.tokens += size * segment.tokens
+        self.cost += size * segment.cost
+        self.cached_tokens += size * segment.cached_tokens
+        self.cached_cost += size * segment.cached_cost
 
 
 @dataclass(slots=True)
-class Stretch:
+class Segment:
     """A part of the context, and what each token of its size has been charged so far."""
 
     size: float = 0.0
@@ -69,7 +77,7 @@ class Stretch:
     cached_cost: float = 0.0
 
     def add(self, bill: Bill, billed: float, cached: float) -> None:
-        """It stood for `billed` of a call's prompt tokens, `cached` among them."""
+        """Charge it for `billed` of a call's prompt tokens, of which `cached` came from the cache."""
         size, usage = self.size, bill.usage
         if not size:
             return
@@ -80,7 +88,7 @@ class Stretch:
 
 
 class Conversation:
-    """Linear in the turns: a piece notes its stretch's charges as it enters, and settles at the end."""
+    """Linear in the turns: a piece pays what its segment is charged between its entry and the end."""
 
     def __init__(
         self, trajectory: Trajectory, counter: TokenCounter, meter: Callable[[Turn], Bill] | None
@@ -92,7 +100,7 @@ class Conversation:
         self.body: list[Piece] = []
         self._trajectory, self._count, self._meter = trajectory, counter.count, meter
         self._unsent: list[Piece] = []
-        self._harness, self._guide, self._past = Stretch(), Stretch(), Stretch()
+        self._harness, self._guide, self._past = Segment(), Segment(), Segment()
         self._known: list[tuple[Category, str]] = [
             ("guide", trajectory.guide.strip()),
             ("guide", trajectory.brief.strip()),
@@ -165,12 +173,12 @@ class Conversation:
 
     def _read(self, bill: Bill) -> None:
         """A cache holds the start of the context, so cached tokens fill the head first and new text last."""
-        new = Stretch(size=_resize(self._unsent, bill.usage.prompt - self._sent))
+        new = Segment(size=_resize(self._unsent, bill.usage.prompt - self._sent))
         scale = bill.usage.prompt / (self._sent + new.size)
         cached = float(bill.usage.cache_read)
-        for stretch in (self._harness, self._guide, self._past, new):
-            covered = min(cached, stretch.size * scale)
-            stretch.add(bill, stretch.size * scale, covered)
+        for segment in (self._harness, self._guide, self._past, new):
+            covered = min(cached, segment.size * scale)
+            segment.add(bill, segment.size * scale, covered)
             cached -= covered
         for piece in self._unsent:
             piece.charge(new)

@@ -1,10 +1,12 @@
 """Hashing, and file operations that survive a crash."""
 
+import fcntl
 import hashlib
 import json
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -65,6 +67,28 @@ def remove_path(path: Path) -> None:
         remove_tree(path)
     elif os.path.lexists(path):
         path.unlink()
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a process holds the lock on a file or folder."""
+    try:
+        with opened(path) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[int]:
+    """A descriptor to lock. Unlike `open`, this takes a folder too."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def cache_folder() -> Path:

@@ -18,7 +18,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from envopt.core.errors import Outage
-from envopt.core.files import remove_tree
+from envopt.core.files import is_locked, opened, remove_tree
 
 _DRAFT = ".building-"
 _claiming = threading.Lock()
@@ -51,10 +51,10 @@ def draft_folder(parent: Path) -> Iterator[Path]:
     """For a file that is renamed into `parent` once it is whole. See `clear_drafts`."""
     parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        with _opened(parent) as turn:
+        with opened(parent) as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
             folder = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=parent))
-            fcntl.flock(stack.enter_context(_opened(folder)), fcntl.LOCK_EX)
+            fcntl.flock(stack.enter_context(opened(folder)), fcntl.LOCK_EX)
         stack.callback(discard, folder)
         yield folder
 
@@ -63,9 +63,9 @@ def clear_drafts(parent: Path) -> None:
     """Remove what killed builds have left, here and among the scratch folders."""
     if drafts := [path for path in parent.glob(f"{_DRAFT}*") if not path.is_symlink()]:
         own_folder()
-        with _opened(parent) as turn:
+        with opened(parent) as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            for folder in filterfalse(_is_locked, drafts):
+            for folder in filterfalse(is_locked, drafts):
                 discard(folder)
 
 
@@ -84,7 +84,7 @@ def discard(folder: Path) -> None:
 
 def is_alive(owner: str) -> bool:
     """Whether the process that `own_folder` gave this name is still running."""
-    return _is_locked(own_folder().parent / owner)
+    return is_locked(own_folder().parent / owner)
 
 
 @functools.cache
@@ -94,33 +94,13 @@ def _claim(pid: int) -> Path:
     if root.is_symlink() or root.stat().st_uid != os.getuid():
         raise Outage(f"{root} belongs to someone else. Remove it, or set TMPDIR to another folder.")
     folder = root / uuid.uuid4().hex[:12]
-    with _opened(root) as turn:
+    with opened(root) as turn:
         # One at a time, or a folder could be taken for abandoned between being made and being locked.
         fcntl.flock(turn, fcntl.LOCK_EX)
-        abandoned = [other for other in root.iterdir() if not _is_locked(other)]
+        abandoned = [other for other in root.iterdir() if not is_locked(other)]
         folder.mkdir()
         fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
     for other in abandoned:
         discard(other)
     atexit.register(lambda: discard(folder) if os.getpid() == pid else None)  # Not in a forked child.
     return folder
-
-
-def _is_locked(folder: Path) -> bool:
-    try:
-        with _opened(folder) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
-
-
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

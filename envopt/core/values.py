@@ -1,5 +1,7 @@
 """Usage, cost and verdicts. Unknown is None, never zero."""
 
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -37,7 +39,11 @@ class Usage(Value):
         return self.input + self.cache_read + self.cache_write
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{bucket: tokens + getattr(other, bucket) for bucket, tokens in self})
+        return total_usage([self, other])
+
+
+def total_usage(usages: Sequence[Usage]) -> Usage:
+    return Usage(**{bucket: sum(map(attrgetter(bucket), usages)) for bucket in Usage.model_fields})
 
 
 class Cost(Value):

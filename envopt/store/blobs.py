@@ -17,14 +17,14 @@ class Blobs:
         self.folder = folder
 
     def path(self, blob: str) -> Path:
-        """A blob that was packed is made whole first."""
+        """A blob that is stored as a delta is unpacked first."""
         path = self.filename(blob)
         if not os.access(path, os.F_OK) and os.access(self._delta(blob), os.F_OK):
             self._unpack(blob)
         return Path(path)
 
     def filename(self, blob: str) -> str:
-        """Where it lies when whole. As text, for loops over every file of a tree."""
+        """The path of the unpacked blob, as a string, which is faster in loops over many files."""
         return f"{self.folder}/{blob[:2]}/{blob[2:]}"
 
     def __contains__(self, blob: str) -> bool:
@@ -50,9 +50,9 @@ class Blobs:
         return blob
 
     def pack(self, blob: str, base: str) -> None:
-        """Keep only how a whole blob differs from another. Nothing may be reading it."""
+        """Store a blob as its difference from `base`. Nothing may be reading it."""
         with self._partial() as partial:
-            # The base is whole from here on, so no two blobs ever stand on each other.
+            # The base is unpacked first, so two deltas never depend on each other.
             write_delta(self.path(blob), self.path(base), base, partial)
             partial.replace(self._delta(blob))
         os.unlink(self.filename(blob))

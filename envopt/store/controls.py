@@ -1,6 +1,5 @@
 """How a person's actions reach a run's coordinator, the store's only writer: as files that it picks up."""
 
-import fcntl
 import time
 import uuid
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import ValidationError, model_validator
 
-from envopt.core.files import write_atomically
+from envopt.core.files import is_locked, write_atomically
 from envopt.core.values import Value
 
 FOLDER = "controls"
@@ -35,14 +34,7 @@ class Control(Value):
 
 def is_running(run: Path) -> bool:
     """Whether a coordinator holds the run's lock."""
-    try:
-        with (run / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return is_locked(run / "lock")
 
 
 def send_control(run: Path, control: Control) -> None:

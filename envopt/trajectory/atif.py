@@ -114,10 +114,9 @@ def from_atif(document: Json) -> Trajectory:
             tool_list=text_of(dig(document, "extra", "tool_list")),
             harness_tokens=count(document, "extra", "harness_tokens") or SMALL_HARNESS,
         )
-    except ValidationError as error:
-        raise BadInput(f"this is not a valid ATIF trajectory: {explain(error)}") from None
     except ValueError as error:
-        raise BadInput(f"this is not a valid ATIF trajectory: {error}") from None
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        raise BadInput(f"this is not a valid ATIF trajectory: {cause}") from None
 
 
 def _read_step(step: Json) -> list[Turn]:

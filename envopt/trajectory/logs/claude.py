@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from envopt.core.values import Json, Usage
-from envopt.trajectory.logs.files import Complain
-from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Memory, Reader, beyond, spread, timestamp
+from envopt.core.values import Json, Usage, total_usage
+from envopt.trajectory.logs.files import AddNote
+from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Reader, Seen, share_out, subtract, timestamp
 from envopt.trajectory.model import Trajectory, Turn
 from envopt.trajectory.wire import messages
 from envopt.trajectory.wire.base import amount, count, dig, objects, text_of
@@ -20,8 +20,8 @@ _BOOKKEEPING = (
 class ClaudeLog(Reader):
     harness = "claude-code"
 
-    def __init__(self, memory: Memory, complain: Complain) -> None:
-        super().__init__(memory, complain)
+    def __init__(self, seen: Seen, add_note: AddNote) -> None:
+        super().__init__(seen, add_note)
         self._turns: dict[tuple[str, str], Turn] = {}
         self._sessions: set[str] = set()
         self._totals: Json = {}
@@ -84,53 +84,39 @@ class ClaudeLog(Reader):
         if name:
             self._turns[self.session, name] = reply
         self.conversation(agent).turns.append(reply)
-        self.memory.last_seen[self.session] = (self.projects.get(self.session), reply.timestamp)
+        self.seen.latest[self.session] = (self.projects.get(self.session), reply.timestamp)
 
     def _user(self, record: Json, agent: str) -> None:
-        conversation, content = self.conversation(agent), record["message"].get("content")
-        said = [content] if isinstance(content, str) else []
-        for block in objects(content):
-            if block.get("type") == "tool_result":
-                result = text_of(block.get("content"))
-                conversation.add_result(block.get("tool_use_id"), result, failed=bool(block.get("is_error")))
-            else:
-                said.append(text_of(block))
         injected = (
             record.get("isMeta") or record.get("isCompactSummary") or record.get("promptSource") == "system"
         )
-        conversation.add_message("system" if injected else "user", "\n".join(said))
+        messages.add_input(self.conversation(agent), record["message"], "system" if injected else "user")
 
     def _total(self, record: Json) -> None:
         self._totals = record
 
-    def emit(self, logged: Logged) -> None:
-        before = len(self.finished)
-        super().emit(logged)
-        if len(self.finished) > before:
-            counted, calls = (
-                self.memory.counted[logged.trajectory.session_id or ""],
-                logged.trajectory.calls(),
-            )
-            for model in {call.model for call in calls}:
-                usages = [call.usage for call in calls if call.model == model and call.usage]
-                total = Usage(**{b: sum(getattr(usage, b) for usage in usages) for b in Usage.model_fields})
-                counted[model or ""] = counted.get(model or "", Usage()) + total
+    def keep(self, logged: Logged) -> None:
+        super().keep(logged)
+        counted, calls = self.seen.counted[logged.trajectory.session_id or ""], logged.trajectory.calls()
+        for model in {call.model or "" for call in calls}:
+            usages = [call.usage for call in calls if (call.model or "") == model and call.usage]
+            counted[model] = total_usage([counted.get(model, Usage()), *usages])
 
-    def make_room(self) -> None:
-        super().make_room()
+    def release_old_turns(self) -> None:
+        super().release_old_turns()
         kept = {id(turn) for prompt in self._open.values() for turn in prompt.turns}
         self._turns = {key: turn for key, turn in self._turns.items() if id(turn) in kept}
 
     def close(self) -> None:
         # The totals of a file that copies from another may cover that one's calls too.
-        if len(self._sessions) == 1 and not self._has_copies and self.claims(self.session):
+        if len(self._sessions) == 1 and not self._has_copies and self.is_source_of(self.session):
             self._state(
                 self._totals.get("modelUsage") or {}, priced=not self._totals.get("hasUnknownModelCost")
             )
         super().close()
 
     def _state(self, by_model: Json, *, priced: bool) -> None:
-        stated, dollars = self.memory.stated[self.session], self.memory.stated_usd[self.session]
+        stated, dollars = self.seen.stated[self.session], self.seen.stated_usd[self.session]
         for name, figures in by_model.items():
             model = name.partition("[")[0]
             stated[model] = stated.get(model, Usage()) + _stated_usage(figures)
@@ -146,10 +132,7 @@ class ClaudeOutput(ClaudeLog):
     """Its replies hold the output count of their first moment. The true count is in the `result` record."""
 
     printed = True
-
-    def __init__(self, memory: Memory, complain: Complain) -> None:
-        super().__init__(memory, complain)
-        self._unsettled = False
+    _unsettled = False
 
     @staticmethod
     def recognizes(record: Json) -> bool:
@@ -163,44 +146,44 @@ class ClaudeOutput(ClaudeLog):
 
     def _total(self, record: Json) -> None:
         self._unsettled = False
-        if not self.claims(self.session) or not self.is_new(
+        if not self.is_source_of(self.session) or not self.is_new(
             (self.session, record.get("uuid") or str(record))
         ):
             return
         # `modelUsage` runs on through resumes, and `usage` leaves subagents out.
         increment = record.get("model_usage_since_last_result")
         if increment is None:
-            self.memory.stated.pop(self.session, None)
-            self.memory.stated_usd.pop(self.session, None)
+            self.seen.stated.pop(self.session, None)
+            self.seen.stated_usd.pop(self.session, None)
         self._state(record.get("modelUsage") or {} if increment is None else increment, priced=True)
-        self.memory.last_seen.setdefault(self.session, (self.project, timestamp(record.get("written_at"))))
+        self.seen.latest.setdefault(self.session, (self.project, timestamp(record.get("written_at"))))
         turns = [turn for (session, _), turn in self._turns.items() if session == self.session]
-        for model, stated in self.memory.stated[self.session].items():
+        for model, stated in self.seen.stated[self.session].items():
             calls = [turn for turn in turns if turn.model == model and turn.usage is not NOT_BILLED]
-            known = self.memory.counted[self.session].get(model, Usage())
-            missing = beyond(stated, sum((call.usage for call in calls if call.usage), known))
+            known = self.seen.counted[self.session].get(model, Usage())
+            missing = subtract(stated, sum((call.usage for call in calls if call.usage), known))
             if calls:
-                spread(Usage(output=missing.output, reasoning=missing.reasoning), calls)
+                share_out(Usage(output=missing.output, reasoning=missing.reasoning), calls)
 
     def close(self) -> None:
         if self._unsettled:
-            self.complain(
+            self.add_note(
                 "gap: the output ends before its `result` record, so output tokens are undercounted"
             )
         super().close()
 
 
-def unlogged_calls(memory: Memory) -> Iterator[Logged]:
+def unlogged_calls(seen: Seen) -> Iterator[Logged]:
     """What Claude Code's own totals hold beyond the calls read: side calls, or a missing subagent's."""
-    for session, stated in memory.stated.items():
-        counted = {model: usage for model, usage in memory.counted[session].items() if usage != Usage()}
+    for session, stated in seen.stated.items():
+        counted = {model: usage for model, usage in seen.counted[session].items() if usage != Usage()}
         if not set(counted) <= set(stated):
             # The totals know a model by another name, so only the sums can be set against each other.
             model = max(counted, key=lambda name: counted[name].prompt)
             stated, counted = {model: sum(stated.values(), Usage())}, {model: sum(counted.values(), Usage())}
-        project, time = memory.last_seen.get(session, (None, None))
+        project, time = seen.latest.get(session, (None, None))
         for model, total in stated.items():
-            usage = beyond(total, counted.get(model, Usage()))
+            usage = subtract(total, counted.get(model, Usage()))
             if usage.prompt or usage.output:
                 usage = usage.model_copy(
                     update={"cache_write_1h": min(usage.cache_write, usage.cache_write_1h)}

@@ -3,8 +3,7 @@
 import json
 
 from envopt.core.values import Json, Usage
-from envopt.trajectory.logs.files import Complain
-from envopt.trajectory.logs.reader import NOT_BILLED, Memory, Reader, beyond, spread, timestamp
+from envopt.trajectory.logs.reader import NOT_BILLED, Reader, share_out, subtract, timestamp
 from envopt.trajectory.model import ToolCall, Turn
 from envopt.trajectory.wire import responses
 from envopt.trajectory.wire.base import arguments_of, count, dig, text_of
@@ -15,24 +14,18 @@ _INJECTED = ("<environment_context>", "<user_instructions>", "<permissions", "<t
 
 class CodexLog(Reader):
     harness = "codex"
-
-    def __init__(self, memory: Memory, complain: Complain) -> None:
-        super().__init__(memory, complain)
-        self._writing: Turn | None = None
-        """The reply that the next item from the model belongs to."""
-        self._last: Turn | None = None
-        self._has_usage_records = False
+    _writing: Turn | None = None
+    """The reply that the next item from the model belongs to."""
+    _last: Turn | None = None
+    _has_usage_records = False
 
     @staticmethod
     def recognizes(record: Json) -> bool:
         return record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
 
     def feed(self, record: Json) -> None:
-        kind, payload, time = (
-            record.get("type"),
-            record.get("payload") or {},
-            timestamp(record.get("timestamp")),
-        )
+        kind, payload = record.get("type"), record.get("payload") or {}
+        time = timestamp(record.get("timestamp"))
         if kind == "response_item":
             self._item(payload, time)
         elif kind == "session_meta":
@@ -97,10 +90,7 @@ class CodexOutput(Reader):
 
     harness = "codex"
     printed = True
-
-    def __init__(self, memory: Memory, complain: Complain) -> None:
-        super().__init__(memory, complain)
-        self._turn_starts_at = 0
+    _turn_starts_at = 0
 
     @staticmethod
     def recognizes(record: Json) -> bool:
@@ -116,11 +106,11 @@ class CodexOutput(Reader):
         elif kind == "turn.completed":
             self._settle(_usage(record.get("usage")))
         elif kind == "turn.failed":
-            self.complain("gap: Codex prints no usage for a turn that failed; its rollout file has it")
+            self.add_note("gap: Codex prints no usage for a turn that failed; its rollout file has it")
         elif kind not in ("turn.started", "item.started", "item.updated", "error"):
             self.unknown(kind)
 
-    def make_room(self) -> None:
+    def release_old_turns(self) -> None:
         """A turn's calls wait for its usage."""
 
     def _item(self, item: Json) -> None:
@@ -148,13 +138,13 @@ class CodexOutput(Reader):
         turns = self.conversation().turns
         if len(turns) == self._turn_starts_at:
             turns.append(Turn(source="agent"))
-        counted = self.memory.counted[self.session] if self.session else {}
-        increment = beyond(total, counted.get("", Usage()))
+        counted = self.seen.counted[self.session] if self.session else {}
+        increment = subtract(total, counted.get("", Usage()))
         counted[""] = counted.get("", Usage()) + increment
-        spread(increment, turns[self._turn_starts_at :])
+        share_out(increment, turns[self._turn_starts_at :])
         self._turn_starts_at = len(turns)
-        if self.claims(self.session):
-            self.complain(
+        if self.is_source_of(self.session):
+            self.add_note(
                 "Codex prints a thread's running total, which covers earlier runs of a resumed thread"
             )
 

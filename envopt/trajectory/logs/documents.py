@@ -4,7 +4,7 @@ import re
 
 from envopt.core.values import Json
 from envopt.trajectory.atif import from_atif
-from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Reader, spread, timestamp
+from envopt.trajectory.logs.reader import NOT_BILLED, Logged, Reader, share_out, timestamp
 from envopt.trajectory.model import ToolCall, Trajectory, Turn
 from envopt.trajectory.wire import chat, messages, responses
 from envopt.trajectory.wire.base import Prompt, amount, dig, objects, text_of
@@ -31,19 +31,19 @@ class Atif(Reader):
         metered = any(call.usage for call in trajectory.calls())
         totals = record.get("final_metrics")
         if not metered and trajectory.calls() and dig(totals, "total_prompt_tokens"):
-            _spread_totals(totals or {}, trajectory)
+            _share_out_totals(totals or {}, trajectory)
             metered = True
         self.emit(Logged(trajectory, metered=metered))
 
 
-def _spread_totals(totals: Json, trajectory: Trajectory) -> None:
+def _share_out_totals(totals: Json, trajectory: Trajectory) -> None:
     usage = {
         "prompt_tokens": totals["total_prompt_tokens"],
         "completion_tokens": totals.get("total_completion_tokens"),
         "prompt_tokens_details": {"cached_tokens": totals.get("total_cached_tokens")},
     }
     if bill := chat.read_bill({"usage": usage}):
-        spread(
+        share_out(
             bill.usage, [*trajectory.turns, *(call for sub in trajectory.subagents for call in sub.calls())]
         )
 
@@ -88,7 +88,7 @@ class Messages(Reader):
             )
             made, logged = dig(record, "info", "model_stats", "api_calls"), len(trajectory.calls())
             if isinstance(made, int) and made > logged:
-                self.complain(
+                self.add_note(
                     "gap: mini-swe-agent made more calls than it logged, such as replies it could not parse"
                 )
         self.emit(Logged(trajectory, text_of(dig(record, "info", "config", "environment", "cwd")) or None))
@@ -106,12 +106,10 @@ class Messages(Reader):
         elif role in ("system", "developer"):
             prompt.add_message("system", text_of(message.get("content")))
         elif role == "user":
-            read = messages.read_request({"messages": [message]})
-            for answered in read.loose_results:
-                prompt.add_result(answered.id, answered.result or "", failed=answered.failed)
-            prompt.turns += read.turns
+            said_at = len(prompt.turns)
+            messages.add_input(prompt, message, "user")
             if dig(extra, "response"):  # A reply that mini-swe-agent could not parse, and paid for.
-                prompt.turns.insert(len(prompt.turns) - len(read.turns), self._reply({"extra": extra}))
+                prompt.turns.insert(said_at, self._reply({"extra": extra}))
         elif role != "exit":
             self.unknown(role or message.get("type"))
 

@@ -20,7 +20,7 @@ _SKIPPED_FOLDERS = {".git", "node_modules", ".venv"}
 _CHUNK = 1 << 17
 _BETWEEN_VALUES = re.compile(r"[\s,\]\ufeff]*")
 
-Complain = Callable[[str], None]
+AddNote = Callable[[str], None]
 
 
 def find_logs(paths: Iterable[str | Path]) -> list[Path]:
@@ -51,7 +51,7 @@ def is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def read_records(path: Path, complain: Complain) -> Iterator[tuple[Any, int]]:
+def read_records(path: Path, add_note: AddNote) -> Iterator[tuple[Any, int]]:
     """Each line of JSON Lines, each item of an array, or the one document, with its size in characters."""
     try:
         with io.BufferedReader(io.FileIO(path), _CHUNK) as file:
@@ -69,14 +69,14 @@ def read_records(path: Path, complain: Complain) -> Iterator[tuple[Any, int]]:
             start = start.lstrip("\ufeff \t")
             is_array = re.match(r"\[\s*($|[{\[\]])", start) and not start.rstrip().endswith("]")
             if is_array or re.match(r"\{\s*$|\{.*[{\[,]\n", start[:1000]):
-                yield from _values(start.removeprefix("["), text, complain)
+                yield from _values(start.removeprefix("["), text, add_note)
             else:
-                yield from _lines(start if start.endswith("\n") else start + text.readline(), text, complain)
+                yield from _lines(start if start.endswith("\n") else start + text.readline(), text, add_note)
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        complain("a compressed file is damaged or cut short; what came before the damage is counted")
+        add_note("a compressed file is damaged or cut short; what came before the damage is counted")
 
 
-def _lines(first: str, text: TextIO, complain: Complain) -> Iterator[tuple[Any, int]]:
+def _lines(first: str, text: TextIO, add_note: AddNote) -> Iterator[tuple[Any, int]]:
     line = first
     while line:
         following = text.readline()
@@ -84,7 +84,7 @@ def _lines(first: str, text: TextIO, complain: Complain) -> Iterator[tuple[Any, 
             yield _parse(line), len(line)
         except (ValueError, RecursionError):
             if line.strip():
-                complain(
+                add_note(
                     "a line that is not JSON was skipped"
                     if following
                     else "a truncated last line was skipped"
@@ -104,7 +104,7 @@ def _without_surrogates(value: Any) -> Any:
     return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
-def _values(buffer: str, text: TextIO, complain: Complain) -> Iterator[tuple[Any, int]]:
+def _values(buffer: str, text: TextIO, add_note: AddNote) -> Iterator[tuple[Any, int]]:
     """Values that span lines, with only one of them in memory."""
     decode, at = json.JSONDecoder().raw_decode, 0
     while True:
@@ -116,7 +116,7 @@ def _values(buffer: str, text: TextIO, complain: Complain) -> Iterator[tuple[Any
             more = text.read(max(_CHUNK, len(buffer) - at))
             if not more:
                 if buffer[at:].strip():
-                    complain("JSON that is damaged or cut short was skipped from there on")
+                    add_note("JSON that is damaged or cut short was skipped from there on")
                 return
             buffer, at = buffer[at:] + more, 0
         else:

@@ -1,8 +1,8 @@
 """Gemini CLI: the chats under ~/.gemini/tmp, and what `-o stream-json` prints."""
 
 from envopt.core.values import Json, Usage
-from envopt.trajectory.logs.files import Complain
-from envopt.trajectory.logs.reader import NOT_BILLED, Memory, Reader, spread, timestamp
+from envopt.trajectory.logs.files import AddNote
+from envopt.trajectory.logs.reader import NOT_BILLED, Reader, Seen, share_out, timestamp
 from envopt.trajectory.model import ToolCall, Turn
 from envopt.trajectory.wire.base import arguments_of, count, dig, objects, text_of
 
@@ -12,8 +12,8 @@ class GeminiLog(Reader):
 
     harness = "gemini"
 
-    def __init__(self, memory: Memory, complain: Complain) -> None:
-        super().__init__(memory, complain)
+    def __init__(self, seen: Seen, add_note: AddNote) -> None:
+        super().__init__(seen, add_note)
         self._turns: dict[object, Turn] = {}
 
     @staticmethod
@@ -37,8 +37,8 @@ class GeminiLog(Reader):
         elif kind not in ("info", "warning", "error") and not any(key.startswith("$") for key in record):
             self.unknown(kind)
 
-    def make_room(self) -> None:
-        super().make_room()
+    def release_old_turns(self) -> None:
+        super().release_old_turns()
         self._turns = dict(list(self._turns.items())[-1:])
 
     def _reply(self, record: Json) -> None:
@@ -108,7 +108,7 @@ class GeminiOutput(Reader):
         elif kind != "error":
             self.unknown(kind)
 
-    def make_room(self) -> None:
+    def release_old_turns(self) -> None:
         """The calls wait for their usage."""
 
     def _reply(self, time: str | None) -> Turn:
@@ -131,7 +131,7 @@ class GeminiOutput(Reader):
             turns = self.conversation(agent).turns
             if not any(turn.source == "agent" for turn in turns):
                 turns.append(Turn(source="agent", timestamp=time))
-            spread(usage, turns)
+            share_out(usage, turns)
             for turn in turns:
                 if turn.source == "agent":
                     turn.model, turn.usage = model, turn.usage if new else NOT_BILLED

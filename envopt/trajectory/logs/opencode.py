@@ -97,9 +97,9 @@ class OpenCodeLog(Reader):
 
     def emit(self, logged: Logged) -> None:
         super().emit(logged)
-        self.complain("gap: OpenCode logs no call that it makes for a session's title")
+        self.add_note("gap: OpenCode logs no call that it makes for a session's title")
         if any(call.usage and call.usage.cache_write for call in logged.trajectory.calls()):
-            self.complain("gap: OpenCode does not log which cache writes were for an hour; none is priced so")
+            self.add_note("gap: OpenCode does not log which cache writes were for an hour; none is priced so")
 
 
 class OpenCodeOutput(OpenCodeLog):

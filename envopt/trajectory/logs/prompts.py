@@ -13,7 +13,7 @@ _FEWEST_CHARACTERS = 12
 _LONGEST = 20_000
 _INJECTED = re.compile(r"<([a-z]+[-_][\w-]+)>.*?</\1>", re.DOTALL)
 _NOT_A_REQUEST = re.compile(r"/[\w:-]+(\s|$)|!|Caveat:|\[Request interrupted|<cut \d+ chars>$")
-_LEANS_ON_MORE = re.compile(
+_NEEDS_CONTEXT = re.compile(
     r"^\W*(and|also|but|now|then|yes|no|ok|okay|thanks|thank you|continue|go on|go ahead|keep going|proceed|"
     r"same|again|try again|retry|undo|(do|fix|run|try) (it|that|this|the same)\W*$|this session is being)\b|"
     r"\b(as (we )?discussed|you (just|said)|where (we|you) left off)\b|"
@@ -67,4 +67,4 @@ def _stands_alone(prompt: str) -> bool:
     long_enough = len(prompt.split()) >= _FEWEST_WORDS or not prompt.isascii()
     if not long_enough or not _FEWEST_CHARACTERS <= len(prompt) <= _LONGEST:
         return False
-    return not (_NOT_A_REQUEST.match(prompt) or _LEANS_ON_MORE.search(prompt))
+    return not (_NOT_A_REQUEST.match(prompt) or _NEEDS_CONTEXT.search(prompt))

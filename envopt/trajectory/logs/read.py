@@ -12,10 +12,10 @@ from envopt.core.values import Json, Usage, Value
 from envopt.trajectory.logs.claude import ClaudeLog, ClaudeOutput, unlogged_calls
 from envopt.trajectory.logs.codex import CodexLog, CodexOutput
 from envopt.trajectory.logs.documents import Atif, Messages
-from envopt.trajectory.logs.files import Complain, find_logs, is_database, read_records
+from envopt.trajectory.logs.files import AddNote, find_logs, is_database, read_records
 from envopt.trajectory.logs.gemini import GeminiLog, GeminiOutput
 from envopt.trajectory.logs.opencode import OpenCodeLog, OpenCodeOutput, database_records
-from envopt.trajectory.logs.reader import Logged, Memory, Reader
+from envopt.trajectory.logs.reader import Logged, Reader, Seen
 from envopt.trajectory.model import Trajectory
 
 FORMATS = "Claude Code, Codex, OpenCode, Gemini CLI, mini-swe-agent, ATIF or a list of chat messages"
@@ -28,7 +28,7 @@ _HELD_CHARACTERS = 32_000_000
 """How much of a file is held at once. It is several times what fits in any model's context."""
 _RECORDS_TO_RECOGNIZE = 200
 _FILES_NAMED = 3
-_MISSHAPEN = (AttributeError, BadInput, LookupError, OverflowError, TypeError, ValueError)
+_MALFORMED = (AttributeError, BadInput, LookupError, OverflowError, TypeError, ValueError)
 _GUIDE = re.compile(r"<([\w-]*instructions)>.*?</\1>", re.DOTALL | re.IGNORECASE)
 
 
@@ -48,7 +48,7 @@ class Logs:
         self._paths = list(paths)
         self.files = find_logs(self._paths)
         self.files_read = 0
-        self._memory = Memory()
+        self._seen = Seen()
         self._counts: Counter[str] = Counter()
         self._places: dict[str, list[str]] = {}
 
@@ -58,7 +58,7 @@ class Logs:
             yield from self._read(path, printed)
         for path in printed:
             yield from self._read(path, None)
-        for logged in unlogged_calls(self._memory):
+        for logged in unlogged_calls(self._seen):
             self.note(
                 "Claude Code's totals hold calls that its logs do not show; their input counts as harness"
             )
@@ -80,41 +80,41 @@ class Logs:
 
     def stated_price(self, session: str | None, model: str | None) -> tuple[Usage, float] | None:
         """What the harness itself says that a model's usage in this session cost."""
-        dollars = self._memory.stated_usd.get(session or "", {}).get(model or "")
-        return (self._memory.stated[session or ""][model or ""], dollars) if dollars else None
+        dollars = self._seen.stated_usd.get(session or "", {}).get(model or "")
+        return (self._seen.stated[session or ""][model or ""], dollars) if dollars else None
 
-    def _read(self, path: Path, put_off: list[Path] | None) -> Iterator[Logged]:
-        def complain(message: str) -> None:
+    def _read(self, path: Path, later: list[Path] | None) -> Iterator[Logged]:
+        def add_note(message: str) -> None:
             self.note(message, path)
 
         try:
-            yield from self._conversations(path, put_off, complain)
+            yield from self._conversations(path, later, add_note)
         except OSError as error:
-            complain(f"a file could not be read: {error.strerror or error}")
-        except (sqlite3.Error, *_MISSHAPEN) as error:
-            complain(f"a file could not be read: {error}")
+            add_note(f"a file could not be read: {error.strerror or error}")
+        except (sqlite3.Error, *_MALFORMED) as error:
+            add_note(f"a file could not be read: {error}")
 
-    def _conversations(self, path: Path, put_off: list[Path] | None, complain: Complain) -> Iterator[Logged]:
-        records = _records(path, complain)
+    def _conversations(self, path: Path, later: list[Path] | None, add_note: AddNote) -> Iterator[Logged]:
+        records = _records(path, add_note)
         kind, opening = _recognize(records)
         if kind is None:
-            complain("a file in no known format was skipped")
+            add_note("a file in no known format was skipped")
             return
         # A pipe cannot be read a second time.
-        if kind.printed and put_off is not None and path.is_file():
-            put_off.append(path)
+        if kind.printed and later is not None and path.is_file():
+            later.append(path)
             return
         self.files_read += 1
-        reader, held = kind(self._memory, complain), 0
+        reader, held = kind(self._seen, add_note), 0
         for source in (opening, records):
             for record, size in source:
                 try:
                     reader.feed(record)
-                except _MISSHAPEN:
-                    complain("a record of an unexpected shape was skipped")
+                except _MALFORMED:
+                    add_note("a record of an unexpected shape was skipped")
                 held += size
                 if held > _HELD_CHARACTERS:
-                    reader.make_room()
+                    reader.release_old_turns()
                     held = 0
                 if reader.finished:
                     yield from _take(reader)
@@ -122,11 +122,11 @@ class Logs:
         yield from _take(reader)
 
 
-def _records(path: Path, complain: Complain) -> Iterator[tuple[Json, int]]:
+def _records(path: Path, add_note: AddNote) -> Iterator[tuple[Json, int]]:
     if is_database(path):
         yield from ((record, 0) for record in database_records(path))
         return
-    for value, size in read_records(path, complain):
+    for value, size in read_records(path, add_note):
         if isinstance(value, dict):
             yield value, size
         else:

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from envopt.core.display import shorten
 from envopt.core.values import Json, Usage
-from envopt.trajectory.logs.files import Complain
+from envopt.trajectory.logs.files import AddNote
 from envopt.trajectory.model import Trajectory, Turn
 from envopt.trajectory.reference import call_text
 from envopt.trajectory.wire.base import Prompt
@@ -30,8 +30,8 @@ class Logged:
 
 
 @dataclass
-class Memory:
-    """What one file has to know of the others."""
+class Seen:
+    """What earlier files held, so that no call is counted twice."""
 
     calls: set[int] = field(default_factory=set)
     read_by: dict[str, type["Reader"]] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Memory:
     stated: dict[str, dict[str, Usage]] = field(default_factory=lambda: defaultdict(dict))
     """By session and model: the sum of the calls read, and the harness's own total."""
     stated_usd: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
-    last_seen: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    latest: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
     """A session's project and time."""
 
 
@@ -51,8 +51,8 @@ class Reader:
     printed: ClassVar[bool] = False
     """True for what a harness prints. It is read last, and so gives way to the fuller log on disk."""
 
-    def __init__(self, memory: Memory, complain: Complain) -> None:
-        self.memory, self.complain = memory, complain
+    def __init__(self, seen: Seen, add_note: AddNote) -> None:
+        self.seen, self.add_note = seen, add_note
         self.finished: list[Logged] = []
         self.session = ""
         self.project: str | None = None
@@ -100,17 +100,20 @@ class Reader:
     def emit(self, logged: Logged) -> None:
         calls = logged.trajectory.calls()
         is_copy = bool(calls) and all(call.usage is NOT_BILLED for call in calls)
-        if is_copy or not self.claims(logged.trajectory.session_id):
-            self.complain("calls that another log also holds were counted once")
+        if is_copy or not self.is_source_of(logged.trajectory.session_id):
+            self.add_note("calls that another log also holds were counted once")
         else:
-            self.finished.append(logged)
+            self.keep(logged)
 
-    def claims(self, session: str | None) -> bool:
+    def keep(self, logged: Logged) -> None:
+        self.finished.append(logged)
+
+    def is_source_of(self, session: str | None) -> bool:
         """Whether the session is counted from this format."""
-        return not session or self.memory.read_by.setdefault(session, type(self)) is type(self)
+        return not session or self.seen.read_by.setdefault(session, type(self)) is type(self)
 
-    def make_room(self) -> None:
-        """Let go of all but each conversation's last call, which later records may still add to."""
+    def release_old_turns(self) -> None:
+        """Finish all but each conversation's last call, which later records may still add to."""
         for key, prompt in list(self._open.items()):
             last = max((at for at, turn in enumerate(prompt.turns) if turn.source == "agent"), default=0)
             if last:
@@ -121,12 +124,12 @@ class Reader:
     def is_new(self, *keys: Hashable) -> bool:
         """Whether no log has had a call under any of these keys. Now one has."""
         hashes = set(map(hash, keys))
-        new = self.memory.calls.isdisjoint(hashes)
-        self.memory.calls |= hashes
+        new = self.seen.calls.isdisjoint(hashes)
+        self.seen.calls |= hashes
         return new
 
     def unknown(self, kind: object) -> None:
-        self.complain(f"a record of the unknown type {shorten(str(kind), 40)!r} was skipped")
+        self.add_note(f"a record of the unknown type {shorten(str(kind), 40)!r} was skipped")
 
 
 def timestamp(value: object) -> str | None:
@@ -136,11 +139,11 @@ def timestamp(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def beyond(total: Usage, part: Usage) -> Usage:
+def subtract(total: Usage, part: Usage) -> Usage:
     return Usage(**{bucket: max(0, tokens - getattr(part, bucket)) for bucket, tokens in total})
 
 
-def spread(total: Usage, turns: Sequence[Turn]) -> None:
+def share_out(total: Usage, turns: Sequence[Turn]) -> None:
     """Add a total that the log gives only for several calls together to them, by the size of their text."""
     calls = [turn for turn in turns if turn.source == "agent"]
     read, written, context = [], [], 1

@@ -1,5 +1,7 @@
 """Anthropic's Messages."""
 
+from typing import Literal
+
 from envopt.core.values import Json, Usage
 from envopt.trajectory.model import ToolCall, Turn
 from envopt.trajectory.wire.base import (
@@ -28,16 +30,21 @@ def read_request(body: Json) -> Prompt:
     for message in objects(body.get("messages")):
         if message.get("role") == "assistant":
             prompt.turns.append(read_reply(message))
-            continue
-        said = []
-        for block in _blocks(message):
-            if block.get("type") == "tool_result":
-                text = text_of(block.get("content"))
-                prompt.add_result(block.get("tool_use_id"), text, failed=bool(block.get("is_error")))
-            else:
-                said.append(block)
-        prompt.add_message("system" if message.get("role") == "system" else "user", text_of(said))
+        else:
+            add_input(prompt, message, "system" if message.get("role") == "system" else "user")
     return prompt
+
+
+def add_input(prompt: Prompt, message: Json, source: Literal["system", "user"]) -> None:
+    """A message to the model: its results go to their calls, and the rest is a turn."""
+    said = []
+    for block in _blocks(message):
+        if block.get("type") == "tool_result":
+            text = text_of(block.get("content"))
+            prompt.add_result(block.get("tool_use_id"), text, failed=bool(block.get("is_error")))
+        else:
+            said.append(block)
+    prompt.add_message(source, text_of(said))
 
 
 def _blocks(message: Json) -> list[Json]:
