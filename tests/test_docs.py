@@ -51,7 +51,7 @@ def reference():
         for name, command in all_commands().items()
     }
     every = [record for records in options.values() for record in records]
-    shared = [record for record in dict.fromkeys(every) if every.count(record) > 2]
+    shared = [record for record in dict.fromkeys(every) if every.count(record) > 1]
     parts = [OPENING]
     for name, command in all_commands().items():
         usage = " ".join([name, *command.collect_usage_pieces(click.Context(command))[1:]])
