@@ -59,6 +59,6 @@ def _squeezed(item: Json) -> Json:
 def _pages(item: Json) -> list[int]:
     for key, first in _FIRST_PAGE.items():
         given = item[key] if isinstance(item.get(key), list) else [item.get(key)]
-        if all(str(page).isdecimal() for page in given):
-            return [int(str(page)) + 1 - first for page in given]
+        if all(re.fullmatch(r"\d+(\.0)?", str(page)) for page in given):
+            return [int(float(str(page))) + 1 - first for page in given]
     return []

@@ -168,7 +168,8 @@ def _field(name: str, value: Any, record: Record, hidden: Attachments) -> Any:
         case "split":
             return SPLIT_ALIASES.get(word := _plain(value).lower().rstrip("."), word)
         case "timeout":
-            return _number(value, record)
+            grouped = record.decimal_comma and parse_number(_plain(value), ",")  # 1.200 is 20 minutes there.
+            return grouped.value if grouped else _number(value, record)
         case "tolerance" | "harbor" | "pages":
             return value
     if isinstance(value, dict | list):

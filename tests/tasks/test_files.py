@@ -171,7 +171,7 @@ def test_any_text_gives_tasks_or_bad_input(tmp_path_factory, text, suffix):
     ("given", "evidence", "pages"),
     [
         ({"source_files": ["a.pdf", "b.csv"]}, ("a.pdf", "b.csv"), ()),
-        ({"evidence": [{"path": "a", "page": 3}, {"File name": "a", "pages": ["5"]}]}, ("a",), (3, 5)),
+        ({"evidence": [{"path": "a", "page": 3.0}, {"File name": "a", "pages": ["5"]}]}, ("a",), (3, 5)),
         ({"evidence": [{"doc_name": "a", "evidence_page_num": 0, "evidence_text": "x"}]}, ("a",), (1,)),
         ({"evidence": [{"file": "a.pdf", "page": 3}, "b.pdf"]}, ("a.pdf", "b.pdf"), ()),
         ({"pages": [9], "evidence": "{'path': 'a.pdf', 'page': 3}"}, ("a.pdf",), (9,)),
@@ -181,6 +181,12 @@ def test_evidence_may_be_objects(tmp_path, given, evidence, pages):
     (tmp_path / "t.json").write_text(json.dumps({"prompt": "a"} | given))
     [task] = read_tasks(tmp_path / "t.json")
     assert (task.evidence, task.pages) == (evidence, pages)
+
+
+def test_numbers_follow_the_convention_of_their_file(tmp_path):
+    (tmp_path / "t.csv").write_text("prompt;tolerance;timeout\na;1,5;1.200\nb;0.125;7.5\n")
+    found = [(task.tolerance, task.timeout) for task in read_tasks(tmp_path / "t.csv")]
+    assert found == [(1.5, 1200), (0.125, 7.5)]
 
 
 def test_a_folder_holds_one_task_a_file(tmp_path):
