@@ -33,12 +33,13 @@ Each begins with a literal, so that a search of a large catalog runs at the spee
 _KEYS = [re.compile(key) for key in (*KNOWN_KEYS, r"B(?:earer|asic) ((?=[\w.+/-]*\d)[\w.+/=-]{16,})")]
 
 _PASSWORD = (
-    r"pass ?(?:words?|wd|phrase|code)|pwd|passwort|kennwort|mot de passe|contraseña|wachtwoord|secret"
+    r"pass ?(?:words?|wd|phrase|code)|(?:db|smtp|ftp)_pass|pwd|passwort"
+    r"|kennwort|mot de passe|contraseña|wachtwoord|secret"
     r"|(?:api|access|secret|private|account|auth|signing|encryption|licen[cs]e)[ _-]?(?:key|token)"
 )
-_LABEL = rf"(?:(?P<password>{_PASSWORD})|token)(?:[ _-]?hash)?"
+_LABEL = rf"(?:(?P<password>{_PASSWORD})|token|credentials?)(?:[ _-]?hash)?"
 _FIELD = re.compile(rf"(?:^|[\W_]|(?-i:(?<=[a-z])(?=[A-Z]))){_LABEL}(?:[ _]?\d| \(.*\))?\W*$", re.IGNORECASE)
-_HINTS = ("pass", "pwd", "secret", "key", "token", "kennwort", "contraseña", "wachtwoord")
+_HINTS = ("pass", "pwd", "secret", "key", "token", "credential", "kennwort", "contraseña", "wachtwoord")
 _ASSIGNED = re.compile(
     _LABEL + r"""(?:\\?["'\]*`]){0,2}(?P<sign>[ \t]*(?::=|=>|[:=|>]|\t)\**| is:? )[ \t]*"""
     r"""(?:\\?(?P<quote>["'`])(?P<quoted>[^\0]{4,200}?)\\?(?P=quote)"""
@@ -122,19 +123,26 @@ def _assigned(match: re.Match[str], is_code: bool) -> str:
 def _mask_columns(lines: list[str], header: int) -> None:
     """Where a line is the header of a printed table, mask what stands under its labels of secrets."""
     separator = next((mark for mark in "\t|;," if mark in lines[header]), "")
-    parting = re.compile(rf'({re.escape(separator)})(?=(?:[^"]*"[^"]*")*[^"]*$)' if separator else "( {2,})")
-    labels = parting.split(lines[header].strip()) if len(lines[header]) < 2000 else []
+    if separator in (",", ";") and f"{separator} " in lines[header]:
+        return  # It is a sentence.
+    labels = _cells(lines[header], separator)
     places = [at for at, label in enumerate(labels) if names_secrets(label.strip())]
-    if len(labels) < 3 or not places or any(len(label.split()) > 5 or MASK in label for label in labels):
+    is_first = not header or len(_cells(lines[header - 1], separator)) != len(labels)
+    if len(labels) < 3 or not places or not is_first or any(len(label.split()) > 5 for label in labels):
         return
     for number in range(header + 1, len(lines)):
-        cells = parting.split(row := lines[number].strip())
-        if len(cells) != len(labels):
+        if len(cells := _cells(lines[number], separator)) != len(labels):
             return
         for at in places:
             if is_secret_field(labels[at].strip(), cells[at]):
                 cells[at] = cells[at].replace(cells[at].strip(), MASK)
-        lines[number] = lines[number].replace(row, "".join(cells))
+        lines[number] = lines[number].replace(lines[number].strip(), "".join(cells))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """With the separators between them. Without one, a wide space parts the cells."""
+    parting = rf'({re.escape(separator)})(?=(?:[^"]*"[^"]*")*[^"]*$)' if separator else "( {2,})"
+    return re.split(parting, line.strip()) if len(line) < 2000 else []
 
 
 def _with_mask(match: re.Match[str], group: int | str) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from envopt.core.display import plain, shorten
+from envopt.core.secrets import mask
 from envopt.report.document import Block, Bullets, Code, Document, Explorer, Fold, Table, Text
 
 if TYPE_CHECKING:
@@ -114,5 +115,5 @@ def spreadsheet(records: "DataFrame") -> str:
 def _inert(cell: object) -> str:
     if not isinstance(cell, str):
         return str(cell)
-    text = plain(cell)
+    text = plain(mask(cell))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t") else text

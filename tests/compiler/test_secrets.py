@@ -52,6 +52,7 @@ def test_a_key_is_masked_wherever_it_stands(key):
     [
         "password: sunshine",
         "DB_PASSWORD=sunshine",
+        "SMTP_PASS=sunshine",
         "**Password:** sunshine",
         '{"password": "sunshine", "user": "ada"}',
         "Server=db;Pwd=sunshine;Port=5",
@@ -77,6 +78,8 @@ def test_a_password_is_masked_by_its_label(line):
         f"commit {made(40, HEX)}, order {made(8, HEX)}-1b2c-4d5e-8f90-{made(12, HEX)}",
         "https://example.org/task-force-reports-on-the-2016-season/",
         "Secretary: Okafor",
+        "| Field | Type |\n|---|---|\n| password | string |\n| email | string |",
+        "Enter your name, password\nand town, please",
     ],
 )
 def test_what_only_looks_like_one_stays(text):
@@ -139,6 +142,7 @@ def test_optimize_and_audit_both_pass_the_layer_and_the_report_has_no_key(tmp_pa
     rows = "".join(f"vendor{at},{KEYS[5] if at == 1 else 'none'},fee{at}\n" for at in range(400))
     (workspace / "vendors.csv").write_text(f"vendor,remark,fee\n{rows}")
     tasks = [{"prompt": f"What is the fee of vendor{at}?", "evidence": ["vendors.csv"]} for at in range(6)]
+    tasks = [task | {"prompt": f"{task['prompt']} Its key is {KEYS[5]}."} for task in tasks]
     (tmp_path / "tasks.json").write_text(json.dumps(tasks))
     result = api.optimize(workspace, tmp_path / "tasks.json", steps=1, out=tmp_path / "run")
     assert "holds a key" not in result.model_dump_json()

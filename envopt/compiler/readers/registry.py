@@ -41,7 +41,7 @@ _READERS = {
     "archives": (1, "zip gz tgz tar bz2 xz"),
 }
 """Each module's version and suffixes. Raise a version when the same file would read differently."""
-SHARED_VERSION = 2
+SHARED_VERSION = 3
 """The same, for the code that all readers share: decoding, shaping and profiling."""
 _CONTAINERS = ("mail", "archives")
 _OF_TABLES = ("sheets", "json_files", "sqlite_files", "duckdb_files", "calendars", *_CONTAINERS)

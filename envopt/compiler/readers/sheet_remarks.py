@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 from envopt.compiler.content import Content, Passage
 from envopt.compiler.shaping.lines import column_letters
 from envopt.core.cell_formats import open_xls, sheet_parts
-from envopt.core.tables import ZIP_MAGIC
+from envopt.core.grid import ZIP_MAGIC
 
 Remarks = Iterator[tuple[str, str, str, str]]
 """The kind, sheet, cell and text of each. The cell is "" where it is not known."""
