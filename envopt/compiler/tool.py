@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from envopt.compiler.programs.ws.records import FORMAT
+from envopt.compiler.stemmers import write_stemmers
 from envopt.core.errors import BadInput
 from envopt.core.files import digest, remove_tree, write_atomically
 from envopt.workspace.install.journal import record_replacement
@@ -33,6 +34,7 @@ def write_tool(layer: Path) -> None:
     remove_tree(layer / LIBRARY)
     for module in sorted((PROGRAMS / "ws").rglob("*.py")):
         write_atomically(layer / LIBRARY / module.relative_to(PROGRAMS / "ws"), module.read_bytes())
+    write_stemmers((layer / TOOL).parent)
     write_atomically(layer / TOOL, _launcher(layer), 0o755)
 
 

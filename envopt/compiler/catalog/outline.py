@@ -13,6 +13,7 @@ from envopt.compiler.catalog import glossary, pieces
 from envopt.compiler.content import Table, Unreadable
 from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.compiler.programs.ws.records import Piece
+from envopt.compiler.programs.ws.search.languages import language_of
 from envopt.core.secrets import mask
 
 MOST_COLUMNS = 1999
@@ -37,6 +38,7 @@ class Outline(NamedTuple):
     notes: list[str]
     problem: str = ""
     has_secrets: bool = False
+    language: str = ""
 
 
 class Reading(NamedTuple):
@@ -91,7 +93,15 @@ def read_outline(reading: Reading) -> Outline:
         shapes.append(Shape(table.name, [column.name for column in table.columns], is_linked))
     _keep(reading.spool.with_suffix(".text"), text)
     mentions = glossary.mentions(content) if is_readme(reading.file.name) else []
-    return Outline(shapes, bool(text), entries, mentions, content.notes, has_secrets=has_secrets)
+    language = _language(text, tables)
+    return Outline(shapes, bool(text), entries, mentions, content.notes, "", has_secrets, language)
+
+
+def _language(text: list[Piece], tables: list[Table]) -> str:
+    """By samples from all over its text, and by the cells that hold several words."""
+    cells = (cell for table in tables[:5] for row in table.rows[:100] for cell in row[:50])
+    phrases = dict.fromkeys(cell for cell in cells if isinstance(cell, str) and " " in cell)
+    return language_of(" ".join([*(piece.text for piece in text[:: 1 + len(text) // 100]), *phrases]))
 
 
 def spooled_batches(spool: Path, number: int) -> Iterator[Table]:

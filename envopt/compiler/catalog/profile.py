@@ -11,7 +11,7 @@ from envopt.compiler import content
 from envopt.compiler.catalog.outline import spooled_batches
 from envopt.compiler.catalog.overflow import Overflow, lowest_hashes
 from envopt.compiler.programs.ws.records import CELL, LABEL, Cell, Column, Item, Join, word_id
-from envopt.compiler.programs.ws.words import clip, words
+from envopt.compiler.programs.ws.words import clip, indexed
 
 INDEXED_VALUES = 100_000
 """Of one column. Later ones are still there for SQL."""
@@ -32,6 +32,7 @@ class Part(NamedTuple):
     path: str
     spool: Path
     number: int
+    language: str
 
 
 class Key(NamedTuple):
@@ -96,13 +97,16 @@ def profile_table(parts: list[Part]) -> Profile:
             table.rows = []
         tables.append(table)
     columns = [_column(tally, column) for tally, column in zip(tallies, tables[0].columns, strict=True)]
-    indexed = [entry for at, tally in enumerate(tallies) for entry in _entries(at, columns[at], tally)]
+    language = parts[0].language
+    words = [
+        entry for at, tally in enumerate(tallies) for entry in _entries(at, columns[at], tally, language)
+    ]
     keys = [key for at, tally in enumerate(tallies) if (key := _key(columns[at], tally, rows))]
     affinities = [_affinity(tally) for tally in tallies]
     if len(parts) > 1:
         columns.append(_source_column(parts, columns))
         affinities.append("TEXT")
-    return Profile(_item(parts, tables, columns, rows), affinities, sorted(indexed), keys)
+    return Profile(_item(parts, tables, columns, rows), affinities, sorted(words), keys)
 
 
 def _item(parts: list[Part], tables: list[content.Table], columns: list[Column], rows: int) -> Item:
@@ -182,15 +186,16 @@ def _affinity(tally: _Tally) -> str:
     return {str: "TEXT", int: "INTEGER", float: "REAL"}[types.pop()] if len(types) == 1 else ""
 
 
-def _entries(at: int, column: Column, tally: _Tally) -> Iterator[tuple[int, str, int]]:
+def _entries(at: int, column: Column, tally: _Tally, language: str) -> Iterator[tuple[int, str, int]]:
     if not _may_be_key(column):
         return
     is_category = column.type == "text" and column.distinct <= min(CATEGORIES, tally.counts.total() / 2)
     first = word_id(0, LABEL if is_category else CELL, at)
     for number, (value, _) in enumerate(tally.counts.most_common(INDEXED_VALUES)):
         text = str(value)
-        if value in tally.first_rows and (len(text) > 2 or isinstance(value, str)) and (stems := words(text)):
-            yield first + number, " ".join(stems), tally.first_rows[value]
+        is_wanted = value in tally.first_rows and (len(text) > 2 or isinstance(value, str))
+        if is_wanted and (stems := indexed(text, language)):
+            yield first + number, stems, tally.first_rows[value]
 
 
 def _key(column: Column, tally: _Tally, rows: int) -> Key | None:

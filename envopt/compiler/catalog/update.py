@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from statistics import mode
 
 from envopt.compiler.catalog import cache, writer
 from envopt.compiler.catalog.definitions import Neighbours
@@ -25,6 +26,8 @@ from envopt.compiler.catalog.profile import Key, Part, profile_table
 from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
 from envopt.compiler.programs.ws.records import FORMAT, Item, item_from_json
+from envopt.compiler.programs.ws.words import ENGLISH
+from envopt.compiler.stemmers import STEMMERS_VERSION, write_stemmers
 from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
 from envopt.core.files import digest_json
@@ -83,6 +86,10 @@ def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Cov
         cache.trim()
     elif catalog.stat().st_mode & 0o077:
         os.chmod(catalog, 0o600)
+    with closing(_open(catalog)) as db:
+        write_stemmers(
+            catalog.parent, (name for (name,) in db.execute("SELECT DISTINCT language FROM _items"))
+        )
     return _coverage(catalog)
 
 
@@ -91,6 +98,7 @@ class _Update:
         self.db, self.sources, self.workers, self.scratch = db, sources, workers, scratch
         self.spools: dict[str, Path] = {}
         self.outlines: dict[str, Outline] = {}
+        self.usual_language = ENGLISH
 
     def run(self, changes: Changes) -> None:
         self._outline_files(changes)
@@ -112,7 +120,9 @@ class _Update:
         self._add_tables(tables)
         for signature, path in documents.items():
             item = Item("", [path], notes=self.outlines[path].notes)
-            writer.add_document(self.db, item, spooled_text(self.spools[path]), signature)
+            writer.add_document(
+                self.db, item, spooled_text(self.spools[path]), signature, self._language(path)
+            )
         self._write_cards({*changes.edited, *changes.reread, *changes.new})
         if has_dropped or len(changes.new) == len(self.sources.files):
             self.db.execute("INSERT INTO _words (_words) VALUES ('optimize')")
@@ -136,6 +146,8 @@ class _Update:
         db.execute("DELETE FROM _folders")
         db.executemany("INSERT INTO _folders VALUES (?, ?)", self.sources.folders.items())
         self.outlines = dict(sorted(outlines.items()))
+        languages = (outline.language for outline in self.outlines.values())
+        self.usual_language = mode([*filter(None, languages)] or [ENGLISH])
 
     def _plan(self) -> dict[str, list[Member]]:
         plan = plan_tables(self.outlines)
@@ -147,7 +159,12 @@ class _Update:
         return plan
 
     def _signature(self, name: str, members: list[Member]) -> str:
-        return digest_json([name, [(*member, *self.sources.files[member.path][1:3]) for member in members]])
+        files = [(*member, *self.sources.files[member.path][1:3]) for member in members]
+        return digest_json([name, files, self._language(members[0].path), STEMMERS_VERSION])
+
+    def _language(self, path: str) -> str:
+        """A file without sentences is taken to be in the language of most others."""
+        return self.outlines[path].language or self.usual_language
 
     def _read(self, paths: Iterable[str]) -> dict[str, Outline]:
         ordered = sorted(paths, key=lambda path: -self.sources.files[path].size)
@@ -169,7 +186,8 @@ class _Update:
     @without_collection()
     def _add_tables(self, tables: dict[str, tuple[str, list[Member]]]) -> None:
         jobs = [
-            [Part(path, self.spools[path], number) for path, number in group] for _, group in tables.values()
+            [Part(path, self.spools[path], number, self._language(path)) for path, number in group]
+            for _, group in tables.values()
         ]
         names = [name for name, _ in tables.values()]
         profiles = _reported("Indexing table", names, self.workers.map(profile_table, jobs, ahead=16))

@@ -9,6 +9,7 @@ from envopt.compiler.programs.do.main import DEFAULTS, NOTES
 from envopt.compiler.programs.do.tools import read_tools
 from envopt.compiler.services.cheatsheet import cheatsheet, described
 from envopt.compiler.settings import read_settings
+from envopt.compiler.stemmers import write_stemmers
 from envopt.compiler.tool import TOOL as WS
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, Outage
@@ -128,4 +129,5 @@ def write_do(layer: Path) -> None:
     remove_tree(layer / LIBRARY)
     for module in [*sorted((Path(__file__).parents[1] / "programs/do").glob("*.py")), Path(tool.__file__)]:
         write_atomically(layer / LIBRARY / module.name, module.read_bytes())
+    write_stemmers((layer / TOOL).parent)
     write_atomically(layer / TOOL, _LAUNCHER, 0o755)

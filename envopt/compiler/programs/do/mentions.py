@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
+
+from snowballstemmer.english_stemmer import EnglishStemmer
 
 COMMON = frozenset(
     """a about above after again ago all already also always am an and another any anyone anything are as ask
@@ -32,9 +35,9 @@ class Mention(NamedTuple):
     """address, id, quotation, name or word: from the surest to the least sure."""
 
 
+@lru_cache(maxsize=None)
 def stem(word: str) -> str:
-    singular = re.sub(r"(?<=\w{3})(?<!s)s$", "", re.sub(r"ies$", "y", word.lower()))
-    return re.sub(r"(?<=\w{3})(ing|ed|e)$", "", singular)
+    return str(EnglishStemmer().stemWord(word.lower()))
 
 
 def stems(text: str) -> set[str]:

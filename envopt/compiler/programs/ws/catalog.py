@@ -41,6 +41,10 @@ class Catalog:
         listed = self.all("SELECT id, name, source, kind FROM _items ORDER BY source, name")
         self.entries = {row[0]: Entry(*row[1:]) for row in listed}
         self.tables = {entry.name: number for number, entry in self.entries.items() if entry.name}
+        paged = "SELECT source, id FROM _items WHERE EXISTS (SELECT 1 FROM _pages WHERE item = id)"
+        self.paged: dict[str, int] = dict(self.all(paged))
+        """The documents that have pages or slides, by their paths."""
+        self.languages = [name for (name,) in self.all("SELECT DISTINCT language FROM _items ORDER BY 1")]
         self._items: dict[int, Item] = {}
 
     def all(self, sql: str, *values: object) -> list[Any]:

@@ -138,7 +138,7 @@ def _document(catalog: Catalog, numbers: list[int]) -> int | None:
 
 
 def matching_text(catalog: Catalog, numbers: list[int], prompt: str) -> list[str]:
-    query = Query(prompt)
+    query = Query(prompt, catalog.languages)
     hits = [hit for hit in rank(catalog, query) if hit.item in numbers]
     text: list[str] = []
     texts = [hit for hit in hits if not catalog.entries[hit.item].name]

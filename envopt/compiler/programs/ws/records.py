@@ -14,9 +14,11 @@ MIRROR = ".envopt/text"
 
 Cell = Union[str, int, float, None]
 
-NAME, TITLE, ABOUT, HEADER, DEFINITION, TEXT, LABEL, CELL = range(8)
-"""Where indexed words stand: in a path or name; a title, or a line about this very file; a README nearby;
-a column's header; its definition; a document; a value that many rows share; any other value."""
+NAME, TITLE, ABOUT, HEADER, DEFINITION, YEAR, TEXT, HEADING, LABEL, CELL = range(10)
+"""Where indexed words stand: in a path or name; a title, or a line about this very file; a README nearby,
+or a document's opening; a column's header; its definition; the years that a table covers; a document; the
+headings of one of its pieces; a value that many rows share; any other value. The label of a row on
+a page counts as such a shared value."""
 
 
 def word_id(item: int, field: int, column: int = 0, number: int = 0) -> int:
@@ -109,3 +111,9 @@ class Piece(NamedTuple):
     text: str
     heading: str
     location: str
+
+
+def page_number(location: str) -> int | None:
+    """Of the page or slide that a piece stands on, or that a table starts on."""
+    found = re.search(r"\b(?:page|slide)s? (\d+)(?:-\d+| \(OCR\))?$", location)
+    return int(found[1]) if found else None

@@ -42,18 +42,17 @@ def find(call: Call) -> Reply:
     if len(search.hits) > len(sections) and not call.whole:
         text.append("(the best matches only; --all shows more)")
     texts = {section.item: section.text for section in sections}
-    results: dict[str, dict[str, Any]] = {}
-    for hit in search.hits[: 30 * more] if call.as_json else ():
-        if len(results) < 10 * more:
-            source, table = search.source(hit.item), call.catalog.entries[hit.item].name or None
-            result = {
-                "source": source,
-                "table": table,
-                "score": round(hit.score, 2),
-                "text": texts.get(hit.item, ""),
-            }
-            results.setdefault(source, result)
-    return Reply("\n".join(text), {"results": list(results.values())}, list(texts))
+    results = [
+        {
+            "source": search.source(place.item),
+            "page": place.page,
+            "table": call.catalog.entries[place.item].name or None,
+            "score": round(place.score, 2),
+            "text": texts.get(place.item, ""),
+        }
+        for place in (search.places(10 * more) if call.as_json else ())
+    ]
+    return Reply("\n".join(text), {"results": results, "sureness": round(search.sureness, 2)}, list(texts))
 
 
 def brief(call: Call) -> Reply:

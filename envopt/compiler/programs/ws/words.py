@@ -5,57 +5,80 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
+from importlib import import_module
+from typing import Any
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = rf"[^\W_{_UNSPACED}]+|\w(?<!_)"
 """Slow to compile, so that is left until a text needs it."""
+_MAY_BE_UNSPACED = re.compile("[^\0-\u052f\u2000-\u206f]")
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _SEAM = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])")
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|\d{1,3}|[!-/:-@\[-`{-~]{1,2}|[^ ]")
-_ENDINGS = (
-    ("ization", "iz"), ("ication", "i"), ("llation", "l"), ("iveness", ""), ("ation", ""), ("ement", ""),
-    ("ment", ""), ("ness", ""), ("iage", "i"), ("ating", ""), ("ated", ""), ("ate", ""), ("tion", "t"),
-    ("ing", ""), ("ied", "i"), ("ed", ""), ("ly", ""),
-)  # fmt: skip
+
+ENGLISH = "english"
 
 
-@lru_cache(maxsize=1 << 17)
-def stem(word: str) -> str:
-    """One spelling for the forms of a lower-case English word, and for a number with leading zeros."""
+@lru_cache(maxsize=None)
+def _stemmer(language: str) -> Any:
+    return getattr(import_module(f"snowballstemmer.{language}_stemmer"), f"{language.title()}Stemmer")
+
+
+@lru_cache(maxsize=1 << 18)
+def stem(word: str, language: str = ENGLISH) -> str:
+    """One spelling for the forms of a lower-case word, by Snowball, and for a number with leading zeros."""
     if word.isdigit():
         return word.lstrip("0") or "0"
-    if len(word) < 4 or not word.isalpha():
+    if not 3 < len(word) < 40 or not word.isalpha():
         return word
-    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
-        word = word[:-1]
-    for ending, replacement in _ENDINGS:
-        shortest = 3 if ending in ("ing", "ed", "ied") else 4
-        if word.endswith(ending) and len(word) - len(ending) >= shortest:
-            word = word[: -len(ending)] + replacement
-            break
-    if len(word) > 3 and word[-1] == "e":
-        word = word[:-1]
-    if len(word) > 3 and word[-1] == word[-2] and word[-1] not in "sfz":
-        word = word[:-1]
-    return word[:-1] + "i" if len(word) > 3 and word[-1] == "y" else word
+    return _bare(_stemmer(language)().stemWord(word)) or word
+
+
+def _bare(text: str) -> str:
+    if text.isascii():
+        return text
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
 def spellings(text: str) -> list[str]:
     """The words in lower case and without accents."""
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
-    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return re.findall(_WORD, bare.casefold())
+    bare = _bare(text).casefold()
+    return re.findall(_WORD if _MAY_BE_UNSPACED.search(bare) else r"[^\W_]+", bare)
 
 
 def words(text: str) -> list[str]:
     return list(map(stem, spellings(text)))
 
 
-def name_words(name: str) -> list[str]:
+def other_stems(text: str, language: str, starts: set[str] | None = None) -> dict[str, list[str]]:
+    """Each word's stems in another language than English: as it is written, and as typed without accents.
+
+    With `starts`, only of the words whose first three letters are among them.
+    """
+    written = re.findall(r"[^\W\d_]{4,}", unicodedata.normalize("NFC", _SEAM.sub(" ", text)).lower())
+    bare = {word: _bare(word).casefold() for word in written}
+    wanted = [word for word in bare if starts is None or bare[word][:3] in starts]
+    return {bare[word]: [stem(word, language), stem(bare[word], language)] for word in wanted}
+
+
+def indexed(text: str, language: str, is_name: bool = False) -> str:
+    """The English stems in their order, and then what the text's own language adds."""
+    stems = name_words(text) if is_name else words(text)
+    if language != ENGLISH:
+        stems += sorted({one for both in other_stems(text, language).values() for one in both} - {*stems})
+    return " ".join(stems)
+
+
+def name_spellings(name: str) -> list[str]:
     """The words of a path or a header: `unitPrice2` gives unit, price and 2, and then itself."""
-    parts = words(_SEAM.sub(" ", name))
-    return parts + [word for word in words(name) if word not in parts]
+    parts = spellings(_SEAM.sub(" ", name))
+    return parts + [word for word in spellings(name) if word not in parts]
+
+
+def name_words(name: str) -> list[str]:
+    return list(map(stem, name_spellings(name)))
 
 
 def tokens(text: str) -> int:

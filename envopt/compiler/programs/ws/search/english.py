@@ -1,4 +1,4 @@
-"""Everyday English: the words that say nothing about a subject, and those that stand in for each other."""
+"""Everyday English: the words that say nothing about a subject."""
 
 from __future__ import annotations
 
@@ -19,77 +19,8 @@ file find first five format four give go highest include inclusive keep know lar
 look lowest mm nearest need number overall percent percentage place please put report respond round say said
 see seven show six smallest suppose take tell three total two use using want whole yyyy"""
 
-_ALIKE = """
-email mail inbox mailbox message mbox
-meeting calendar event appointment ics
-chat slack channel message thread
-document doc memo
-policy rule guideline regulation handbook procedure
-contract agreement
-customer client shopper buyer user
-employee staff worker personnel headcount
-vendor supplier
-prospect lead
-booking reservation
-traveller traveler passenger
-purchase order bought
-invoice bill
-payment paid pay
-salary wage compensation pay
-cost price fee charge fare
-expense spend spent expenditure
-revenue sale sold income
-refund reimburse
-deadline due
-stage status phase
-ticket issue task card
-bug defect
-incident outage
-stock inventory available
-shipment delivery parcel
-product item sku
-department dept division team
-manager supervisor boss
-holiday vacation leave pto
-hire recruit
-phone telephone
-birthday birth dob born
-website site web
-survey poll questionnaire
-respondent response
-forecast projection prediction
-chance probability odds prob
-average avg mean
-quantity qty
-amount amt
-rating grade score
-duration length
-company firm business organization
-country nation
-city town
-movie film
-song track
-woman women female
-man men male
-child children kid
-person people
-death died dead fatality killed
-win won victory
-lose lost loss
-start begin began
-cancel canceled
-color colour
-center centre
-"""
-
 GRAMMAR = frozenset(_GRAMMAR.split())
 """As they are spelled."""
 ASKING = frozenset(map(stem, _ASKING.split()))
 """Stems that more often shape a question than name its subject."""
 MONTHS = words("january february march april may june july august september october november december")
-_GROUPS = [[stem(word) for word in line.split()] for line in _ALIKE.splitlines()]
-
-
-def alike(word: str) -> list[str]:
-    """The other stems that can mean what this one does."""
-    return [other for group in _GROUPS if word in group for other in group if other != word]

@@ -6,12 +6,14 @@ import math
 from typing import Sequence
 
 from ..catalog import Catalog
-from ..records import TEXT, Piece, word_id
+from ..records import TEXT, Piece
 from ..words import tokens
+from .pages import pieces_with, rank_pages, stresses
 from .query import Query
 
 WHOLE_PIECES = 300
-"""In a longer document, only the pieces that the index finds are scored."""
+"""In a longer document, only the pieces of the best pages are scored, or those that the index finds."""
+BEST_PAGES = 3
 
 
 def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
@@ -21,20 +23,16 @@ def piece_scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[P
 
 def _scores(catalog: Catalog, number: int, query: Query, pieces: Sequence[Piece]) -> dict[int, float]:
     """A term counts for less the more of this document holds it, and for less in a heading."""
-    helds = {}
-    for at in (
-        _candidates(catalog, number, query, len(pieces)) if len(pieces) > WHOLE_PIECES else range(len(pieces))
-    ):
-        helds[at] = (query.held_by(pieces[at].text), query.held_by(pieces[at].heading))
+    shares = _candidates(catalog, number, query, len(pieces))
+    helds = {at: (query.held_by(pieces[at].text), query.held_by(pieces[at].heading)) for at in shares}
     scores: dict[int, float] = {}
-    for bit, term in enumerate(query.terms):
+    for bit, stress in enumerate(stresses(catalog, number, query)):
         holding = [at for at, (text, heading) in helds.items() if (text | heading) >> bit & 1]
-        for at in holding if term.weight else ():
+        for at in holding:
             text, heading = helds[at]
             place = (text >> bit & 1) + 0.6 * (heading >> bit & 1)
-            scores[at] = scores.get(at, 0.0) + place * term.weight * math.log(
-                1.05 * len(pieces) / len(holding)
-            )
+            rarity = math.log(1.05 * len(shares) / len(holding))
+            scores[at] = scores.get(at, 0.0) + shares[at] * place * stress * rarity
     return scores
 
 
@@ -57,13 +55,15 @@ def _is_heading(piece: Piece) -> bool:
     return piece.heading.endswith(piece.text.lstrip("# "))
 
 
-def _candidates(catalog: Catalog, number: int, query: Query, count: int) -> list[int]:
-    sql = "SELECT rowid FROM _words WHERE _words MATCH ? AND rowid BETWEEN ? AND ?"
-    first = word_id(number, TEXT)
+def _candidates(catalog: Catalog, number: int, query: Query, count: int) -> dict[int, float]:
+    """The pieces to score, each with the share of its score that counts."""
+    if count <= WHOLE_PIECES:
+        return dict.fromkeys(range(count), 1.0)
+    if pages := rank_pages(catalog, number, query)[:BEST_PAGES]:
+        return {at: (page.score / pages[0].score) ** 2 for page in pages for at in page.pieces}
     worths: dict[int, float] = {}
     for term in query.terms:
-        forms = " OR ".join(f'"{form}"' for form in term.forms)
-        found = catalog.all(sql, forms, first, first + count - 1)
-        for (key,) in found:
-            worths[key - first] = worths.get(key - first, 0.0) + term.weight / math.log(2 + len(found))
-    return sorted(sorted(worths, key=lambda at: -worths[at])[:WHOLE_PIECES])
+        found = pieces_with(catalog, number, TEXT, term)
+        for at in found:
+            worths[at] = worths.get(at, 0.0) + term.stress / math.log(2 + len(found))
+    return dict.fromkeys(sorted(sorted(worths, key=lambda at: -worths[at])[:WHOLE_PIECES]), 1.0)

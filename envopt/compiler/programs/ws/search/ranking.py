@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-import math
+import os
 from collections import Counter
 from typing import NamedTuple
 
 from ..catalog import Catalog, Entry
-from ..records import ABOUT, CELL, DEFINITION, HEADER, LABEL, NAME, TEXT, TITLE
-from .query import Query, Term
+from ..records import ABOUT, CELL, DEFINITION, HEADER, HEADING, LABEL, NAME, TEXT, TITLE, YEAR
+from ..words import name_words, spellings
+from .english import GRAMMAR
+from .pages import rarity
+from .query import YEAR_WORD, Query, Term
 
 FIELDS = {
-    NAME: (3.0, 60), TITLE: (2.2, 40), ABOUT: (1.9, 120), HEADER: (2.0, 40),
-    DEFINITION: (1.5, 400), TEXT: (1.3, 200), LABEL: (1.7, 150), CELL: (0.9, 600),
+    NAME: (3.0, 30), TITLE: (2.2, 20), ABOUT: (1.9, 60), HEADER: (2.0, 20), DEFINITION: (1.5, 200),
+    YEAR: (1.5, 15), TEXT: (1.3, 100), HEADING: (1.5, 50), LABEL: (1.7, 75), CELL: (0.9, 300),
 }  # fmt: skip
 """Each field's weight, and the length in words beyond which a word in it may be there by chance."""
 FOLDER_SHARE = 0.35
 """Of a match elsewhere in an item's folder or the one above, where the item has none of its own."""
+WHOLE_NAME = 0.3
+"""What a file gains if the prompt says all of its name."""
+COMPARED_NAMES = 25
+EARLIER, LATER = 0.7, 0.85
+"""For a file of another year than the latest that the prompt names. A later one may look back on it."""
 KIND_WEIGHTS = {"readme": 0.7, "totals": 0.7}
 
 
@@ -33,11 +41,11 @@ def rank(catalog: Catalog, query: Query) -> list[Hit]:
     lengths = dict(catalog.all("SELECT field, words FROM _lengths"))
     sources = {item: entry.source for item, entry in entries.items()}
     places = {item: neighbourhood(entry) for item, entry in entries.items()}
-    groupings = [(groups, len(set(groups.values()))) for groups in (sources, places)]
+    by_file, by_folder = ((groups, len(set(groups.values()))) for groups in (sources, places))
     own: dict[int, dict[int, float]] = {}
     for number, term in enumerate(query.terms):
         strengths = _strengths(catalog, term, lengths)
-        term.weight *= sum(_rarity(strengths, *grouping) for grouping in groupings) / 2
+        term.weight *= 0.6 * _rarity(strengths, *by_file) + 0.4 * _rarity(strengths, *by_folder)
         for item, strength in strengths.items():
             own.setdefault(item, {})[number] = strength * term.weight
     folders: dict[str, dict[int, float]] = {}
@@ -52,7 +60,52 @@ def rank(catalog: Catalog, query: Query) -> list[Hit]:
         share = FOLDER_SHARE * min(1.0, 3 / crowds[places[item]])
         total += share * min(sum(around.values()) - total, total)
         hits.append(Hit(item, total * KIND_WEIGHTS.get(entries[item].kind, 1.0), scores))
-    return sorted(hits, key=lambda hit: (-hit.score, entries[hit.item].source, entries[hit.item].name))
+    hits = _by_paths(catalog, query, hits)
+    return sorted(
+        _documents_first(catalog, hits),
+        key=lambda hit: (-hit.score, sources[hit.item], entries[hit.item].name),
+    )
+
+
+def _by_paths(catalog: Catalog, query: Query, hits: list[Hit]) -> list[Hit]:
+    """Among files that match alike, a person picks by the whole name and by the year in it."""
+    fits: dict[str, float] = {}
+    scored = []
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        source = catalog.entries[hit.item].source
+        if source not in fits:
+            fits[source] = _name_fit(query, source) if len(fits) < COMPARED_NAMES else 0.0
+        factor = (1 + WHOLE_NAME * fits[source]) * _edition_fit(catalog, query, hit)
+        scored.append(hit._replace(score=hit.score * factor))
+    return scored
+
+
+def _name_fit(query: Query, source: str) -> float:
+    """About the share of a file's name that the prompt says."""
+    parts = {*name_words(os.path.splitext(os.path.basename(source))[0])} - GRAMMAR
+    own = {word for word in parts if word.isalpha() or (word.isdigit() and len(word) < 3)}
+    return len(own & query.said) / (len(own) + 0.5)
+
+
+def _edition_fit(catalog: Catalog, query: Query, hit: Hit) -> float:
+    """A file named for another year is the wrong edition, unless it is a table that covers the year."""
+    source = catalog.entries[hit.item].source
+    dated = [int(year) for year in YEAR_WORD.findall(source)] if query.years else []
+    if not dated or (wanted := max(query.years)) in dated:
+        return 1.0
+    is_table = catalog.entries[hit.item].name and source not in catalog.paged
+    if is_table and any(query.terms[number].text == str(wanted) for number in hit.scores):
+        return 1.0
+    return EARLIER if max(dated) < wanted else LATER
+
+
+def _documents_first(catalog: Catalog, hits: list[Hit]) -> list[Hit]:
+    """The tables on a document's pages are part of it, so it scores as well as the best of them."""
+    best: dict[int, float] = {}
+    for hit in hits:
+        if number := catalog.paged.get(catalog.entries[hit.item].source):
+            best[number] = max(best.get(number, 0.0), hit.score)
+    return [hit._replace(score=best.get(hit.item, hit.score)) for hit in hits]
 
 
 def best_of(first: dict[int, float], second: dict[int, float]) -> dict[int, float]:
@@ -69,8 +122,7 @@ def _rarity(strengths: dict[int, float], groups: dict[int, str], count: int) -> 
     holding: dict[str, float] = {}
     for item, strength in strengths.items():
         holding[groups[item]] = max(holding.get(groups[item], 0.0), min(1.0, strength))
-    spread = sum(holding.values())
-    return math.log(1 + (count - spread + 0.5) / (spread + 0.5)) if holding else 0.0
+    return rarity(sum(holding.values()), count) if holding else 0.0
 
 
 def _strengths(catalog: Catalog, term: Term, lengths: dict[int, int]) -> dict[int, float]:
@@ -80,6 +132,8 @@ def _strengths(catalog: Catalog, term: Term, lengths: dict[int, int]) -> dict[in
         # Names abbreviate words and run them together.
         shortened = [f'"{term.text[:end]}"' for end in range(4, len(term.text))]
         searches.append((" OR ".join([f'"{term.text}"*', *shortened]), 0.4, HEADER))
+    if term.is_name and len(term.text) >= 3 and term.text.isalpha():
+        searches.append((f'"{term.text}"*', 0.7, NAME))
     fields: dict[int, dict[int, float]] = {}
     for match, factor, last_field in searches:
         sql = "SELECT rowid >> 32, count(*) FROM _words WHERE _words MATCH ? GROUP BY 1"
@@ -89,7 +143,18 @@ def _strengths(catalog: Catalog, term: Term, lengths: dict[int, int]) -> dict[in
                 strength = factor * _strength(term, field, count, lengths[key])
                 found = fields.setdefault(item, {})
                 found[field] = max(found.get(field, 0.0), strength)
-    return {item: 0.75 * max(found.values()) + 0.25 * sum(found.values()) for item, found in fields.items()}
+    if term.initials:
+        for item, entry in catalog.entries.items():
+            if any(_has_initials(part, term.initials) for part in entry.source.split("/")):
+                fields.setdefault(item, {})[NAME] = FIELDS[NAME][0]
+    return {item: 0.85 * max(found.values()) + 0.15 * sum(found.values()) for item, found in fields.items()}
+
+
+def _has_initials(name: str, initials: str) -> bool:
+    if name[:1].lower() != initials[0]:
+        return False
+    parts = spellings(os.path.splitext(name)[0])
+    return "".join(word[0] for word in parts if word not in GRAMMAR).startswith(initials)
 
 
 def _strength(term: Term, field: int, count: int, length: int) -> float:
@@ -98,6 +163,8 @@ def _strength(term: Term, field: int, count: int, length: int) -> float:
     weight, usual = FIELDS[field]
     if term.text.isdigit():
         weight = min(weight, FIELDS[HEADER][0])  # A year tells editions apart, but names no subject.
+    if term.is_name and field == NAME:
+        weight *= 1.5
     excess = max(1.0, length / usual)
     if term.is_phrase or term.is_name:
         # These seldom turn up by chance.

@@ -47,8 +47,7 @@ def matching_values(catalog: Catalog, number: int, query: Query) -> list[Match]:
     found = {}
     for term in sorted(query.terms, key=lambda term: -term.weight)[:MOST_TERMS]:
         if term.weight:
-            forms = " OR ".join(f'"{form}"' for form in term.forms)
-            found.update({key: (row, text) for key, row, text in catalog.all(sql, forms, *span)})
+            found.update({key: (row, text) for key, row, text in catalog.all(sql, term.match, *span)})
     scored = []
     for key, (row, text) in found.items():
         stems = text.split()
