@@ -9,6 +9,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 QUESTIONS = ("newsroom", "office", "lake", "filings")
 SUITES = (*QUESTIONS, "workbench", "office-files", "filings-files")
+OWN_TASKS = Path(__file__).parent / "tasks"
 ENVOPT = (sys.executable, "-m", "envopt")
 
 BRIEF = """\
@@ -58,7 +60,6 @@ def main() -> None:
 @click.option("--suite", "suites", multiple=True, type=click.Choice(SUITES), default=QUESTIONS)
 @click.option("--split", default="train", type=click.Choice(["train", "validation", "test"]))
 @click.option("--tasks", "most", type=click.IntRange(1), help="A seeded sample of each suite's split.")
-@click.option("--tool", "tools", multiple=True, help="As for `envopt evaluate`. The same in every arm.")
 def start(
     folder: Path,
     arm: str,
@@ -67,13 +68,15 @@ def start(
     suites: tuple[str, ...],
     split: str,
     most: int | None,
-    tools: tuple[str, ...],
 ) -> None:
     """Offer one arm's tasks. ARM is `bare`, `advice`, or your name for a compiled layer.
 
     Started again, it goes on with what is left.
     """
     home = folder / digest(arm.encode())[:4]  # The model sees this path, which must not name its arm.
+    shutil.copytree(
+        OWN_TASKS, home, dirs_exist_ok=True
+    )  # Tasks name their checks and inputs by relative paths.
     commands = []
     for suite in suites:
         if (home / suite).exists():
@@ -87,7 +90,7 @@ def start(
         lines = (json.dumps({key: task[key] for key in task if key != "rubric"}) + "\n" for task in chosen)
         write_atomically(home / f"{suite}.jsonl", "".join(lines))
         command = ["evaluate", workspace, "--tasks", home / f"{suite}.jsonl", "--out", home / suite]
-        command += ["--target", "external", "--jobs", "8", *(f"--tool={tool}" for tool in tools)]
+        command += ["--target", "external", "--jobs", "8"]
         if arm != BARE_ARM:
             command += ["--layer", _layer(arm, recipe, workspace, home / f"{suite}.layer")]
         commands.append(command)
@@ -104,7 +107,7 @@ def _suite(data: Path, suite: str, folder: Path) -> tuple[Path, list[dict]]:
         if not (folder / suite).exists():
             workbench.write_workspace(data / suite, folder / suite)
         return folder / suite, workbench.make_tasks(data / suite, per_group=1)
-    source = data if suite in QUESTIONS else Path(__file__).parent / "tasks"
+    source = data if suite in QUESTIONS else OWN_TASKS
     return unpack(data, suite.removesuffix("-files")), workbench.read_lines(source / f"{suite}.tasks.jsonl")
 
 
