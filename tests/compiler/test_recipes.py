@@ -1,5 +1,7 @@
+import io
 import subprocess
 
+import openpyxl
 import pytest
 
 from envopt.compiler.build import build, refresh
@@ -10,6 +12,7 @@ from envopt.core.errors import BadInput
 from envopt.trajectory.tokens import estimate_tokens
 from envopt.workspace.layer import read_config
 from tests.compiler.conftest import SHOP, Workspace
+from tests.compiler.printing import printed
 
 LEASE = (
     "<h1>Lease</h1><h2>Rent</h2><p>The rent of the mill is 900 euros a month.</p>"
@@ -116,6 +119,18 @@ def test_a_brief_quotes_the_passage_and_names_the_mirror(lean):
     assert "sweeps" not in brief
 
 
+def test_a_brief_says_where_a_table_stands_in_a_workbook_that_is_to_be_edited(compiled):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.title = "Rota"
+    for row in [["Baker name", "Shift"], *([f"baker {at}", "night"] for at in range(120))]:
+        book.active.append(row)
+    book.save(saved)
+    workspace = compiled(FILES | {"staff/rota.xlsx": saved.getvalue()}, "lean")
+    edit = workspace.text("brief", "In the rota workbook, give each baker the day shift.")
+    assert "Rota!A1:B121, headed Baker name|Shift" in edit
+    assert "headed" not in workspace.text("brief", "How many bakers in the rota have the night shift?")
+
+
 def test_a_prompt_that_names_an_unread_file_gets_no_other_text(compiled):
     workspace = compiled(FILES | {"legal/new lease.pdf": b"%PDF-1.4 cut short"}, "lean")
     assert "Not covered: legal/new lease.pdf" in (workspace.root / ".envopt/guide.md").read_text()
@@ -132,3 +147,19 @@ def test_a_brief_keeps_to_its_size(compiled):
         brief = workspace.text("brief", "What rent is in the lease, and which buyers have open orders?")
         assert estimate_tokens(brief) <= size
     assert brief
+
+
+def test_a_brief_quotes_an_unbroken_stretch_of_the_best_page(compiled):
+    def page(title, lines):
+        return [(72, 60, title, "bold"), *((72, 90 + 14 * at, line) for at, line in enumerate(lines))]
+
+    filler = [
+        page(f"Chapter {n}", [f"Yard {n}{at} is swept on weekdays." for at in range(30)]) for n in range(6)
+    ]
+    rules = ["The oven warranty lasts nine years.", "It is void after a flood.", "Claims go to the maker."]
+    workspace = compiled({"manual.pdf": printed(*filler, page("Oven warranty", rules))}, None)
+    brief = workspace.text("brief", "How long is the oven warranty in the manual?")
+    assert workspace.built.recipe == "documents"
+    assert "manual.pdf.txt (extracts of 7 pages)" in brief and "[page 7" in brief
+    assert all(rule in brief for rule in rules) and "swept" not in brief
+    assert f"p7 {rules[0]}" in (workspace.root / ".envopt/text/manual.pdf.txt").read_text()

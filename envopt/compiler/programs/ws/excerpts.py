@@ -10,7 +10,7 @@ from .catalog import Catalog
 from .records import Piece
 from .search.passages import WHOLE_PIECES, piece_scores
 from .search.query import Query
-from .words import tokens, words
+from .words import clip, tokens, words
 
 CUT = "[…]"
 _PAGE = re.compile(r"(?:^| )((?:page|slide) (\d+)(?: \(OCR\))?)$")
@@ -70,7 +70,7 @@ def lines(pieces: Sequence[Piece], chosen: Sequence[int]) -> list[str]:
             shown.append(CUT)
         own = _label(piece)
         is_titled = own[1] in (line.lstrip("# ") for line in piece.text.split("\n"))
-        new = [own[0]] * (own[0] != label[0]) + [own[1]] * (own[1] != label[1] and not is_titled)
+        new = [own[0]] * (own[0] != label[0]) + [clip(own[1], 70)] * (own[1] != label[1] and not is_titled)
         said = ", ".join(filter(None, new))
         shown.append(f"[{said}] {piece.text}" if said else piece.text)
         label, following = own, at + 1

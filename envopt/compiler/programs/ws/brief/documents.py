@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from ..cards import fitting
-from ..excerpts import fitting_pieces, labelled_rows, lines
-from ..records import has_mirror_copy, mirror_path
-from ..search.passages import piece_scores
+from ..excerpts import lines, page_of
+from ..records import Piece, has_mirror_copy, line_lead, mirror_path
 from ..search.ranking import Hit
 from ..search.results import Search
 from ..words import clip, tokens
 from .names import braced
-
-WEAK = 0.5
-"""A piece with less than this share of the best one's score is not quoted."""
+from .passages import quoted_pieces
 
 
 class Documents:
@@ -24,11 +23,13 @@ class Documents:
     def lines(self, main: list[Hit], room: int, runners_up: int) -> list[str]:
         if not main:
             return []
-        main = [hit for hit in main[:2] if hit.score >= 0.85 * main[0].score]
+        # Half the room is too little for a page, so the second document is then only named.
+        most = 1 if self.search.pages(main[0].item) else 2
+        main = [hit for hit in main[:most] if hit.score >= 0.85 * main[0].score]
         others = [hit for hit in self.hits if hit not in main and hit.score >= 0.6 * main[0].score]
         paths = [self._path(hit.item) for hit in others[:runners_up]]
         paths = fitting(paths, room // 4)
-        closing = [f"Less likely: {braced(paths)}"] if paths else []
+        closing = [f"Other documents: {braced(paths)}"] if paths else []
         room -= tokens("".join(closing)) + 1
         quoted: list[str] = []
         for hit in main:
@@ -50,10 +51,23 @@ class Documents:
             whole = [f"{path} (whole text):", *lines(pieces, range(len(pieces)))]
             if tokens("\n".join(whole)) <= room:
                 return whole
-        head = [f"{path}:", *(clip(note, 100) for note in notes if note.startswith("not read:"))]
-        scores = piece_scores(self.catalog, number, self.search.query, pieces)
-        least = WEAK * max(scores.values(), default=0.0)
-        ranked = sorted((at for at in scores if scores[at] >= least), key=lambda at: -scores[at])[:30]
-        ranked = [*labelled_rows(pieces, self.search.query)[:2], *ranked]
-        chosen = fitting_pieces(pieces, ranked, room - tokens("\n".join(head)) - 1)
-        return head + lines(pieces, chosen) if chosen else head * is_alone
+        pages = page_of(pieces[-1])
+        size = f"{pages} pages" if pages else f"{sum(piece.text.count(' ') + 1 for piece in pieces)} words"
+        head = [f"{path} (extracts of {size}):"]
+        head += [clip(note, 100) for note in notes if note.startswith("not read:")]
+        chosen = quoted_pieces(self.search, number, pieces, room - tokens("\n".join(head)) - 45 * bool(pages))
+        if not chosen and not is_alone:
+            return []
+        quoted = head + lines(pieces, chosen)[chosen[0] > 0 :] if chosen else [f"{path} ({size})", *head[1:]]
+        others = fitting(self._other_pages(number, pieces, chosen), room - tokens("\n".join(quoted)) - 6)
+        return quoted + [f"Maybe: {'; '.join(others)}"] * bool(others)
+
+    def _other_pages(self, number: int, pieces: Sequence[Piece], chosen: list[int]) -> list[str]:
+        """The next best, each with the heading that is nearest to the prompt."""
+        query, pages, named = self.search.query, self.search.pages(number), []
+        for page in pages[:5]:
+            if page.score >= 0.6 * pages[0].score and not any(at in page.pieces for at in chosen):
+                headings = dict.fromkeys(pieces[at].heading.rpartition(" > ")[2] for at in page.pieces)
+                best = max(headings, key=lambda heading: query.worth(query.held_by(heading)))
+                named.append(f"{line_lead(page.location)}{clip(best, 40)}".rstrip())
+        return named[:3]

@@ -15,11 +15,11 @@ from ..unread import name_of, named_and_unread, not_covered
 from ..verbs import lineage_notes
 from ..words import tokens, words
 from .documents import Documents
-from .sureness import is_talk, sureness
+from .sureness import SILENT, SURE, is_talk, sureness
 from .tables import Tables
 
-SURE, SILENT = 0.6, 0.3
-"""Shares of the prompt's subject that the hits account for."""
+CLEAR_LEAD = 0.55
+"""With less, the second file is about as likely as the first."""
 PAGED = (".pdf", ".pptx")
 """Their tables are quoted as text, with the captions and units around them."""
 
@@ -50,7 +50,7 @@ def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
         return "\n".join(fitting(unread, chosen["brief_tokens"])), []
     if share < SILENT:
         return "", []
-    opening = "Best matches:" if share >= SURE else "Possible matches:"
+    opening = "Best matches:" if share >= SURE and search.sureness >= CLEAR_LEAD else "Possible matches:"
     closing = lineage_notes(catalog, search, chosen["brief_tokens"])
     closing += _unread_nearby(search, main[0])
     room = chosen["brief_tokens"] - tokens("\n".join([opening, *closing]))

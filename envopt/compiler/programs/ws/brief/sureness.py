@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from ..catalog import Catalog
 from ..search.english import ASKING, GRAMMAR
-from ..search.ranking import Hit
+from ..search.pages import rarity
+from ..search.ranking import Hit, neighbourhood
 from ..search.results import Search
 from ..words import spellings, stem, words
 
 _TALK = """ok okay yes yeah yep nope sure fine good great nice cool perfect right wrong thanks thank sorry
 hello hi hey bye continue proceed ahead next stop wait try retry redo undo finish work think sound sense
 make help mean thing something anything everything way well really actually maybe better shorter longer
-instead previous earlier don doesn didn isn agree understand check change"""
+instead previous earlier don doesn didn isn agree understand check change detail summary seem write table
+option second"""
 TALK = frozenset(words(_TALK))
+SURE, SILENT = 0.55, 0.25
+"""Shares of the prompt's subject: from the first a brief says "best", and below the second nothing."""
+LEAST_STRENGTH = 2.2
+"""What one rare word in a title scores. A best hit with less matches by chance."""
 
 
 def is_talk(catalog: Catalog, prompt: str) -> bool:
@@ -24,28 +30,28 @@ def is_talk(catalog: Catalog, prompt: str) -> bool:
 def sureness(search: Search, hits: list[Hit]) -> float:
     """From 0 to 1: the share of the prompt's subject words that the hits hold. 0 if that may be chance."""
     query, catalog = search.query, search.catalog
-    subject = _bits(
-        [
-            number
-            for number, term in enumerate(query.terms)
-            if term.is_identifier or (" " not in term.text and _is_subject(term.text))
-        ]
-    )
-    held = described = 0
+    terms = enumerate(query.terms)
+    subject = _bits([at for at, term in terms if " " not in term.text and _is_subject(term.text)])
+    held = named = 0
     for hit in hits:
-        item, own = catalog.item(hit.item), _bits(list(hit.scores))
+        item = catalog.item(hit.item)
         names = [search.source(hit.item), item.name, item.title, *(column.name for column in item.columns)]
-        described |= query.held_by_name(" ".join(names))
-        # A long text or a large table holds most everyday words somewhere.
-        is_small = item.rows < 200 if item.name else len(catalog.pieces(hit.item)) < 200
-        described |= own if is_small else own & query.telling
-        held |= own
-    share = _count((held | described) & subject) / max(1, _count(subject))
-    if held & query.identifiers or any(
-        catalog.entries[hit.item].name in spellings(search.prompt) for hit in hits
-    ):
-        return max(share, 0.6)
-    return share if described & ~query.numbers and (described & subject or _count(subject) > 2) else 0.0
+        named |= query.held_by_name(" ".join(names))
+        held |= _bits(list(hit.scores))
+    share = _count((held | named) & subject) / max(1, _count(subject))
+    said = spellings(search.prompt)
+    if held & query.identifiers or any(catalog.entries[hit.item].name in said for hit in hits):
+        return max(share, SURE)
+    # Where files are much alike no word is rare, and only their names and headers can tell.
+    is_strong = bool(hits) and hits[0].score >= LEAST_STRENGTH * _greatest_rarity(catalog)
+    return share if is_strong or _count(named & subject & ~query.numbers) > 1 else 0.0
+
+
+def _greatest_rarity(catalog: Catalog) -> float:
+    """That of a word which only one file has."""
+    entries = catalog.entries.values()
+    groups = ({entry.source for entry in entries}, set(map(neighbourhood, entries)))
+    return sum(rarity(1, len(group)) for group in groups) / 2
 
 
 def _is_subject(word: str) -> bool:

@@ -59,6 +59,7 @@ class Tables:
         )
         lines = whole if is_whole else card.described(max(room, 110), source, is_best or room > 110)
         if self._add(lines):
+            self._add(card.in_workbook() if is_best else [])
             self._note(number)
         else:
             self._in_short(number, 45)
