@@ -19,7 +19,6 @@ SMALL_CLASS = 40
 
 _REPORTING = frozenset(words("fix bug issue problem please expect work wrong behave happen"))
 """Words that any report may have."""
-_OPERATORS = {"|": "or", "&": "and", "+": "add", "-": "sub", "*": "mul", "==": "eq", "<": "lt"}
 _USED = re.compile(r"(\w+)(?=\()|(?:\(|extends )(\w+)(?:\):| \{)")
 """What is called, or inherited from."""
 _FRAME = re.compile(r'([\w./\\-]+\.\w+)(?:", line |:)(\d+)')
@@ -110,7 +109,7 @@ def _code(index: Index, unit: Symbol) -> list[str]:
 
 
 def _named(index: Index, report: str) -> list[tuple[Symbol, float]]:
-    """Symbols that the report spells out, the frames of its stack trace, and the operators that it uses."""
+    """Symbols that the report spells out, and the frames of its stack trace."""
     spelled = dict.fromkeys(
         match[0]
         for match in IDENTIFIER.finditer(report)
@@ -120,9 +119,6 @@ def _named(index: Index, report: str) -> list[tuple[Symbol, float]]:
     for name in list(spelled)[:MOST_TERMS]:
         symbols = [one for one in index.symbols("name = ?", name).values() if not is_test(one.path)]
         found += [(symbol, 0.6 / len(symbols)) for symbol in symbols[:5]]
-    for operator in set(re.findall(r"(?<=\s)([|&+*<-]|==)(?=[\s.,])", report)) if "```" not in report else ():
-        names = (f"__{_OPERATORS[operator]}__", f"__r{_OPERATORS[operator]}__")
-        found += [(one, 0.25) for one in list(index.symbols("name IN (?, ?)", *names).values())[:12]]
     paths = index.paths()
     for file, line in dict.fromkeys(_FRAME.findall(report)):
         spelling = "/" + file.replace("\\", "/")
