@@ -61,7 +61,7 @@ def test_a_dry_run_forecasts_and_does_nothing(depot, server, tmp_path):
         "validation": 5,
         "test": 4,
     }
-    assert forecast["rollouts"] == [8 + 20 + 12, 8 + 40 + 12]
+    assert forecast["rollouts"] == [8 + 20 + 12 + 8, 8 + 40 + 12 + 20]  # The last is the race.
     assert 0 < forecast["usd"][0] < forecast["usd"][1] and forecast["hours"][0] > 0
     assert forecast["validation"]["saving"] < forecast["test"]["saving"]
     assert not server.requests and [path.name for path in tmp_path.iterdir()] == ["depot"]
