@@ -197,8 +197,11 @@ def test_workers_stop_when_the_coordinator_does(cluster, server, tmp_path, end):
     def sleepers():
         return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "987"]]
 
-    workspace, tasks = make_depot(tmp_path, ["test"] * 2)
-    server.script = in_turn(Reply(command="sleep 987"))
+    workspace, tasks = make_depot(tmp_path, ["test"] * 3)
+    alone = script()
+    server.script = lambda talk: (
+        alone(talk) if talk.prompt == server.requests[0].prompt else Reply(command="sleep 987")
+    )
     paid = ["--target", AGENT, "--price", PRICE, "--budget", 5, "--cluster", cluster.address]
     process = commands.start("evaluate", workspace, "--tasks", tasks, *paid, "--out", tmp_path / "run")
     wait_for(lambda: len(sleepers()) == 2)
@@ -212,19 +215,21 @@ def test_workers_stop_when_the_coordinator_does(cluster, server, tmp_path, end):
 
 def test_a_lost_workers_rollouts_are_done_again_and_their_spend_counts(evaluate, cluster, server):
     killed = threading.Event()
-    server.script = in_turn(Reply(command="true"), Reply("Done.", hold=killed))
+    held = in_turn(Reply(command="true"), Reply("Done.", hold=killed))
+    alone = in_turn(Reply(command="true"), "Done.")
+    server.script = lambda talk: (alone if "Do 0." in talk.prompt else held)(talk)
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(evaluate, 4, {"answer": "Done."})
+        running = thread.submit(evaluate, 5, {"answer": "Done."})
         try:
-            wait_for(lambda: len(server.requests) == 8)  # Four at once need both workers.
+            wait_for(lambda: len(server.requests) == 10)  # After the first, four at once need both workers.
             cluster.workers[0].kill()
             cluster.workers[0].wait()
         finally:
             killed.set()
         result = running.result()
-    assert [(rollout.status, rollout.passed) for rollout in result.rollouts] == [("done", True)] * 4
-    assert len(server.bills) == 12 and result.spent_usd == pytest.approx(server.cost_usd)
-    assert sum(rollout.cost for rollout in result.rollouts) == pytest.approx(result.spent_usd * 8 / 12)
+    assert [(rollout.status, rollout.passed) for rollout in result.rollouts] == [("done", True)] * 5
+    assert len(server.bills) == 14 and result.spent_usd == pytest.approx(server.cost_usd)
+    assert sum(rollout.cost for rollout in result.rollouts) == pytest.approx(result.spent_usd * 10 / 14)
 
 
 def test_with_tls_the_gateway_asks_for_the_clusters_certificate(evaluate, server, tmp_path, monkeypatch):
