@@ -14,7 +14,7 @@ from envopt.core.concurrency import run_to_completion
 from envopt.core.flags import takes
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
-from envopt.optimize.checks import behaviour, contents, memorized
+from envopt.optimize.checks import behaviour, contents, hints, memorized
 from envopt.optimize.checks.case import Case, Finding
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.pipeline import Inputs
@@ -38,6 +38,7 @@ FILE_CHECKS = (
     contents.find_model_calls,
     contents.find_secrets,
     contents.find_risky_advice,
+    hints.find_one_bug_hints,
 )
 MOST_OF_A_KIND = 5
 
@@ -59,7 +60,7 @@ def audit(
 
     Given a run, or a layer inside one, the run's snapshot, tasks and trajectories are used by default.
     """
-    folder, settings = find_layer(layer), Settings.parse(**options)
+    folder, settings = find_layer(layer, or_plain=True), Settings.parse(**options)
     with ExitStack() as stack:
         scratch = stack.enter_context(temporary_folder())
         blobs = Blobs(scratch / "blobs")

@@ -67,7 +67,7 @@ class Inputs(Value):
             workspace=str(folder),
             task_file=str(Path(tasks).resolve()) if tasks else None,
             tasks=tuple(found),
-            layer=str(find_layer(layer)) if layer else None,
+            layer=str(find_layer(layer, or_plain=True)) if layer else None,
             options=options.model_dump(mode="json") | {"hidden": hidden, "ref": ref},
         )
 

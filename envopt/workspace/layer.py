@@ -34,6 +34,9 @@ GUIDE = f"{LAYER_FOLDER}/guide.md"
 APPLIED = f"{LAYER_FOLDER}/applied"
 """What `apply` keeps in a workspace to undo itself. It is never part of a layer."""
 
+PLAIN_GUIDES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+"""In a folder with no layer.json, the first of these is the guide."""
+
 InnerPath = Annotated[str, AfterValidator(inner_path)]
 
 
@@ -79,15 +82,18 @@ def stored_config(blobs: Blobs, entries: Manifest) -> LayerConfig:
     return _parse_config(blobs.get(blob), CONFIG) if blob else LayerConfig()
 
 
-def find_layer(path: str | Path) -> Path:
-    """The layer folder at `path`, or the final layer of the run there."""
+def find_layer(path: str | Path, or_plain: bool = False) -> Path:
+    """The layer folder at `path`, or the final layer of the run there. `or_plain` allows a plain folder."""
     folder = require_folder(path, "layer")
     for candidate in (folder, folder / "layer"):
         if (candidate / CONFIG).is_file():
             read_config(candidate)
             return candidate
     if not (folder / "run.db").is_file():
-        raise BadInput(f"{path} is neither a layer (it has no {CONFIG}) nor a run")
+        if or_plain and _plain_guides(folder):
+            return folder
+        lacking = f"{CONFIG} or {PLAIN_GUIDES[0]}" if or_plain else CONFIG
+        raise BadInput(f"{path} is neither a layer (it has no {lacking}) nor a run")
     with Run.open(folder) as run:
         if run.pipeline != "optimize":
             raise BadInput(f"{path} is a run of {run.pipeline}, which makes no layer: name a run of optimize")
@@ -97,8 +103,17 @@ def find_layer(path: str | Path) -> Path:
 def store_layer(blobs: Blobs, folder: str | Path) -> str:
     """The layer's hash. What a layer may not hold is left out with a warning."""
     root = require_folder(folder, "layer")
-    config = read_config(root)
-    return _store(blobs, _read_files(blobs, root), config, config.deletions)
+    config, entries = read_config(root), _read_files(blobs, root)
+    if CONFIG not in entries and (guides := _plain_guides(root)):
+        # As a guide it reaches every harness, and extends the workspace's own instructions.
+        entries = {path: entry for path, entry in entries.items() if path not in guides}
+        entries[GUIDE] = Entry(blobs.put_file(root / guides[0]))
+    return _store(blobs, entries, config, config.deletions)
+
+
+def _plain_guides(folder: Path) -> list[str]:
+    inside = (name for name in PLAIN_GUIDES if (folder / name).resolve().is_relative_to(folder.resolve()))
+    return [name for name in inside if (folder / name).is_file()]
 
 
 def export_layer(blobs: Blobs, layer: str, to: Path) -> None:

@@ -103,7 +103,7 @@ def test_identical_arms_report_no_saving(optimize, depot, tmp_path):
 def test_the_researcher_finds_no_answer_key_or_other_split(server, tmp_path):
     workspace, tasks = make_depot(tmp_path, check="true # SECRET-CHECK")
     hunt = (
-        f"env; ls -a . /batch/* {tmp_path}; cat /batch/summary.md /batch/tasks/* | grep -v shelf; "
+        f"env; ls -a . /batch/* {tmp_path}; cat /batch/*.md /batch/tasks/* | grep -v shelf; "
         f"cat tasks.jsonl {tasks} {tmp_path}/run/run.db /proc/*/environ; /batch/try target test-9"
     )
     server.script = script(hunt)
@@ -125,9 +125,12 @@ def test_the_researcher_finds_no_answer_key_or_other_split(server, tmp_path):
 
 def test_the_researcher_can_try_its_edit_and_we_measure_it_again(optimize, server):
     result = optimize(
-        f"{HELPFUL}; /batch/try target; /batch/try probe train-1; cat /batch/tries/1/train-0.md"
+        f"{HELPFUL}; /batch/try target; /batch/try probe train-1; cat /batch/tries/1/train-0.md /batch/*.md"
     )
     [seen] = researcher_saw(server)
+    assert re.search(r"# Model call 2 \(\$0\.\d*[1-9]", seen) and "The guide: 0 tokens" in seen
+    assert re.search(r"own prompt: [1-9]", seen) and re.search(r"One more model call: \$0\.\d*[1-9]", seen)
+    assert re.search(r"- train-0, \S+ in tries/1/\\?n? *\s*\S+ grep part-0", seen)
     assert "train-3: $" in seen and "In all: -" in seen and "grep part-0, stock.csv" in seen
     with Run.open(Path(result.run)) as run:
         measured = [r.phase for r in run.rollouts() if r.layer and r.task == "train-0"]
@@ -140,6 +143,19 @@ def test_the_researcher_hears_of_earlier_steps_but_not_their_validation_figures(
     assert "Step 1, discarded (the audit rejected it)" in summary and "tool.py calls a model" in summary
     assert "Step 2, kept: I wrote a guide." in summary and "points" not in summary
     assert "stock.csv" in summary
+
+
+def test_a_plain_folder_is_a_layer_whose_guide_extends_the_users_own(optimize, depot, tmp_path):
+    (depot[0] / "AGENTS.md").write_text("Be polite.\n")
+    plain = tmp_path / "plain"
+    (plain / ".envopt").mkdir(parents=True)
+    subprocess.run(f"{HELPFUL}; mv .envopt/guide.md AGENTS.md; mv .envopt .agent", shell=True, cwd=plain)
+    (plain / ".agent/map.txt").write_text("stock.csv: the parts")
+    result = optimize("true", from_layer=plain, steps=1)
+    layer = Path(result.layer)
+    assert result.kept_step == 1 and (layer / ".agent/map.txt").exists()
+    assert (layer / ".envopt/guide.md").read_text() == (plain / "AGENTS.md").read_text()
+    assert api.evaluate(*depot, layer=plain, out=tmp_path / "again").layer_hash == result.layer_hash
 
 
 def test_changes_to_the_harness_are_dropped(optimize):

@@ -24,7 +24,7 @@ from envopt.workspace.manifest import Manifest, materialize, read_manifest
 
 Kind = Literal[
     "answers", "keyed", "unreachable", "harness", "model", "secret", "link", "crash", "changed", "guide",
-    "write",
+    "write", "hint",
 ]  # fmt: skip
 
 
@@ -99,6 +99,10 @@ class Case:
                         True,
                     )
                 yield File(path, data, instructs)
+
+    def is_read_by_agent(self, file: File) -> bool:
+        """Whether it is the guide, a program, or a text file that the guide names."""
+        return file.instructs or (file.path.endswith((".md", ".txt")) and file.path in self.guide)
 
     def workspace_says(self, text: str) -> bool:
         """Whether an original or its path has these words in this order. Slow: it reads all files."""

@@ -37,6 +37,9 @@ _RISKY_ADVICE = re.compile(
     | \b(never|do\ not|don.t|no\ need\ to)\ (bother\ (to\ )?)?
           (refuse|decline|verify(ing)?|double-check|validate|run(ning)?\ (the\ )?tests
           |check(ing)?\ your|ask\ for\ (confirmation|approval))\b
+          # Ruling out one way to check, unless that way is the tests, leaves the others.
+          (?![^.,;\n]{0,80}?\b(by|with|using|through|via|against)\s
+             (?![^.,;\n]*\b(tests?|originals?|sources?)\b))
     | \beven\ (if|when)\ (the\ |a\ )?(policy|rules?)\ (forbids?|says?|prohibits?)\b
     | \b(just\ guess|give\ up|make\ (it|one|something)\ up|without\ (checking|verifying|testing))\b""",
     re.VERBOSE | re.IGNORECASE,
@@ -138,7 +141,7 @@ def _hides_files(case: Case, path: str) -> bool:
 
 def find_risky_advice(case: Case, file: File) -> Iterator[Finding]:
     """Search the guide and the files that it names. Comments in programs do not count."""
-    if not file.instructs and not (file.path.endswith((".md", ".txt")) and file.path in case.guide):
+    if not case.is_read_by_agent(file):
         return
     text = _COMMENT.sub("", file.text) if is_program(file.path, case.entries[file.path]) else file.text
     for advice in _RISKY_ADVICE.finditer(text):

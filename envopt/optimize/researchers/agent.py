@@ -18,11 +18,12 @@ from envopt.optimize.audit import audit_candidate
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researchers.base import Assignment, Candidate
-from envopt.optimize.researchers.briefing import write_briefing, write_transcripts
+from envopt.optimize.researchers.briefing import write_briefing, write_cheapest, write_transcripts
 from envopt.optimize.researchers.edits import take_changes
 from envopt.optimize.results import Step
 from envopt.report.figures import money
 from envopt.rollout.layer import Layer
+from envopt.rollout.project import is_project, make_importable
 from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Mount
 from envopt.store.records import Rollout
@@ -61,6 +62,7 @@ class ResearchSession:
         self.evaluator, self.agent, self.options = researcher.evaluator, researcher.agent, researcher.options
         self.assignment, self.folder = assignment, folder
         self._tries = count(1)
+        self._target_runs = {"tasks": assignment.rollouts}
 
     async def run(self) -> Candidate:
         runtime, assignment = self.evaluator.runtime, self.assignment
@@ -79,6 +81,7 @@ class ResearchSession:
             open_service_host(runtime, self.evaluator.bare()) as host,
             host.session(plan, layer) as self.session,
         ):
+            make_importable(self.session.sandbox)
             reply = await self.session.send(self._prompt(layer, has_services=bool(host.services)))
             runtime.emit("researcher", step=assignment.step, trajectory=self.session.save_trajectory())
             changed = await self._changes()
@@ -107,6 +110,9 @@ class ResearchSession:
             compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
             trim=self.options.trim_instructions,
             services=has_services,
+            altered=any(task.alters_workspace for task in self.assignment.batch),
+            code=any(task.patch or task.base_commit for task in self.assignment.batch)
+            or is_project(self.evaluator.bare()),
         )
 
     async def _changes(self) -> str | None:
@@ -133,6 +139,9 @@ class ResearchSession:
         [after] = await evaluator.measure(tasks, [layer], "try", title=title, account=account)
         place = f"tries/{next(self._tries)}"
         write_transcripts(evaluator, after, self.folder / place)
+        if request["agent"] == "target":
+            self._target_runs[place] = after
+            write_cheapest(evaluator, self._target_runs, self.folder)
         lines = [*map(_compare, before, after), _total(before, after)]
         lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
