@@ -4,12 +4,14 @@ import inspect
 import pydoc
 import subprocess
 import sys
+import types
 import typing
 
 import pytest
 
 from envopt import api
 from envopt.core.flags import declared
+from tests import keywords
 from tests.test_docs import all_commands
 
 FUNCTIONS = {name: found for name in api.__all__ if inspect.isfunction(found := getattr(api, name))}
@@ -26,6 +28,15 @@ def test_help_shows_every_function_and_its_options():
 def test_every_result_class_is_exported():
     results = {typing.get_type_hints(function)["return"].__name__ for function in FUNCTIONS.values()}
     assert results - set(api.__all__) == {"str", "Value"}
+
+
+def test_type_checkers_know_each_option():
+    assert keywords.FILE.read_text() == keywords.source(), "run `make docs`"
+    for function in (function for function in FUNCTIONS.values() if "__signature__" in vars(function)):
+        spec = inspect.getfullargspec(types.FunctionType(function.__code__, {}))
+        (known,) = typing.get_args(function.__annotations__[spec.varkw])
+        shown = inspect.signature(function).parameters.keys() - {spec.varkw, *spec.args, *spec.kwonlyargs}
+        assert known.__optional_keys__ == shown
 
 
 @pytest.mark.parametrize("name", ["optimize", "evaluate", "research", "traverse"])

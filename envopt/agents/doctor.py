@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.checkup import Checkup, check_up
 from envopt.agents.clis.installed import installed
@@ -11,6 +11,7 @@ from envopt.agents.settings import Settings
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import SettingsKeywords
 from envopt.core.values import Value
 from envopt.gateway.discovery import find_upstream
 from envopt.gateway.upstreams import PROTOCOLS
@@ -31,7 +32,9 @@ class Health(Value):
 
 
 @takes(Settings)
-def doctor(*, fetch_tokenizer: bool = False, target: str | None = None, **settings: Any) -> Health:
+def doctor(
+    *, fetch_tokenizer: bool = False, target: str | None = None, **settings: Unpack[SettingsKeywords]
+) -> Health:
     """Check what this machine can run. With `target`, check that agent on one tiny task with its model."""
     if fetch_tokenizer:
         fetch_encoding()

@@ -7,6 +7,9 @@ from envopt.core.flags import Flag, Flags, absolute
 
 Texts = tuple[str, ...]
 
+WAIT_SECONDS = 60.0
+"""For a turn, in `external next`."""
+
 
 class SettingsFlags(Flags):
     budget: Annotated[float | None, Flag("The hard cap on spend. A paid agent needs it.", "USD", ge=0)] = None

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import Literal
 
+from envopt.agents.flags import WAIT_SECONDS
 from envopt.agents.turn_queue import queue_name, queue_socket
 from envopt.core.errors import BadInput
 from envopt.core.values import Json, Value
@@ -27,7 +28,7 @@ class Output(Value):
     output: str
 
 
-def external_next(run: str | Path, wait: float = 60) -> Claim:
+def external_next(run: str | Path, wait: float = WAIT_SECONDS) -> Claim:
     """Claim a waiting turn, waiting up to `wait` seconds for one while the run's process lives."""
     folder, started = Path(run), time.monotonic()
     while True:

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from envopt.agents.flags import WAIT_SECONDS
 from envopt.cli.output import json_option, show
 
 _VERBATIM = {"ignore_unknown_options": True, "allow_interspersed_args": True}
@@ -16,7 +17,7 @@ def command() -> None:
 
 @command.command("next")
 @click.argument("run")
-@click.option("--wait", default=60.0, show_default=True, help="Seconds to wait for a turn.")
+@click.option("--wait", default=WAIT_SECONDS, show_default=True, help="Seconds to wait for a turn.")
 @json_option
 def next_turn(run: str, wait: float, as_json: bool) -> None:
     """Claim a waiting turn, and print its id and prompt."""

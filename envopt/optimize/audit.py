@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.runtime import Runtime, open_runtime
 from envopt.agents.settings import Settings
 from envopt.compiler.services.build import descriptions
 from envopt.core.concurrency import run_to_completion
 from envopt.core.flags import takes
+from envopt.core.keywords import SettingsKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
 from envopt.optimize.checks import behaviour, contents, hints, memorized
@@ -54,7 +55,10 @@ class Audit(Value):
 
 @takes(Settings)
 def audit(
-    layer: str | Path, workspace: str | Path | None = None, tasks: str | Path | None = None, **options: Any
+    layer: str | Path,
+    workspace: str | Path | None = None,
+    tasks: str | Path | None = None,
+    **options: Unpack[SettingsKeywords],
 ) -> Audit:
     """Check a layer for stored answers, lost information, secrets and broken tools.
 

@@ -1,10 +1,11 @@
 """`tasks check --run`: each task's check, tried with no work done and with its solution."""
 
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import RolloutKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.optimize.pipeline import Inputs, find_faults, take_workspace
 from envopt.rollout.confirm import Fault
@@ -27,7 +28,7 @@ def confirm_tasks(
     *,
     keep: str | Path | None = None,
     progress: Listener | None = None,
-    **options: Any,
+    **options: Unpack[RolloutKeywords],
 ) -> ConfirmedTasks:
     """Run the tasks' checks, with no model. `keep` is a new file for the tasks that have no fault."""
     chosen = RolloutOptions.parse(**options | {"target": "external"})

@@ -1,11 +1,12 @@
 """`evaluate`: the target on every task, on the bare workspace or under one layer."""
 
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.analysis.statistics import MAX_DROPPED, Comparison, summarize
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import EvaluateKeywords
 from envopt.core.values import Json
 from envopt.optimize.flags import EvaluateFlags
 from envopt.optimize.forecast import require_one_reply
@@ -39,7 +40,7 @@ def evaluate(
     layer: str | Path | None = None,
     out: str | Path | None = None,
     progress: Listener | None = None,
-    **options: Any,
+    **options: Unpack[EvaluateKeywords],
 ) -> EvaluateResult:
     """Measure the target's cost and pass rate on the tasks, in the bare workspace or under a `layer`."""
     chosen = EvaluateOptions.parse(**options)

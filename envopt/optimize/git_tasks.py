@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from envopt.agents.settings import Settings
 from envopt.compiler.programs.ws.code.index import is_test
@@ -18,6 +18,7 @@ from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import GitKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.optimize.flags import GitFlags
 from envopt.rollout.layer import describe_failure
@@ -63,7 +64,7 @@ class Unconfirmed(Exception):
 
 
 @takes(GitOptions)
-def import_fixes(repository: str | Path, out: str | Path, **options: Any) -> Written:
+def import_fixes(repository: str | Path, out: str | Path, **options: Unpack[GitKeywords]) -> Written:
     """Write tasks from past fixes. A task's patch leads from `ref` to just before its fix."""
     chosen, root, file = (
         GitOptions.parse(**options),

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
@@ -10,6 +10,7 @@ from envopt.agents.runtime import check_agent
 from envopt.analysis.statistics import Arm
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import OptimizeKeywords
 from envopt.core.values import Json
 from envopt.optimize.forecast import Forecast, forecast, require_budget
 from envopt.optimize.loop import Loop, Reviewer
@@ -39,17 +40,19 @@ def optimize(
     out: str | Path | None = None,
     progress: Listener | None = None,
     reviewer: Reviewer | None = None,
-    **options: Any,
+    **options: Unpack[OptimizeKeywords],
 ) -> OptimizeResult:
     """Find a layer that makes the target cheaper."""
-    pipeline = _plan(workspace, tasks, options, reviewer)
+    pipeline = _plan(workspace, tasks, dict(options), reviewer)
     return pipeline.start(out, progress, outside=pipeline.workspace)
 
 
 @takes(OptimizeOptions)
-def forecast_optimize(workspace: str | Path, tasks: str | Path | None = None, **options: Any) -> Forecast:
+def forecast_optimize(
+    workspace: str | Path, tasks: str | Path | None = None, **options: Unpack[OptimizeKeywords]
+) -> Forecast:
     """What `optimize` would do with these arguments. Nothing is run or written, so no budget is needed."""
-    plan = _plan(workspace, tasks, options | {"budget": 1e9}, None)
+    plan = _plan(workspace, tasks, dict(options, budget=1e9), None)
     return forecast(plan.options, plan.splits, plan.target, plan.researcher, verified=plan.verified)
 
 

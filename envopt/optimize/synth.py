@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.agent import Agent
 from envopt.agents.runtime import check_agent, open_runtime, run_folder
@@ -16,6 +16,7 @@ from envopt.core.display import shorten
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import digest_json
 from envopt.core.flags import takes
+from envopt.core.keywords import SynthKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.optimize.flags import SynthFlags
 from envopt.rollout.layer import Layer
@@ -55,7 +56,7 @@ def synth_tasks(
     *,
     examples: str | Path | None = None,
     progress: Listener | None = None,
-    **options: Any,
+    **options: Unpack[SynthKeywords],
 ) -> Written:
     """Write synthetic tasks about a workspace.
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import TransferKeywords
 from envopt.core.values import Json
 from envopt.optimize.flags import TransferFlags
 from envopt.optimize.forecast import require_one_reply
@@ -45,7 +46,7 @@ def transfer(
     *,
     out: str | Path | None = None,
     progress: Listener | None = None,
-    **options: Any,
+    **options: Unpack[TransferKeywords],
 ) -> TransferResult:
     """Measure the layer of an `optimize` run with other agents, in a new run with its own budget.
 
@@ -60,7 +61,7 @@ def transfer(
         names = ComparisonOptions.model_fields.keys() - set(OWN_OPTIONS)
         shared = {name: value for name, value in inputs.options.items() if name in names}
         given = {name: value for name, value in options.items() if value not in (None, ())}
-        given["price"] = [*shared["price"], *given.get("price", ())]
+        given["price"] = [*shared["price"], *(options.get("price") or ())]
         chosen = TransferOptions.parse(
             **shared | given, to=[to] if isinstance(to, str) else to, source=str(source.path)
         )

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.flags import takes
+from envopt.core.keywords import GradeKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.core.text import decode, is_binary, read_bytes
 from envopt.research.freeze import freeze
@@ -28,7 +29,7 @@ def grade(
     workspace: str | Path | None = None,
     final: bool = False,
     gpu: str | None = None,
-    **options: Any,
+    **options: Unpack[GradeKeywords],
 ) -> Grade:
     """Score a file with a problem's evaluator. An invalid submission is a result, not an error.
 

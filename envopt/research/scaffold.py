@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput
 from envopt.core.flags import takes
+from envopt.core.keywords import GradeKeywords
 from envopt.core.text import read_text
 from envopt.core.values import Value
 from envopt.research.grade import temporary_grader
@@ -36,7 +37,7 @@ class Scaffold(Value):
 
 
 @takes(GradeOptions)
-def init_problem(folder: str | Path, **options: Any) -> Scaffold:
+def init_problem(folder: str | Path, **options: Unpack[GradeKeywords]) -> Scaffold:
     """Add the files that a problem folder lacks, overwriting none, and try to fool its evaluator.
 
     The checks go furthest where the folder has a valid `submission.json` to corrupt.

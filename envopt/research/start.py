@@ -4,13 +4,14 @@ import asyncio
 import json
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.flags import takes
+from envopt.core.keywords import ResearchKeywords
 from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
 from envopt.report.live.snapshot import write_snapshot
@@ -31,7 +32,11 @@ from envopt.trajectory.reference import reference_cost
 
 @takes(ResearchOptions)
 def research(
-    problem: str | Path, *, out: str | Path | None = None, progress: Listener | None = None, **options: Any
+    problem: str | Path,
+    *,
+    out: str | Path | None = None,
+    progress: Listener | None = None,
+    **options: Unpack[ResearchKeywords],
 ) -> ResearchResult:
     """Have agents work on a problem in rounds, and export the best solution to RUN/best.
 

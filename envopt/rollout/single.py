@@ -117,7 +117,7 @@ class Attempt:
             stop_at_cut=True,
         )
         async with host.session(plan, layer) as session:
-            if not host.services:
+            if not host.services:  # With nothing to keep from it, a second sandbox would only cost time.
                 brief = await self._build_and_brief(layer, session.sandbox)
             if not self.task.harbor:  # After the layer's programs, which must not import the project.
                 make_importable(session.sandbox)

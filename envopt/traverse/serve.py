@@ -5,13 +5,14 @@ import math
 import signal
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from typing import Any
+from typing import Unpack
 
 from aiohttp import web
 
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.flags import takes
+from envopt.core.keywords import TraverseKeywords
 from envopt.core.loopback import serve_on_loopback
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
@@ -37,7 +38,11 @@ class Served(Value):
 
 @takes(TraverseOptions)
 def serve(
-    environment: str, port: int = 8879, *, ready: Callable[[str], None] = print, **options: Any
+    environment: str,
+    port: int = 8879,
+    *,
+    ready: Callable[[str], None] = print,
+    **options: Unpack[TraverseKeywords],
 ) -> Served:
     """Host one game on loopback until it ends or time is up. `ready` is told the server's address."""
     return run_to_completion(_serve(environment, port, ready, TraverseOptions.parse(**options)))

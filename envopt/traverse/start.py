@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.errors import BadInput, EnvoptError
-from envopt.core.flags import takes
+from envopt.core.flags import absolute, takes
+from envopt.core.keywords import TraverseKeywords
 from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
 from envopt.store.run import Listener, Run
@@ -34,7 +35,7 @@ def traverse(
     layer: str | Path | None = None,
     out: str | Path | None = None,
     progress: Listener | None = None,
-    **options: Any,
+    **options: Unpack[TraverseKeywords],
 ) -> TraverseResult:
     """Play variants x environments x repeats with one agent, and compare each variant with the first.
 
@@ -45,7 +46,8 @@ def traverse(
         raise BadInput("name at least one environment")
     _require_distinct("environment", [choice.label for choice in choices])
     secrets = [path for choice in choices for path in choice.kind.secrets(choice.parsed_options())]
-    settings = TraverseOptions.parse(**options | {"hidden": (*options.get("hidden", ()), *secrets)})
+    settings = TraverseOptions.parse(**options)
+    settings = settings.model_copy(update={"hidden": (*settings.hidden, *absolute(secrets))})
     player = check_agent(agent or "explorer", settings, "agent", "resume")
     _require_playable(player.harness, choices)
     arms = _arms(_listed(variants), _listed(references), choices)
