@@ -13,7 +13,8 @@ import benchmarks
 
 NEED_A_MODEL = ("local-model", "trial")
 
-os.environ["ENVOPT_NO_READ_CACHE"] = "1"  # Every build here reads its files.
+if sys.argv[1:2] != ["trial"]:
+    os.environ["ENVOPT_NO_READ_CACHE"] = "1"  # A build that is timed reads its files.
 
 group = click.Group(help=benchmarks.__doc__)
 for module in pkgutil.iter_modules(benchmarks.__path__):
