@@ -50,6 +50,8 @@ from envopt.research.start import research as research
 from envopt.rollout.options import RolloutOptions as RolloutOptions
 from envopt.runs.apply import apply as apply
 from envopt.runs.demo import demo as demo
+from envopt.runs.init import Initialized as Initialized
+from envopt.runs.init import init as init
 from envopt.runs.pipelines import pipeline_of as pipeline_of
 from envopt.runs.pipelines import resume as resume
 from envopt.runs.report import report as report

@@ -23,10 +23,16 @@ if TYPE_CHECKING:
     metavar="DIR",
     help="Write a copy of the workspace under the layer instead.",
 )
-@click.option("--hook", is_flag=True, help="Deliver the brief with each prompt, where the harness has hooks.")
-@click.option("--mcp", is_flag=True, help="Serve the workspace's services through the layer's tool wrappers.")
 @click.option(
-    "--shared", is_flag=True, help="Make the layer a recipe to commit, with its derived files ignored."
+    "--hook/--no-hook", default=None, help="Deliver the brief with each prompt, where the harness has hooks."
+)
+@click.option(
+    "--mcp/--no-mcp", default=None, help="Serve the workspace's services through the layer's tool wrappers."
+)
+@click.option(
+    "--shared/--no-shared",
+    default=None,
+    help="Make the layer a recipe to commit, with its derived files ignored.",
 )
 @click.option(
     "--harness",
@@ -37,17 +43,17 @@ if TYPE_CHECKING:
 )
 @json_option
 def command(layer: Path | None, workspace: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
-    """Install a layer in WORKSPACE for daily use. LAYER may be a run."""
+    """Install a layer in WORKSPACE for daily use. LAYER may be a run. Earlier choices and edits stay."""
     if workspace is None and not undo:
         raise click.UsageError("name the layer or the run, and then the workspace")
     from envopt import api
 
     result = api.apply(layer, workspace or layer or Path(), undo=undo, **options)
-    lines = _undone(result) if undo else _installed(result, options["to"] is not None, options["shared"])
+    lines = _undone(result) if undo else describe_applied(result, options["to"] is not None)
     show(result, as_json, "\n".join(lines))
 
 
-def _installed(result: "Applied", is_copy: bool, shared: bool) -> list[str]:
+def describe_applied(result: "Applied", is_copy: bool = False) -> list[str]:
     folder = shlex.quote(result.workspace)
     lines = [f"Applied the layer to {result.workspace}: {counted(len(result.added), 'file')} added."]
     for label, paths in (
@@ -63,7 +69,7 @@ def _installed(result: "Applied", is_copy: bool, shared: bool) -> list[str]:
     if result.mcp:
         lines.append("An agent here starts the services outside any sandbox, and its writes are real.")
     lines += result.notes
-    if shared:
+    if result.shared:
         lines.append("Commit these changes with .envopt/; each checkout then runs `envopt refresh .` once.")
     if not is_copy:
         lines.append(f"After files change: envopt refresh {folder}")

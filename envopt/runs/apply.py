@@ -1,26 +1,56 @@
-"""`apply`: install a layer, then tell its catalog of the files that the run's snapshot left out."""
+"""`apply`: install a layer, and make its catalog agree with what the workspace leaves out."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec
+from collections.abc import Sequence
+from pathlib import Path
 
+from envopt.core.errors import BadInput
+from envopt.core.values import Json
+from envopt.workspace import apply as installing
 from envopt.workspace.apply import Applied
-from envopt.workspace.apply import apply as install
-
-Arguments = ParamSpec("Arguments")
+from envopt.workspace.layer import find_layer, read_config
 
 
-def _accepting_left_out(function: Callable[Arguments, Applied]) -> Callable[Arguments, Applied]:
-    @wraps(function)
-    def apply(*arguments: Arguments.args, **options: Arguments.kwargs) -> Applied:
-        applied = function(*arguments, **options)
-        if applied.measured_with_brief is not None and options.get("to") is None:
-            from envopt.compiler.build import accept_left_out
+def apply(
+    layer: str | Path | None,
+    workspace: str | Path,
+    *,
+    undo: bool = False,
+    to: str | Path | None = None,
+    hook: bool | None = None,
+    mcp: bool | None = None,
+    shared: bool | None = None,
+    harnesses: Sequence[str] = (),
+) -> Applied:
+    """Install a layer, or a run's final layer, in place of any applied before. It runs none of its commands.
 
-            accept_left_out(applied.workspace)
-        return applied
+    `undo` needs no layer. `to` leaves the workspace alone and makes a copy of it under the layer.
+    `hook` delivers the brief with each new task. `shared` lets Git see the layer, less its derived files.
+    `mcp` serves the workspace's services through the layer's wrappers. `harnesses` names those to set up.
+    A choice that is left out stays as it was last made, and so do the user's settings and edited guide.
+    """
+    if undo:
+        if to is not None:
+            raise BadInput("--undo restores the workspace itself, so it cannot take --to")
+        return installing.take_out(workspace)
+    if layer is None:
+        raise BadInput("name the layer or the run to apply")
+    choices = {"hook": hook, "mcp": mcp, "shared": shared, "harnesses": tuple(harnesses) or None}
+    return install(layer, workspace, choices | {"by_init": False}, to)
 
-    return apply
 
+def install(layer: str | Path, workspace: str | Path, choices: Json, to: str | Path | None = None) -> Applied:
+    """`choices` are fields of `Wiring`, or None for no new choice."""
 
-apply = _accepting_left_out(install)
+    def finish(root: Path, applied: Applied) -> None:
+        given, now = read_config(find_layer(layer)).settings, read_config(root).settings
+        is_narrowed = any(given.get(key) != now.get(key) for key in ("include", "exclude", "parts"))
+        if is_narrowed or applied.measured_with_brief is not None:
+            from envopt.compiler.build import BUILD_COMMAND, accept_left_out, recompile
+
+            if is_narrowed and BUILD_COMMAND in read_config(root).build:
+                recompile(root)
+            else:
+                accept_left_out(root)
+
+    made = {key: value for key, value in choices.items() if value is not None}
+    return installing.apply(layer, workspace, made, finish, to)

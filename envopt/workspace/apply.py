@@ -3,25 +3,29 @@
 import compileall
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
 from envopt.core.errors import BadInput
-from envopt.core.files import remove_tree
+from envopt.core.files import digest, remove_tree
 from envopt.core.scratch import temporary_folder
-from envopt.core.values import Value
+from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
 from envopt.store.run import Run
 from envopt.workspace.install.delivery import add_guide, add_hooks, add_ignore_rules, add_mcp_server
-from envopt.workspace.install.harnesses import HARNESSES
+from envopt.workspace.install.edits import Edits
+from envopt.workspace.install.harnesses import require_harnesses
+from envopt.workspace.install.markers import block_text
 from envopt.workspace.install.plan import Plan
+from envopt.workspace.install.record import Record, Wiring, read_record, write_record
+from envopt.workspace.install.rollback import all_or_nothing
 from envopt.workspace.install.undo import Undo
-from envopt.workspace.layer import APPLIED, CONFIG, find_layer, read_config, store_layer, stored_config
+from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, find_layer, read_config, store_layer, stored_config
 from envopt.workspace.manifest import copy_entry, read_manifest
-from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, require_folder
+from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, is_under, require_folder
 from envopt.workspace.patterns import literal
 from envopt.workspace.selection import Selection, outside_of
 from envopt.workspace.snapshot import take_snapshot
@@ -45,17 +49,10 @@ class Applied(Value):
     """The settings files that start the services under the layer's wrappers."""
     wrappers: tuple[tuple[str, str], ...] = ()
     """Each tool's name or pattern, and the command that then runs for it."""
+    shared: bool = False
     measured_with_brief: bool | None = None
     """Of the run that the layer came from; None where there is no run to ask."""
     notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Options:
-    hook: bool
-    mcp: bool
-    shared: bool
-    harnesses: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -69,35 +66,21 @@ class _Origin:
 
 
 def apply(
-    layer: str | Path | None,
+    layer: str | Path,
     workspace: str | Path,
-    *,
-    undo: bool = False,
+    choices: Json,
+    finish: Callable[[Path, Applied], None],
     to: str | Path | None = None,
-    hook: bool = False,
-    mcp: bool = False,
-    shared: bool = False,
-    harnesses: Sequence[str] = (),
 ) -> Applied:
     """Install a layer, or a run's final layer, in place of any applied before. It runs none of its commands.
 
-    `undo` needs no layer. `to` leaves the workspace alone and makes a copy of it under the layer.
-    `hook` delivers the brief with each prompt. `shared` lets Git see the layer, less its derived files.
-    `mcp` serves the workspace's services through the layer's wrappers.
-    `harnesses` narrows which of `HARNESSES` get the guide, the hook and the services.
+    `choices` are fields of `Wiring`; the others stay as they were. `finish` is the last step. If any step
+    fails, the workspace is left as it was found.
     """
     root = require_folder(workspace)
-    if undo:
-        if to is not None:
-            raise BadInput("--undo restores the workspace itself, so it cannot take --to")
-        return _undo(root)
-    if layer is None:
-        raise BadInput("name the layer or the run to apply")
-    if unknown := set(harnesses) - HARNESSES.keys():
-        raise BadInput(f"{', '.join(sorted(unknown))} is not among the harnesses: {', '.join(HARNESSES)}")
-    options = _Options(hook, mcp, shared, [name for name in HARNESSES if name in harnesses or not harnesses])
-    if mcp and not (root / DECLARATION).is_file():
+    if choices.get("mcp") and not (root / DECLARATION).is_file():
         raise BadInput(f"--mcp wraps a workspace's services, and {workspace} has no {DECLARATION}")
+    require_harnesses(choices.get("harnesses", ()))
     folder = find_layer(layer)
     if folder == root or (folder / APPLIED).exists():
         raise BadInput(
@@ -107,15 +90,17 @@ def apply(
     with temporary_folder() as scratch:
         blobs = Blobs(scratch)
         stored = store_layer(blobs, folder)
-        with _locked(root) if to is None else _copy(root, Path(to), blobs, origin) as target:
-            applied = _install(target, blobs, stored, options, _kept_out(root, origin))
-    if to is None:
-        _precompile(root, applied.added)
+        place = _locked(root) if to is None else _copy(root, Path(to), blobs, origin)
+        with place as target, all_or_nothing(target) as earlier:
+            applied = _install(earlier, blobs, stored, choices, _kept_out(root, origin))
+            applied = applied.model_copy(update={"measured_with_brief": origin.with_brief})
+            if to is None:
+                finish(root, applied)
+                _precompile(root, applied.added)
     notes = applied.notes
     if origin.with_brief and not applied.hooks:
         notes += ("The run measured this layer with its brief. Without --hook, expect a smaller saving.",)
-    facts = {"workspace": str(Path(to or root).resolve()), "measured_with_brief": origin.with_brief}
-    return applied.model_copy(update={**facts, "notes": notes})
+    return applied.model_copy(update={"workspace": str(Path(to or root).resolve()), "notes": notes})
 
 
 def _precompile(root: Path, paths: Sequence[str]) -> None:
@@ -147,16 +132,22 @@ def _kept_out(root: Path, origin: _Origin) -> list[str]:
     return ["/" + literal(path) for path in inside if not path.startswith(".")]
 
 
-def _install(root: Path, blobs: Blobs, layer: str, options: _Options, kept_out: list[str]) -> Applied:
-    files = read_manifest(blobs, layer)
+def _install(earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: list[str]) -> Applied:
+    root, files = earlier.root, read_manifest(blobs, layer)
     config = stored_config(blobs, files)
-    earlier = Undo(root)
+    record = read_record(root)
+    options = Wiring.model_validate((dict(record.wiring) if record else {}) | choices)
+    edits = Edits(root, record)
     earlier.replay_journal()
     plan = Plan(root, blobs, files, config)
-    if kept_out and isinstance(excluded := config.settings.get("exclude"), list):
-        # Or `ws` would call them new, and a refresh would put the tasks' answers in the catalog.
-        settings = config.settings | {"exclude": list(dict.fromkeys([*excluded, *kept_out]))}
-        plan.write(CONFIG, config.model_copy(update={"settings": settings}).to_bytes(), "file")
+    own_guide = digest(plan.read(config.guide))
+    edits.keep_settings(plan, kept_out)
+    edits.keep_guide(plan)
+    plan.notes += [
+        f"{path} was edited, and is now replaced. `apply --undo` gives your version back."
+        for path in earlier.edited
+        if path != edits.guide_path and (path in files or is_under(path, LAYER_FOLDER))
+    ]
     hooks = add_hooks(plan, options.harnesses, options.shared) if options.hook and config.brief else {}
     if options.hook and not config.brief:
         plan.notes.append("This layer has no brief, so there is no hook to install.")
@@ -164,8 +155,11 @@ def _install(root: Path, blobs: Blobs, layer: str, options: _Options, kept_out: 
     if config.tools and not options.mcp:
         plan.notes.append("This layer wraps tools. Its wrappers and tool commands work only with --mcp.")
     guides = add_guide(plan, options.harnesses, list(hooks))
+    blocks = {path: block_text(plan.read(path)) for path in guides}
+    edits.keep_blocks(plan, guides)
     add_ignore_rules(plan, options.shared)
     changes = [change for change in plan.carry_out().changes if change.kind != "edit"]
+    write_record(root, Record(wiring=options, settings=config.settings, guide=own_guide, blocks=blocks))
     return Applied(
         workspace=str(root),
         layer=layer,
@@ -176,12 +170,15 @@ def _install(root: Path, blobs: Blobs, layer: str, options: _Options, kept_out: 
         hooks=tuple(hooks.values()),
         mcp=tuple(servers),
         wrappers=tuple(config.tools.items()) if servers else (),
+        shared=options.shared,
         notes=(*earlier.notes, *plan.notes),
     )
 
 
-def _undo(root: Path) -> Applied:
-    with _locked(root):
+def take_out(workspace: str | Path) -> Applied:
+    """Undo `apply`. What the user edited since stays."""
+    with _locked(require_folder(workspace)) as root:
+        remove_tree(root / LOCAL)
         undo = Undo(root)
         if not undo.replay_journal():
             undo.strip_edits()
@@ -191,7 +188,10 @@ def _undo(root: Path) -> Applied:
         workspace=str(root),
         restored=tuple(undo.restored),
         deleted=tuple(undo.removed),
-        notes=tuple(undo.notes),
+        notes=(
+            *(f"{path} was edited after the layer was applied, so it stays." for path in undo.edited),
+            *undo.notes,
+        ),
     )
 
 
@@ -211,6 +211,7 @@ def _copy(root: Path, to: Path, blobs: Blobs, origin: _Origin) -> Iterator[Path]
             copy_entry(blobs, entry, partial / path)
         yield partial
         remove_tree(partial / APPLIED)
+        remove_tree(partial / LOCAL)
         partial.rename(to)
     finally:
         remove_tree(partial)
@@ -218,8 +219,9 @@ def _copy(root: Path, to: Path, blobs: Blobs, origin: _Origin) -> Iterator[Path]
 
 @contextmanager
 def _locked(root: Path) -> Iterator[Path]:
-    if (root / LAYER_FOLDER).is_symlink() or (root / LAYER_FOLDER).is_file() or (root / APPLIED).is_symlink():
-        raise BadInput(f"{root / LAYER_FOLDER} must be a plain folder, or not exist")
+    for folder in (root / LAYER_FOLDER, root / APPLIED, root / LOCAL):
+        if folder.is_symlink() or folder.is_file():
+            raise BadInput(f"{folder} must be a plain folder, or not exist")
     if not os.access(root, os.W_OK):
         raise BadInput(f"cannot write to the workspace {root}; --to makes a copy with the layer")
     descriptor = os.open(root, os.O_RDONLY)

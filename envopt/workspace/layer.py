@@ -33,6 +33,8 @@ CONFIG = f"{LAYER_FOLDER}/layer.json"
 GUIDE = f"{LAYER_FOLDER}/guide.md"
 APPLIED = f"{LAYER_FOLDER}/applied"
 """What `apply` keeps in a workspace to undo itself. It is never part of a layer."""
+LOCAL = f"{LAYER_FOLDER}/local"
+"""This checkout's own records. They outlast a second `apply`, and are never part of a layer either."""
 
 PLAIN_GUIDES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 """In a folder with no layer.json, the first of these is the guide."""
@@ -178,7 +180,9 @@ def _read_files(blobs: Blobs, root: Path) -> Manifest:
         prefix = Path(parent).relative_to(root)
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
         folders[:] = [
-            name for name in folders if name not in (".git", "__pycache__") and str(prefix / name) != APPLIED
+            name
+            for name in folders
+            if name not in (".git", "__pycache__") and (prefix / name).as_posix() not in (APPLIED, LOCAL)
         ]
         for path in (str(prefix / name) for name in names + links):
             if entry := _read_file(blobs, root, path):
@@ -193,7 +197,7 @@ def _read_file(blobs: Blobs, root: Path, path: str) -> Entry | None:
     elif stat.S_ISREG(mode):
         kept_mode = (0o755 if mode & stat.S_IXUSR else 0o644) & (0o777 if mode & 0o044 else 0o700)
         return Entry(blobs.put_file(root / path), kept_mode)
-    elif not stat.S_ISLNK(mode) or path in (LAYER_FOLDER, APPLIED, CONFIG):
+    elif not stat.S_ISLNK(mode) or path in (LAYER_FOLDER, APPLIED, LOCAL, CONFIG):
         report_left_out(path, "not a regular file")
     elif link := inner_link(root, path):
         return Entry(link=link)

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envopt.core.errors import BadInput
+from envopt.runs.apply import apply
 from envopt.store.run import Run
-from envopt.workspace.apply import apply
 from envopt.workspace.install.markers import BEGIN, with_block, without_block
 from envopt.workspace.layer import CONFIG, GUIDE
 from envopt.workspace.snapshot import take_snapshot
@@ -285,3 +285,30 @@ def test_undo_alone_means_this_folder(workspace, layer):
     apply(layer, workspace)
     assert commands.run("apply", "--undo", cwd=workspace).returncode == 0
     assert contents(workspace) == before
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_an_apply_that_fails_at_any_step_leaves_what_it_found(
+    workspace, layer, tmp_path, monkeypatch, earlier
+):
+    if earlier:
+        apply(
+            make_layer(tmp_path / "other", {GUIDE: "Other.", "keep/x": "x"}, deletions=("junk",)), workspace
+        )
+        write(workspace, {GUIDE: "Mine.", "keep/x": "edited"})
+    before, replace = contents(workspace), os.replace
+
+    def failing(source, target):
+        if "/w/" in str(target) and next(steps) == step:
+            raise OSError("the disk is full")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", failing)
+    for step in count():
+        steps = count()
+        try:
+            apply(layer, workspace, hook=True)
+            break
+        except OSError:
+            assert contents(workspace) == before, step
+    assert step > 10

@@ -20,7 +20,7 @@ def add_hooks(plan: Plan, harnesses: Sequence[str], shared: bool) -> dict[str, s
         hook = HARNESSES[name].hook
         if hook and (path := plan.editable(hook.shared_file if shared else hook.own_file)):
             try:
-                plan.write(path, with_hook(plan.read(path), hook), "edit")
+                plan.write(path, with_hook(plan.read(path), hook, name), "edit")
                 hooked[name] = path
             except ValueError as error:
                 plan.notes.append(f"{name} got no hook, since {path} is not plain JSON settings: {error}.")
@@ -48,7 +48,7 @@ def add_guide(plan: Plan, harnesses: Sequence[str], hooked: Sequence[str]) -> li
     """The instruction files that got a block. Each harness loads the guide once."""
     guide = decode(plan.read(plan.config.guide)).strip()
     readers: dict[str, list[str]] = {}
-    for name in harnesses:
+    for name in filter(harnesses.__contains__, HARNESSES):
         choices = HARNESSES[name].instructions
         choice = next((choice for choice in choices if plan.read(choice)), choices[-1])
         if path := plan.editable(choice):
@@ -78,7 +78,7 @@ def add_ignore_rules(plan: Plan, shared: bool) -> None:
         pattern.removeprefix("/") for pattern in patterns if pattern.removeprefix("/").startswith(prefix)
     ]
     outside = [pattern for pattern in patterns if pattern.removeprefix("/") not in inside]
-    rules = ["/applied/", "__pycache__/", *(f"/{rule.removeprefix(prefix)}" for rule in inside)]
+    rules = ["/applied/", "/local/", "__pycache__/", *(f"/{rule.removeprefix(prefix)}" for rule in inside)]
     plan.write(f"{prefix}.gitignore", "\n".join([*rules, ""] if shared else ["*", ""]).encode(), "file")
     if outside and (shared or (plan.root / ".git").exists()) and (path := plan.editable(".gitignore")):
         plan.write(path, with_block(plan.read(path), "\n".join(outside), comment="# "), "edit")

@@ -1,8 +1,12 @@
 """Where each harness looks for a workspace's instructions and prompt hooks."""
 
 import json
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
+from envopt.core.errors import BadInput
 from envopt.core.text import decode
 from envopt.workspace.install.markers import without_block
 from envopt.workspace.install.mcp import MCP_SETTINGS, dump_settings, without_server
@@ -22,6 +26,9 @@ class Hook:
 
 @dataclass(frozen=True)
 class Harness:
+    program: str
+    home: str
+    """Its folder in the user's home."""
     instructions: tuple[str, ...]
     """The first of these that exists takes the guide; the last is made where none does."""
     hook: Hook | None = None
@@ -29,11 +36,15 @@ class Harness:
 
 HARNESSES = {
     "codex": Harness(
+        "codex",
+        ".codex",
         ("AGENTS.override.md", "AGENTS.md"),
         Hook(".codex/hooks.json", ".codex/hooks.json", "UserPromptSubmit", "."),
     ),
-    "opencode": Harness(("AGENTS.md",)),
+    "opencode": Harness("opencode", ".config/opencode", ("AGENTS.md",)),
     "claude-code": Harness(
+        "claude",
+        ".claude",
         ("CLAUDE.md",),
         Hook(
             ".claude/settings.local.json",
@@ -43,6 +54,8 @@ HARNESSES = {
         ),
     ),
     "gemini": Harness(
+        "gemini",
+        ".gemini",
         ("GEMINI.md",),
         Hook(".gemini/settings.json", ".gemini/settings.json", "BeforeAgent", "${GEMINI_PROJECT_DIR:-.}"),
     ),
@@ -56,17 +69,31 @@ EDITED_FILES = sorted(_HOOK_FILES | _BLOCK_FILES | {settings.file for settings i
 """The user's files that `apply` may add a block, a hook or an MCP server to."""
 
 
+def require_harnesses(names: Iterable[str]) -> None:
+    if unknown := set(names) - HARNESSES.keys():
+        raise BadInput(f"{', '.join(sorted(unknown))} is not among the harnesses: {', '.join(HARNESSES)}")
+
+
+def found_harnesses() -> list[str]:
+    """Those whose program is on the PATH, or whose folder is in the user's home."""
+    return [
+        name
+        for name, harness in HARNESSES.items()
+        if shutil.which(harness.program) or (Path.home() / harness.home).is_dir()
+    ]
+
+
 def without_edits(data: bytes) -> bytes:
     """One of `EDITED_FILES`, less what we added. Empty where nothing else is in it."""
     own = without_server(without_hook(without_block(data)))
     return b"" if own != data and own.strip() in (b"", b"{}") else own
 
 
-def with_hook(data: bytes, hook: Hook) -> bytes:
+def with_hook(data: bytes, hook: Hook, name: str) -> bytes:
     """The settings file with our one hook. ValueError if it cannot be rewritten without loss."""
     settings = json.loads(decode(without_hook(data)).strip() or "{}")
     # Python exits 2 when the script is missing, and to a harness that means "block this prompt".
-    command = f'python3 "{hook.root}/{HOOK_SCRIPT}" || true'
+    command = f'python3 "{hook.root}/{HOOK_SCRIPT}" {name} || true'
     try:
         groups = settings.setdefault("hooks", {}).setdefault(hook.event, [])
         groups.append({"hooks": [{"type": "command", "command": command}]})

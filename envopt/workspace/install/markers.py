@@ -29,6 +29,12 @@ def without_block(data: bytes) -> bytes:
     return _BLOCK.sub(_gap, data.decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
 
 
+def block_text(data: bytes) -> str | None:
+    """What stands between the markers."""
+    block = _BLOCK.search(data.decode(_encoding(data), "replace"))
+    return "\n".join(block[0].partition(BEGIN)[2].partition(END)[0].strip().splitlines()) if block else None
+
+
 def _gap(block: re.Match[str]) -> str:
     """Lines before and after a block must not run together once it is gone."""
     before, after = block.string[: block.start()], block.string[block.end() :]

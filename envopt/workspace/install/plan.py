@@ -16,7 +16,7 @@ from envopt.workspace.install.journal import (
     put_entry,
     write_journal,
 )
-from envopt.workspace.layer import APPLIED, LayerConfig
+from envopt.workspace.layer import APPLIED, LOCAL, LayerConfig
 from envopt.workspace.manifest import Entry, Manifest
 from envopt.workspace.paths import LAYER_FOLDER, is_harness_file, is_secret, is_under
 
@@ -32,6 +32,7 @@ class Plan:
         self._removed_folders: dict[str, int] = {}
         for path in (LAYER_FOLDER, *config.deletions):
             self._delete(path)
+        self._removed_folders.pop(LAYER_FOLDER, None)
         for path, entry in files.items():
             self._lay(path, entry)
 
@@ -107,7 +108,7 @@ class Plan:
         if not is_direct(self.root, path) or not os.path.lexists(self.root / path):
             return True
         mode = (self.root / path).lstat().st_mode
-        if is_under(path, APPLIED) or is_secret(path) or is_harness_file(path):
+        if is_under(path, APPLIED) or is_under(path, LOCAL) or is_secret(path) or is_harness_file(path):
             return False
         if stat.S_ISDIR(mode):
             self._removed_folders[path] = stat.S_IMODE(mode)

@@ -19,7 +19,7 @@ from envopt.workspace.install.journal import (
     read_journal,
     same_content,
 )
-from envopt.workspace.layer import APPLIED
+from envopt.workspace.layer import APPLIED, LOCAL
 from envopt.workspace.manifest import Entry
 from envopt.workspace.paths import LAYER_FOLDER
 from envopt.workspace.patterns import Patterns
@@ -28,8 +28,11 @@ from envopt.workspace.patterns import Patterns
 class Undo:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.is_done = False
         self.restored: list[str] = []
         self.removed: list[str] = []
+        self.edited: list[str] = []
+        """The layer's files that stay, because the user edited them."""
         self.notes: list[str] = []
 
     def replay_journal(self) -> bool:
@@ -49,6 +52,7 @@ class Undo:
                 self._put_back(change)
             (self.root / JOURNAL).unlink()
         self._clear_up()
+        self.is_done = True
         return journal is not None
 
     def strip_edits(self) -> None:
@@ -75,7 +79,7 @@ class Undo:
             self._strip(change.path, now.mode, was_made=change.before is None)
             return False
         elif change.before is None and now != Entry():
-            self.notes.append(f"{change.path} was edited after the layer was applied, so it stays.")
+            self.edited.append(change.path)
         return change.before is not None
 
     def _put_back(self, change: Change) -> None:
@@ -114,7 +118,7 @@ class Undo:
         recorded = {change.path for change in journal.changes}
         for parent, _, names in os.walk(self.root / LAYER_FOLDER, topdown=False):
             folder = Path(parent).relative_to(self.root)
-            if folder.is_relative_to(APPLIED):
+            if folder.is_relative_to(APPLIED) or folder.is_relative_to(LOCAL):
                 continue
             for path in {str(folder / name) for name in names} - recorded:
                 if derived.covers(path):
