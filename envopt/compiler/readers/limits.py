@@ -1,4 +1,4 @@
-"""What the readers refuse, checked before the work is done. docs/formats.md states the same figures."""
+"""What the readers refuse, checked before the work is done. docs/limits.md states the same figures."""
 
 import os
 import re
