@@ -7,7 +7,6 @@ from envopt.agents.turn_client import external_answer as external_answer
 from envopt.agents.turn_client import external_exec as external_exec
 from envopt.agents.turn_client import external_next as external_next
 from envopt.analysis.profile import Profile as Profile
-from envopt.analysis.profile import profile as profile
 from envopt.analysis.statistics import Comparison as Comparison
 from envopt.compiler.build import Built as Built
 from envopt.compiler.build import Refreshed as Refreshed
@@ -38,6 +37,7 @@ from envopt.optimize.synth import synth_tasks as synth_tasks
 from envopt.optimize.transfer import TransferOptions as TransferOptions
 from envopt.optimize.transfer import transfer as transfer
 from envopt.report.content import Report as Report
+from envopt.report.profile import profile as profile
 from envopt.research.grade import grade as grade
 from envopt.research.options import GradeOptions as GradeOptions
 from envopt.research.options import ResearchOptions as ResearchOptions

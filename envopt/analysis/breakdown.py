@@ -1,11 +1,11 @@
 """Where the money went: by category, and by the file, command and tool whose results were carried."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from envopt.analysis.calls import action_of, has_failed, was_cut
+from envopt.analysis.calls import Action, action_of, has_failed, was_cut
 from envopt.analysis.charges import Bill, Category, Conversation, Piece
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices
@@ -13,7 +13,7 @@ from envopt.core.display import counted, shorten
 from envopt.core.errors import BadInput
 from envopt.core.frames import frame_of
 from envopt.core.values import Cost, CostUnit, Usage, Value, total_usage
-from envopt.trajectory.model import ToolCall, Trajectory
+from envopt.trajectory.model import ToolCall, Trajectory, Turn
 from envopt.trajectory.tokens import TokenCounter
 
 if TYPE_CHECKING:
@@ -137,15 +137,47 @@ def describe(breakdown: Breakdown, top: int = 5) -> str:
 
 
 @dataclass(slots=True)
-class _Sum:
+class Sum:
     tokens: float = 0.0
     cost: float = 0.0
     calls: int = 0
 
-    def add(self, tokens: float, cost: float) -> None:
+    def add(self, tokens: float, cost: float, calls: int = 1) -> None:
         self.tokens += tokens
         self.cost += cost
-        self.calls += 1
+        self.calls += calls
+
+    @classmethod
+    def of(cls, sums: Iterable["Sum"]) -> "Sum":
+        whole = cls()
+        for one in sums:
+            whole.add(one.tokens, one.cost, one.calls)
+        return whole
+
+    def part(self, total: float) -> Part:
+        """`total` is the cost of everything."""
+        cost = max(0.0, self.cost)
+        return Part(tokens=round(self.tokens), cost=cost, share=cost / total if total else 0.0)
+
+
+def costliest(sums: Mapping[str, Sum], count: int, total: float) -> tuple[Carried, ...]:
+    ranked = sorted(sums.items(), key=lambda item: (-item[1].cost, -item[1].tokens, item[0]))
+    return tuple(Carried(name=name, calls=one.calls, **dict(one.part(total))) for name, one in ranked[:count])
+
+
+class Step(NamedTuple):
+    """A tool call, with what it cost to write it and to carry it and its result."""
+
+    call: ToolCall
+    action: Action
+    result: Piece
+    tokens: float
+    cost: float
+    waste: WasteKind | None
+
+
+Watcher = Callable[[Sequence[Turn], Conversation, list[Step]], None]
+"""Is shown each conversation's model calls, its charges and its tool calls."""
 
 
 class Tally:
@@ -156,42 +188,45 @@ class Tally:
         self._cost = 0.0
         self._usage = Usage()
         self._trajectories = self._model_calls = 0
-        self._categories = {category: _Sum() for category in CATEGORIES}
-        self._files: dict[str, _Sum] = defaultdict(_Sum)
-        self._commands: dict[str, _Sum] = defaultdict(_Sum)
-        self._tools: dict[str, _Sum] = defaultdict(_Sum)
-        self._waste: dict[WasteKind, dict[str, _Sum]] = {kind: defaultdict(_Sum) for kind in WASTE}
-        self._touchable = _Sum()
+        self._categories = {category: Sum() for category in CATEGORIES}
+        self._files: dict[str, Sum] = defaultdict(Sum)
+        self._commands: dict[str, Sum] = defaultdict(Sum)
+        self._tools: dict[str, Sum] = defaultdict(Sum)
+        self._waste: dict[WasteKind, dict[str, Sum]] = {kind: defaultdict(Sum) for kind in WASTE}
+        self._touchable = Sum()
 
-    def add(self, trajectory: Trajectory) -> list[Bill]:
+    def add(self, trajectory: Trajectory, watcher: Watcher | None = None) -> list[Bill]:
         """Returns the bill of each model call, in the order of `trajectory.calls()`."""
         self._trajectories += 1
-        return self._add_conversation(trajectory)
+        return self._add_conversation(trajectory, watcher)
 
-    def _add_conversation(self, trajectory: Trajectory) -> list[Bill]:
+    def _add_conversation(self, trajectory: Trajectory, watcher: Watcher | None) -> list[Bill]:
         conversation = Conversation(trajectory, self._counter, self._meter.bill if self._meter else None)
         self._cost += sum(bill.cost for bill in conversation.bills)
         self._model_calls += sum(bool(bill.usage.prompt or bill.usage.output) for bill in conversation.bills)
         self._usage = total_usage([self._usage, *(bill.usage for bill in conversation.bills)])
         for piece in conversation.head:
             self._categories[piece.category].add(piece.all_tokens, piece.all_cost)
-        history = self._categories["history"]
+        steps = []
         writing: dict[int, Piece] = {}
         seen: set[tuple[str, str | None]] = set()
         for piece in conversation.body:
             self._categories[piece.category].add(piece.tokens, piece.cost)
-            history.add(piece.cached_tokens, piece.cached_cost)
+            carried_as: Category = "guide" if piece.category == "guide" else "history"
+            self._categories[carried_as].add(piece.cached_tokens, piece.cached_cost)
             if piece.category == "tool_calls":
                 writing[id(piece.call)] = piece
             elif piece.call:
-                self._add_call(piece.call, piece, writing.pop(id(piece.call), None), seen)
+                steps.append(self._add_call(piece.call, piece, writing.pop(id(piece.call), None), seen))
+        if watcher:
+            watcher([turn for turn in trajectory.turns if turn.source == "agent"], conversation, steps)
         return conversation.bills + [
-            bill for subagent in trajectory.subagents for bill in self._add_conversation(subagent)
+            bill for subagent in trajectory.subagents for bill in self._add_conversation(subagent, watcher)
         ]
 
     def _add_call(
         self, call: ToolCall, result: Piece, writing: Piece | None, seen: set[tuple[str, str | None]]
-    ) -> None:
+    ) -> Step:
         action = action_of(call)
         tokens, cost = result.all_tokens, result.all_cost
         self._tools[call.name].add(tokens, cost)
@@ -212,6 +247,7 @@ class Tally:
         seen.add((action.label, call.result))
         if kind:
             self._waste[kind][shorten(action.label[:400], 200)].add(tokens, cost)
+        return Step(call, action, result, tokens, cost, kind)
 
     def breakdown(self) -> Breakdown:
         return Breakdown(
@@ -223,35 +259,22 @@ class Tally:
             model_calls=self._model_calls,
             tool_calls=sum(tool.calls for tool in self._tools.values()),
             categories=self._rounded_categories(self._usage.prompt + self._usage.output),
-            files=self._costliest(self._files, MOST_NAMED),
-            commands=self._costliest(self._commands, MOST_NAMED),
-            tools=self._costliest(self._tools, MOST_NAMED),
+            files=costliest(self._files, MOST_NAMED, self._cost),
+            commands=costliest(self._commands, MOST_NAMED, self._cost),
+            tools=costliest(self._tools, MOST_NAMED, self._cost),
             waste=tuple(self._wasted(kind) for kind, sums in self._waste.items() if sums),
-            touchable=self._part(self._touchable.tokens, self._touchable.cost),
+            touchable=self._touchable.part(self._cost),
             unpriced_models=tuple(sorted(self._meter.unpriced)) if self._meter else (),
         )
 
-    def _part(self, tokens: float, cost: float) -> Part:
-        cost = max(0.0, cost)
-        return Part(tokens=round(tokens), cost=cost, share=cost / self._cost if self._cost else 0.0)
-
     def _rounded_categories(self, tokens: int) -> dict[Category, Part]:
         """The largest category takes what rounding left over."""
-        parts = {name: self._part(total.tokens, total.cost) for name, total in self._categories.items()}
+        parts = {name: total.part(self._cost) for name, total in self._categories.items()}
         largest = max(parts, key=lambda name: parts[name].tokens)
         left = tokens - sum(part.tokens for part in parts.values())
-        parts[largest] = self._part(parts[largest].tokens + left, parts[largest].cost)
+        parts[largest] = Sum(parts[largest].tokens + left, parts[largest].cost).part(self._cost)
         return parts
 
-    def _costliest(self, sums: Mapping[str, _Sum], count: int) -> tuple[Carried, ...]:
-        ranked = sorted(sums.items(), key=lambda item: (-item[1].cost, -item[1].tokens, item[0]))
-        return tuple(
-            Carried(name=name, calls=total.calls, **dict(self._part(total.tokens, total.cost)))
-            for name, total in ranked[:count]
-        )
-
     def _wasted(self, kind: WasteKind) -> Waste:
-        sums = self._waste[kind].values()
-        part = self._part(sum(total.tokens for total in sums), sum(total.cost for total in sums))
-        calls = sum(total.calls for total in sums)
-        return Waste(kind=kind, calls=calls, examples=self._costliest(self._waste[kind], 3), **dict(part))
+        whole, examples = Sum.of(self._waste[kind].values()), costliest(self._waste[kind], 3, self._cost)
+        return Waste(kind=kind, calls=whole.calls, examples=examples, **dict(whole.part(self._cost)))

@@ -109,7 +109,7 @@ class Conversation:
         for turn in trajectory.turns:
             if turn.source == "agent":
                 self._call(turn)
-            elif meter or turn.source == "user":
+            elif meter or turn.source == "user" or turn.is_guide:
                 self._unsent += self._message_pieces(turn)
         for piece in self.head:
             piece.charge(self._guide if piece.category == "guide" else self._harness)
@@ -124,7 +124,7 @@ class Conversation:
     def _message_pieces(self, turn: Turn) -> Iterator[Piece]:
         """What is left around a known task, guide or brief is the harness's wrapping."""
         left = self._count(turn.message)
-        rest: Category = "task" if turn.source == "user" else "harness"
+        rest: Category = "guide" if turn.is_guide else "task" if turn.source == "user" else "harness"
         for category, text in [(category, text) for category, text in self._known if text]:
             if text in turn.message and (category == "guide" or turn.source == "user"):
                 self._known.remove((category, text))

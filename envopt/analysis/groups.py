@@ -1,9 +1,10 @@
 """Logged spending by project, model, week and harness, and on either side of a date."""
 
 from datetime import UTC, date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
+from envopt.analysis.avoidable import Audit
 from envopt.analysis.breakdown import Tally
 from envopt.analysis.meter import UNNAMED, Meter
 from envopt.core.values import Value
@@ -70,6 +71,7 @@ class Spending:
         self, counter: TokenCounter, meter: Meter | None, by: list[Grouping], day: date | None
     ) -> None:
         self.tally = Tally(counter, meter)
+        self.audit = Audit()
         self.sessions: set[int] = set()
         self.has_undated_calls = False
         self._by, self._day, self._in_dollars = by, day, meter is not None and meter.unit == "usd"
@@ -77,7 +79,8 @@ class Spending:
 
     def add(self, logged: Logged) -> None:
         session = hash(logged.trajectory.session_id or len(self.sessions))
-        for call, bill in zip(logged.trajectory.calls(), self.tally.add(logged.trajectory), strict=True):
+        bills = self.tally.add(logged.trajectory, partial(self.audit.add, logged))
+        for call, bill in zip(logged.trajectory.calls(), bills, strict=True):
             usage = bill.usage
             if not (usage.prompt or usage.output):
                 continue

@@ -5,13 +5,16 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from envopt.analysis.avoidable import Avoidable
 from envopt.analysis.breakdown import Breakdown, Shares
 from envopt.analysis.groups import Change, Group, Grouping, Spending, Tokens
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices, Rates
+from envopt.core.display import plain
 from envopt.core.errors import BadInput
 from envopt.core.frames import frame_of
 from envopt.core.values import Usage
+from envopt.trajectory.logs.places import usual_logs
 from envopt.trajectory.logs.read import Logs, Note
 from envopt.trajectory.logs.reader import NOT_BILLED, Logged
 from envopt.trajectory.model import Turn
@@ -42,9 +45,18 @@ class Profile(Shares):
     unmetered: Breakdown | None
     """Sessions without usage, when others have it. They are estimated, and are no part of the rest."""
     notes: tuple[Note, ...]
+    avoidable: tuple[Avoidable, ...] = ()
+    """The largest first."""
+    places: tuple[str, ...] = ()
+    """Where the logs were found, if none were named."""
+    redacted: bool = False
+    page: str | None = None
+    """Where `out` put the HTML page."""
 
     def to_frame(self, table: str = "categories") -> "DataFrame":
-        """The `categories`, `files`, `commands`, `tools` or `waste`, or a grouping that `by` named."""
+        """The `categories`, `files`, `commands`, `tools`, `waste` or `avoidable`, or a grouping of `by`."""
+        if table == "avoidable":
+            return frame_of(Avoidable, self.avoidable)
         if table in get_args(Grouping):
             if table not in self.groups:
                 raise BadInput(f"this profile is not grouped by {table}: make it with by={table!r}")
@@ -53,7 +65,7 @@ class Profile(Shares):
 
 
 def profile(
-    logs: str | Path | Iterable[str | Path],
+    logs: str | Path | Iterable[str | Path] | None = None,
     *,
     by: str | Sequence[str] = (),
     split_at: str | date | None = None,
@@ -66,13 +78,14 @@ def profile(
     """
     groupings = _groupings([by] if isinstance(by, str) else by)
     day = _date(split_at)
-    paths = [logs] if isinstance(logs, str | Path) else list(logs)
+    usual = usual_logs() if logs is None else []
+    paths = [logs] if isinstance(logs, str | Path) else [*usual, *(logs or ())]
     if run := next((path for path in paths if Path(path, "run.db").is_file()), None):
         raise BadInput(f"{run} is a run, not an agent's logs: `envopt report {run}` breaks its cost down")
     source = Logs(paths)
     is_large = sum(path.stat().st_size for path in source.files) > _LARGE_BYTES
     counter = token_counter(ESTIMATE if is_large else None)
-    pricing = _Pricing(source, Prices(price), model)
+    pricing = Pricing(source, Prices(price), model)
     sharing = _BY_LENGTH if is_large else counter
     dollars, weighed = (Spending(sharing, meter, groupings, day) for meter in (pricing.meter, Meter(None)))
     estimated = Spending(counter, None, groupings, day)
@@ -89,7 +102,8 @@ def profile(
         spending = estimated
     if day and spending.has_undated_calls:
         source.note("calls without a time are on neither side of the date")
-    return _profile(source, spending, pricing, estimated)
+    places = tuple(plain(str(path)) for path in usual)
+    return _profile(source, spending, pricing, estimated).model_copy(update={"places": places})
 
 
 def _groupings(names: Sequence[str]) -> list[Grouping]:
@@ -108,7 +122,7 @@ def _date(value: str | date | None) -> date | None:
         raise BadInput(f"{value!r} is not a date: write it as YYYY-MM-DD") from None
 
 
-class _Pricing:
+class Pricing:
     """The user's price comes first, then the cost that the log records, then the listed price."""
 
     def __init__(self, source: Logs, prices: Prices, model: str | None) -> None:
@@ -145,7 +159,7 @@ class _Pricing:
             self._source.note("gap: the log names no model, so its calls have no price; add --model NAME")
 
 
-def _profile(source: Logs, spending: Spending, pricing: _Pricing, estimated: Spending) -> Profile:
+def _profile(source: Logs, spending: Spending, pricing: Pricing, estimated: Spending) -> Profile:
     breakdown = spending.tally.breakdown()
     beside = spending is not estimated and bool(estimated.sessions)
     return Profile(
@@ -160,4 +174,5 @@ def _profile(source: Logs, spending: Spending, pricing: _Pricing, estimated: Spe
         unpriced_models=tuple(sorted(pricing.meter.unpriced)),
         unmetered=estimated.tally.breakdown() if beside else None,
         notes=tuple(source.notes),
+        avoidable=spending.audit.avoidable(breakdown.cost),
     )

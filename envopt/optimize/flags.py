@@ -44,6 +44,7 @@ class OptimizeFlags(ComparisonFlags):
         int | None, Flag("The most for a close call.  [default: 8 for a paid target, else 1]", ge=1)
     ] = None
     test_repeats: Annotated[int, Flag("Of each test task in each arm.", ge=1)] = 1
+    logs: Annotated[Texts, Flag("Your agents' logs, to show the researcher.", "DIR", read=absolute)] = ()
     trim_instructions: Annotated[bool, Flag("Let the researcher shorten your instruction files.")] = False
 
 

@@ -26,6 +26,7 @@ from envopt.optimize.pipeline import (
 from envopt.optimize.researchers.agent import AgentResearcher
 from envopt.optimize.researchers.compiler import CompilerResearcher
 from envopt.optimize.researchers.edits import export
+from envopt.optimize.researchers.logs import digest_logs
 from envopt.optimize.results import OptimizeResult
 from envopt.store.run import Listener, Run
 from envopt.tasks.splits import batches, split_tasks
@@ -61,6 +62,8 @@ def _plan(
 ) -> "Optimize":
     """A new run, with as many steps as its tasks allow. Bad input is found here, before money is spent."""
     options = OptimizeOptions.parse(**given | {"review": reviewer is not None})
+    # Logs may hold the answers to held-out tasks, so no sandbox may see them.
+    options = options.model_copy(update={"hidden": (*options.hidden, *options.logs)})
     plan = Optimize(
         Inputs.read(workspace, tasks, options.from_layer, options).model_dump(mode="json"), reviewer
     )
@@ -77,6 +80,8 @@ def _plan(
     plan.options = plan.options.model_copy(update={"steps": steps})
     batches(splits.train, steps - options.ready_made_steps, options.seed)
     require_budget(plan.options, splits, plan.target, plan.researcher)
+    if options.logs:
+        plan.config["logs"] = digest_logs(options.logs, plan.workspace, [*splits.validation, *splits.test])
     return plan
 
 
@@ -110,7 +115,12 @@ class Optimize(RolloutPipeline[OptimizeResult]):
     async def measure(self, evaluator: Evaluator) -> OptimizeResult:
         run, options, agent = evaluator.runtime.run, self.options, self.researcher
         evaluator.runtime.emit("note", text=f"Run: {run.path}")
-        researcher = AgentResearcher(evaluator, agent, options) if agent else CompilerResearcher(evaluator)
+        logs = self.config.get("logs", "")
+        if logs and not agent:
+            evaluator.runtime.emit("note", text="The compiler reads no logs: name a --researcher for --logs.")
+        researcher = (
+            AgentResearcher(evaluator, agent, options, logs) if agent else CompilerResearcher(evaluator)
+        )
         loop = Loop(evaluator, options, self.splits, researcher, self.reviewer, self.verified)
         stop_reason, test = await loop.optimize()
         patch = export(run.blobs, loop.kept.layer, evaluator.snapshot, run.path)

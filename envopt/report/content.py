@@ -1,10 +1,11 @@
 """What `report` returns, and writes as JSON."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, is_dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
+from envopt.core.secrets import mask
 from envopt.core.values import Value
 from envopt.report.document import Document
 
@@ -44,3 +45,18 @@ class Content:
     document: Document
     records: "DataFrame"
     """The CSV file."""
+
+
+def masked(value: Any) -> Any:
+    """With the secrets masked in every text, since an agent may have printed or repeated an original."""
+    if type(value) is str:
+        return mask(value) if len(value) > 8 else value
+    if type(value) in (list, tuple):
+        return type(value)(map(masked, value))
+    if isinstance(value, dict):
+        return {key: masked(inner) for key, inner in value.items()}
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=masked(dict(value)))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **masked(vars(value)))
+    return value

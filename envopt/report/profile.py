@@ -1,23 +1,74 @@
-"""The terminal summary of `profile`."""
+"""`profile`: a user's logs as a terminal summary and an HTML page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import date
 from functools import partial
+from pathlib import Path
 
+from envopt.analysis import profile as analysis
+from envopt.analysis.avoidable import Avoidable
 from envopt.analysis.breakdown import CATEGORIES
 from envopt.analysis.groups import Change, Group
 from envopt.analysis.profile import Profile
-from envopt.core.display import counted
+from envopt.core.display import counted, shorten
+from envopt.core.errors import BadInput
+from envopt.core.files import write_atomically
 from envopt.core.frames import frame_of
 from envopt.core.values import CostUnit
+from envopt.report.charts import bars_chart
+from envopt.report.content import masked
 from envopt.report.costs import CARRIED_NOTE, carried_tables, cost_columns, waste_table
-from envopt.report.document import Block, Bullets, Column, Document, Section, Table, Text
+from envopt.report.document import Block, Bullets, Chart, Column, Document, Fold, Section, Table, Text, Tile
 from envopt.report.figures import UNKNOWN, money, percent, whole
+from envopt.report.redaction import redacted
 from envopt.report.text import terminal
 
 _NAMED = 8
+_FIXES = 3
+
+
+def profile(
+    logs: str | Path | Iterable[str | Path] | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    split_at: str | date | None = None,
+    price: Iterable[str] = (),
+    model: str | None = None,
+    out: str | Path | None = None,
+    redact: bool = False,
+) -> Profile:
+    """Break down the cost in files and folders of logs; by default, in those of the agents on this machine.
+
+    `by` takes any of project, model, week and harness. `model` stands in where a log names none.
+    `out` is the HTML page to write, or a folder for it. `redact` leaves only figures and public names.
+    """
+    path = _page_path(Path(out).expanduser()) if out else None
+    found = analysis.profile(logs, by=by, split_at=split_at, price=price, model=model)
+    result: Profile = redacted(found) if redact else masked(found)
+    if path is None:
+        return result
+    from envopt.report.page import page
+
+    try:
+        write_atomically(path, page(_document(result)).encode(errors="replace"))
+    except OSError as error:
+        raise BadInput(f"cannot write {path} ({error.strerror}): choose another place with --out") from error
+    return result.model_copy(update={"page": path.name if redact else str(path)})
+
+
+def _page_path(out: Path) -> Path:
+    if out.is_dir() or not out.suffix:
+        return out / "profile.html"
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise BadInput(f"--out writes an HTML page: name a folder or a .html file, not {out}")
+    return out
 
 
 def profile_text(profile: Profile) -> str:
+    return terminal(_document(profile))
+
+
+def _document(profile: Profile) -> Document:
     unit = profile.cost_unit
     sections = [Section("Where it went", _categories(profile))] if profile.model_calls else []
     if carried := carried_tables(profile, _NAMED):
@@ -37,7 +88,42 @@ def profile_text(profile: Profile) -> str:
     ]
     if notes:
         sections.append(Section("Notes", [Bullets(notes)]))
-    return terminal(Document("Profile", _headline(profile), _lead(profile), sections=sections))
+    if profile.model_calls:
+        sections.append(Section("What to fix first", _fixes(profile)))
+    return Document("Profile", _headline(profile), _lead(profile), tiles=_tiles(profile), sections=sections)
+
+
+def _tiles(profile: Profile) -> list[Tile]:
+    if not profile.sessions:
+        return []
+    unit, tokens = profile.cost_unit, profile.tokens
+    read = tokens.input + tokens.cache_read + tokens.cache_write
+    tiles = [
+        Tile("A session", money(profile.cost / profile.sessions, unit), "on average"),
+        Tile("From the cache", percent(tokens.cache_read / read if read else None), "of the tokens read"),
+    ]
+    return tiles + [
+        Tile("Largest avoidable cost", money(a.cost, unit), a.title) for a in profile.avoidable[:1]
+    ]
+
+
+def _fixes(profile: Profile) -> list[Block]:
+    if not profile.avoidable:
+        return [Text("Nothing: these logs show none of the avoidable costs that envopt looks for.")]
+    caution = Text("Each figure is the most that its fix could save, and two may overlap.", aside=True)
+    fixes = [_fix(rank, one, profile.cost_unit) for rank, one in enumerate(profile.avoidable, 1)]
+    first, rest = ([block for fix in part for block in fix] for part in (fixes[:_FIXES], fixes[_FIXES:]))
+    return [caution, *first, *([Fold("Smaller ones", rest)] if rest else [])]
+
+
+def _fix(rank: int, one: Avoidable, unit: CostUnit) -> list[Block]:
+    dearest = "; ".join(f"{shorten(row.name, 70)} ({money(row.cost, unit)})" for row in one.examples)
+    return [
+        Text(f"{rank}. {money(one.cost, unit)}, {percent(one.share)} of the cost. {one.title}."),
+        Bullets(
+            [f"{counted(one.calls, 'call')}. Most of all: {dearest}."] * bool(dearest) + [f"Fix: {one.fix}"]
+        ),
+    ]
 
 
 def _headline(profile: Profile) -> str:
@@ -60,6 +146,9 @@ def _lead(profile: Profile) -> list[Block]:
         f"A layer could touch {percent(profile.touchable.share)} of the cost: "
         "what went on searching and reading. That is no forecast of a saving.",
     ]
+    if places := profile.places:
+        more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
+        lines.append(f"Read {counted(profile.logs, 'log')} in {', '.join(places[:3])}{more}.")
     if profile.unmetered:
         sessions, cost = (
             counted(profile.unmetered.trajectories, "session"),
@@ -71,7 +160,11 @@ def _lead(profile: Profile) -> list[Block]:
 
 def _categories(profile: Profile) -> list[Block]:
     named: list[Column] = [("Category", "name", CATEGORIES.__getitem__), ("Tokens", "tokens", whole)]
-    return [Table.of(profile.to_frame(), *named, *cost_columns(profile.cost_unit))]
+    costs = {"Cost": [part.cost for part in profile.categories.values()]}
+    chart = Chart(
+        "Cost by category.", partial(bars_chart, list(CATEGORIES.values()), costs, profile.cost_unit)
+    )
+    return [chart, Table.of(profile.to_frame(), *named, *cost_columns(profile.cost_unit))]
 
 
 def _groups(title: str, groups: Sequence[Group], unit: CostUnit) -> Table:

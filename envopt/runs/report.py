@@ -1,17 +1,12 @@
 """`report`: a run as a terminal summary, an HTML page, Markdown, JSON and CSV."""
 
 from collections.abc import Callable
-from dataclasses import is_dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
-
-from pydantic import BaseModel
 
 from envopt.core.errors import BadInput
 from envopt.core.files import write_atomically
-from envopt.core.secrets import mask
-from envopt.report.content import Content, Report
+from envopt.report.content import Content, Report, masked
 from envopt.report.page import page
 from envopt.report.text import markdown, spreadsheet, terminal
 from envopt.runs.pipelines import PIPELINES
@@ -35,7 +30,7 @@ def report(run: str | Path, *, out: str | Path | None = None, redact: bool = Fal
         if opened.pipeline not in PIPELINES:
             raise BadInput(f"{run} is a run of `{opened.pipeline}`, and reports cover {', '.join(PIPELINES)}")
         found = resolve_name(PIPELINES[opened.pipeline].page)(opened, str(run), redact)
-    content: Content = _masked(found)
+    content: Content = masked(found)
     paths = _paths(Path(out or Path(run, "report-redacted" if redact else "report")).expanduser())
     for kind, path in paths.items():
         text = _FORMATS[kind](content)
@@ -47,21 +42,6 @@ def report(run: str | Path, *, out: str | Path | None = None, redact: bool = Fal
             ) from error
     files = {kind: str(path) for kind, path in paths.items()}
     return content.report.model_copy(update={"files": files, "summary": terminal(content.document)})
-
-
-def _masked(value: Any) -> Any:
-    """With the secrets masked in every text, since an agent may have printed or repeated an original."""
-    if type(value) is str:
-        return mask(value) if len(value) > 8 else value
-    if type(value) in (list, tuple):
-        return type(value)(map(_masked, value))
-    if isinstance(value, dict):
-        return {key: _masked(inner) for key, inner in value.items()}
-    if isinstance(value, BaseModel):
-        return value.model_copy(update=_masked(dict(value)))
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **_masked(vars(value)))
-    return value
 
 
 def _paths(out: Path) -> dict[str, Path]:

@@ -29,6 +29,8 @@ class Turn(BaseModel):
     """As the provider reported it; None where nobody metered the call."""
     cost_usd: float | None = None
     timestamp: str | None = None
+    is_guide: bool = False
+    """Whether a log shows that the message came from an instruction file or a hook."""
 
 
 class Trajectory(BaseModel):

@@ -36,8 +36,9 @@ IFS=$'\\n'; exec python3 "$ENVOPT_CLIENT" try "agent=$agent" "tasks=$*"
 
 
 class AgentResearcher:
-    def __init__(self, evaluator: Evaluator, agent: Agent, options: OptimizeOptions) -> None:
-        self.evaluator, self.agent, self.options = evaluator, agent, options
+    def __init__(self, evaluator: Evaluator, agent: Agent, options: OptimizeOptions, logs: str = "") -> None:
+        """`logs` is what the user's own logs show."""
+        self.evaluator, self.agent, self.options, self.logs = evaluator, agent, options, logs
 
     def reason_to_skip(self, layer: str | None, history: Sequence[Step]) -> None:
         return None
@@ -46,6 +47,8 @@ class AgentResearcher:
         with self.evaluator.runtime.run.scratch() as folder:
             folder.chmod(0o755)
             write_briefing(self.evaluator, assignment, folder)
+            if self.logs:
+                write_atomically(folder / "logs.md", self.logs)
             write_atomically(folder / "try", TRY, 0o755)
             try:
                 return await ResearchSession(self, assignment, folder).run()
@@ -109,6 +112,7 @@ class ResearchSession:
             config=layer.config,
             compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
             trim=self.options.trim_instructions,
+            logs=(self.folder / "logs.md").exists(),
             services=has_services,
             altered=any(task.alters_workspace for task in self.assignment.batch),
             code=any(task.patch or task.base_commit for task in self.assignment.batch)

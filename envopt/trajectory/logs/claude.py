@@ -15,6 +15,7 @@ _BOOKKEEPING = (
     "last-prompt", "mode", "permission-mode", "pr-link", "progress", "queue-operation", "rate_limit_event",
     "stream_event", "summary", "tag", "tool_progress", "tools-used",
 )  # fmt: skip
+_GUIDES = ("hook_additional_context", "instructions", "nested_memory")
 
 
 class ClaudeLog(Reader):
@@ -49,8 +50,7 @@ class ClaudeLog(Reader):
         elif kind == "user":
             self._user(record, agent)
         elif kind == "attachment":
-            rendered = [part.get("content") for part in objects(record.get("rendered"))]
-            self.conversation(agent).add_message("system", text_of(rendered))
+            self._attachment(record, agent)
         elif kind == "system":
             if record.get("subtype") == "compact_boundary":
                 self.finish(self.session, agent)
@@ -58,6 +58,14 @@ class ClaudeLog(Reader):
             self._total(record)
         else:
             self.unknown(kind)
+
+    def _attachment(self, record: Json, agent: str) -> None:
+        """Older versions log what was attached, and not the text that the model was sent."""
+        text = text_of([part.get("content") for part in objects(record.get("rendered"))])
+        if dig(record, "attachment", "type") in _GUIDES:
+            self.add_guide(text or text_of(record["attachment"].get("content")), agent)
+        else:
+            self.conversation(agent).add_message("system", text)
 
     def _assistant(self, record: Json, agent: str) -> None:
         """Each block of a reply is a record that repeats the usage, and the output count may still grow."""
@@ -175,7 +183,11 @@ class ClaudeOutput(ClaudeLog):
 
 def unlogged_calls(seen: Seen) -> Iterator[Logged]:
     """What Claude Code's own totals hold beyond the calls read: side calls, or a missing subagent's."""
+    # A log does not say which of two is the fork, whose totals cover the other's subagents too.
+    forked = set(seen.origins.values())
     for session, stated in seen.stated.items():
+        if session in forked:
+            continue
         counted = {model: usage for model, usage in seen.counted[session].items() if usage != Usage()}
         if not set(counted) <= set(stated):
             # The totals know a model by another name, so only the sums can be set against each other.

@@ -18,6 +18,11 @@ class CodexLog(Reader):
     """The reply that the next item from the model belongs to."""
     _last: Turn | None = None
     _has_usage_records = False
+    _agent = ""
+    """A subagent has a thread and a file of its own, and belongs to the session that started it."""
+    _family = ""
+    """The first of the threads that were forked from each other, and so may hold copies of its calls."""
+    _forked_from = ""
 
     @staticmethod
     def recognizes(record: Json) -> bool:
@@ -29,26 +34,43 @@ class CodexLog(Reader):
         if kind == "response_item":
             self._item(payload, time)
         elif kind == "session_meta":
-            self.session, self.project = str(payload.get("id") or ""), text_of(payload.get("cwd")) or None
-            instructions = payload.get("base_instructions") or payload.get("instructions")
-            self.conversation().add_message("system", text_of(instructions))
+            self._open_thread(payload)
         elif kind == "turn_context":
             self.model = text_of(payload.get("model")) or self.model
         elif kind == "token_usage_record":
             self._has_usage_records = True
             self.model = text_of(payload.get("model")) or self.model
-            key = (payload.get("thread_id") or self.session, payload.get("response_id") or time)
+            key = (payload.get("thread_id") or self._family, payload.get("response_id") or time)
             self._bill(payload.get("usage"), time, new=self.is_new(key))
         elif kind == "event_msg":
             self._event(payload, time)
         elif kind == "compacted":
-            self.finish(self.session)
+            self.finish(self.session, self._agent)
             self._writing = self._last = None
         elif kind != "world_state":
             self.unknown(kind)
 
+    def _open_thread(self, meta: Json) -> None:
+        thread, origins = str(meta.get("id") or ""), self.seen.origins
+        is_copy = bool(thread) and thread == self._forked_from
+        self._forked_from = text_of(meta.get("forked_from_id"))
+        if is_copy:
+            return
+        parent = text_of(dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id"))
+        parent = parent or text_of(meta.get("parent_thread_id"))
+        self.session, self._agent, self._family = thread, "", thread
+        if parent:
+            self.session = text_of(meta.get("session_id")) or self.seen.parents.get(parent, parent)
+            self._agent, self.seen.parents[thread] = thread, self.session
+        if self._forked_from:
+            self._family = origins[thread] = origins.get(self._forked_from, self._forked_from)
+            self._continued.add((self.session, self._agent))
+        self.project = text_of(meta.get("cwd")) or None
+        instructions = meta.get("base_instructions") or meta.get("instructions")
+        self.conversation(self._agent).add_message("system", text_of(instructions))
+
     def _item(self, item: Json, time: str | None) -> None:
-        kind, conversation = str(item.get("type") or "message"), self.conversation()
+        kind, conversation = str(item.get("type") or "message"), self.conversation(self._agent)
         if kind.endswith("_output"):
             conversation.add_result(item.get("call_id"), text_of(item.get("output", item.get("tools"))))
             self._writing = None
@@ -56,7 +78,10 @@ class CodexLog(Reader):
             text = text_of(item.get("content"))
             sources = dig(item, "internal_chat_message_metadata_passthrough", "content_item_kinds")
             typed = "user.text" in sources if sources else not text.lstrip().startswith(_INJECTED)
-            conversation.add_message("user" if typed and item.get("role") == "user" else "system", text)
+            if "hooks.additional_context" in (sources or ()):
+                self.add_guide(text, self._agent)
+            else:
+                conversation.add_message("user" if typed and item.get("role") == "user" else "system", text)
             self._writing = None
         elif kind in ("message", "reasoning") or kind.endswith("_call"):
             piece = responses.read_reply({"output": [item]})
@@ -70,13 +95,13 @@ class CodexLog(Reader):
         total = dig(event, "info", "total_token_usage")
         if event.get("type") != "token_count" or not total or self._has_usage_records:
             return
-        new = self.is_new((self.session, json.dumps(total)))
+        new = self.is_new((self._family, json.dumps(total)))
         if new or (self._last and self._last.usage is None):
             self._bill(event["info"].get("last_token_usage"), time, new=new)
 
     def _start(self, time: str | None) -> Turn:
         self._last = Turn(source="agent", model=self.model, timestamp=time)
-        self.conversation().turns.append(self._last)
+        self.conversation(self._agent).turns.append(self._last)
         return self._last
 
     def _bill(self, usage: object, time: str | None, *, new: bool) -> None:

@@ -16,7 +16,9 @@ from envopt.core.errors import BadInput
 from envopt.core.text import find_encoding
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", "opencode.db")
-_SKIPPED_FOLDERS = {".git", "node_modules", ".venv"}
+_SKIPPED_FOLDERS = {".git", "node_modules", ".venv", "tool-results"}
+_NOT_LOGS = (".meta.json", "sessions-index.json")
+"""Claude Code keeps these, and `tool-results`, among its logs."""
 _CHUNK = 1 << 17
 _BETWEEN_VALUES = re.compile(r"[\s,\]\ufeff]*")
 
@@ -40,7 +42,7 @@ def find_logs(paths: Iterable[str | Path]) -> list[Path]:
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)
-        paths = (Path(parent, name) for name in sorted(names))
+        paths = (Path(parent, name) for name in sorted(names) if not name.endswith(_NOT_LOGS))
         yield from (p for p in paths if p.name.lower().removesuffix(".gz").endswith(SUFFIXES) and p.is_file())
 
 

@@ -1,10 +1,16 @@
 """Gemini CLI: the chats under ~/.gemini/tmp, and what `-o stream-json` prints."""
 
+import re
+
 from envopt.core.values import Json, Usage
 from envopt.trajectory.logs.files import AddNote
 from envopt.trajectory.logs.reader import NOT_BILLED, Reader, Seen, share_out, timestamp
 from envopt.trajectory.model import ToolCall, Turn
 from envopt.trajectory.wire.base import arguments_of, count, dig, objects, text_of
+
+_GUIDES = re.compile(r"<hook_context>.*?</hook_context>|<loaded_context>.*?</loaded_context>", re.DOTALL)
+_SESSION_ID = re.compile(r"[0-9a-f-]{36}")
+"""A subagent's chat lies in a folder that is named for its session."""
 
 
 class GeminiLog(Reader):
@@ -15,6 +21,7 @@ class GeminiLog(Reader):
     def __init__(self, seen: Seen, add_note: AddNote) -> None:
         super().__init__(seen, add_note)
         self._turns: dict[object, Turn] = {}
+        self._agent = ""
 
     @staticmethod
     def recognizes(record: Json) -> bool:
@@ -24,6 +31,10 @@ class GeminiLog(Reader):
         kind = record.get("type")
         if "projectHash" in record:
             self.session, self.project = str(record.get("sessionId")), str(record["projectHash"])[:12]
+            self._agent = ""
+            if record.get("kind") == "subagent" and _SESSION_ID.fullmatch(self.folder):
+                self.session, self._agent = self.folder, self.session
+                self.seen.parents[self._agent] = self.session
             for message in objects(record.get("messages")):
                 self.feed(message)
         elif kind == "gemini":
@@ -31,8 +42,9 @@ class GeminiLog(Reader):
         elif kind == "user":
             content = record.get("content")
             text = content if isinstance(content, str) else text_of([p.get("text") for p in objects(content)])
-            self.conversation().add_message(
-                "system" if text.startswith("<session_context>") else "user", text
+            self.add_guide("".join(_GUIDES.findall(text)), self._agent)
+            self.conversation(self._agent).add_message(
+                "system" if text.startswith("<session_context>") else "user", _GUIDES.sub("", text).strip()
             )
         elif kind not in ("info", "warning", "error") and not any(key.startswith("$") for key in record):
             self.unknown(kind)
@@ -45,7 +57,7 @@ class GeminiLog(Reader):
         name = record.get("id")
         if name is None or name not in self._turns:
             self._turns[name] = Turn(source="agent", timestamp=timestamp(record.get("timestamp")))
-            self.conversation().turns.append(self._turns[name])
+            self.conversation(self._agent).turns.append(self._turns[name])
             if name and not self.is_new((name, self._turns[name].timestamp)):
                 self._turns[name].usage = NOT_BILLED
         turn = self._turns[name]

@@ -29,7 +29,7 @@ _HELD_CHARACTERS = 32_000_000
 _RECORDS_TO_RECOGNIZE = 200
 _FILES_NAMED = 3
 _MALFORMED = (AttributeError, BadInput, LookupError, OverflowError, TypeError, ValueError)
-_GUIDE = re.compile(r"<([\w-]*instructions)>.*?</\1>", re.DOTALL | re.IGNORECASE)
+_GUIDE = re.compile(r"<(?!skills_|apps_|plugins_)([\w-]*instructions)>.*?</\1>", re.DOTALL | re.IGNORECASE)
 
 
 class Note(Value):
@@ -78,6 +78,10 @@ class Logs:
             name = str(path).encode(errors="replace").decode()
             places += [name] * (name not in places)
 
+    def origin(self, session: str) -> str:
+        """The session that this one was forked from, however many times, or else itself."""
+        return self._seen.origins.get(session, session)
+
     def stated_price(self, session: str | None, model: str | None) -> tuple[Usage, float] | None:
         """What the harness itself says that a model's usage in this session cost."""
         dollars = self._seen.stated_usd.get(session or "", {}).get(model or "")
@@ -106,6 +110,7 @@ class Logs:
             return
         self.files_read += 1
         reader, held = kind(self._seen, add_note), 0
+        reader.folder = path.parent.name
         for source in (opening, records):
             for record, size in source:
                 try:
@@ -167,6 +172,6 @@ def _guide_in(trajectory: Trajectory) -> str:
     for turn in trajectory.turns:
         if turn.source == "agent":
             break
-        if found := _GUIDE.search(turn.message):
+        if not turn.is_guide and (found := _GUIDE.search(turn.message)):
             return found[0]
     return ""

@@ -33,7 +33,8 @@ class Logged:
 class Seen:
     """What earlier files held, so that no call is counted twice."""
 
-    calls: set[int] = field(default_factory=set)
+    calls: dict[int, str] = field(default_factory=dict)
+    """The session that each call was first seen in."""
     read_by: dict[str, type["Reader"]] = field(default_factory=dict)
     """The format that each session is counted from. Its logs in other formats repeat the same calls."""
     counted: dict[str, dict[str, Usage]] = field(default_factory=lambda: defaultdict(dict))
@@ -42,6 +43,10 @@ class Seen:
     stated_usd: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     latest: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
     """A session's project and time."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """For a fork, the session that it shares its start with."""
+    parents: dict[str, str] = field(default_factory=dict)
+    """The session of each subagent whose log has a name of its own."""
 
 
 class Reader:
@@ -55,6 +60,8 @@ class Reader:
         self.seen, self.add_note = seen, add_note
         self.finished: list[Logged] = []
         self.session = ""
+        self.folder = ""
+        """The name of the folder that holds the file."""
         self.project: str | None = None
         self.projects: dict[str, str] = {}
         self.model: str | None = None
@@ -81,6 +88,10 @@ class Reader:
             # An agent may move to another folder; its project is where it began.
             self.projects.setdefault(self.session, self.project)
         return self._open[key]
+
+    def add_guide(self, text: str, agent: str = "") -> None:
+        if text:
+            self.conversation(agent).turns.append(Turn(source="system", message=text, is_guide=True))
 
     def finish(self, session: str, agent: str = "") -> None:
         """End a conversation: the model's next call starts from a fresh context."""
@@ -123,10 +134,13 @@ class Reader:
 
     def is_new(self, *keys: Hashable) -> bool:
         """Whether no log has had a call under any of these keys. Now one has."""
-        hashes = set(map(hash, keys))
-        new = self.seen.calls.isdisjoint(hashes)
-        self.seen.calls |= hashes
-        return new
+        calls, hashes = self.seen.calls, list(map(hash, keys))
+        first = next((calls[one] for one in hashes if one in calls), None)
+        for one in hashes:
+            calls.setdefault(one, self.session)
+        if first and (origin := self.seen.origins.get(first, first)) != self.session:
+            self.seen.origins.setdefault(self.session, origin)
+        return first is None
 
     def unknown(self, kind: object) -> None:
         self.add_note(f"a record of the unknown type {shorten(str(kind), 40)!r} was skipped")
