@@ -1,7 +1,9 @@
 """The mirror: each document and workbook as plain text for `grep`, written from the catalog."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from envopt.compiler.programs.ws.catalog import Catalog, quote
@@ -12,6 +14,13 @@ from envopt.core.files import write_atomically
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 RG_RULES = f"{MIRROR}/.ignore"
 """`apply` hides the layer from Git. Without a rule of its own, `rg` would skip the mirror too."""
+SHORT_LINE = 40
+"""A line with fewer characters did not end at the margin."""
+_STOP = r"""(?:[a-z\d]{3}|..[)%"])[.!?]"""
+"""The end of a sentence, and not the dot of an initial, "Mr." or "Inc."."""
+_ENDS = re.compile(rf"(?:{_STOP}|:)$")
+_BETWEEN_SENTENCES = re.compile(rf"(?<={_STOP}) +(?=[A-Z])")
+_BULLET = re.compile(r"([-*•◦▪]|\(?\w{1,3}\)|\d{1,2}\.) ")
 
 
 def update_mirror(layer: Path) -> None:
@@ -54,9 +63,25 @@ def _lines(catalog: Catalog, number: int, source: str) -> Iterator[str]:
             yield from _sheet_lines(catalog, catalog.item(number), source)
     elif has_mirror_copy(source) and not source.endswith(CODE_SUFFIXES):
         yield from (f"note: {note}" for note in catalog.item(number).notes)
-        for piece in catalog.pieces(number):
-            lead = line_lead(piece.location)
-            yield from (lead + line for line in piece.text.splitlines())
+        for lead, pieces in groupby(catalog.pieces(number), lambda piece: line_lead(piece.location)):
+            lines = [line for piece in pieces for line in piece.text.splitlines()]
+            is_printed = source.lower().endswith(".pdf")
+            yield from (lead + line for line in (_sentences(lines) if is_printed else lines))
+
+
+def _sentences(lines: list[str]) -> Iterator[str]:
+    """A page's prose with one sentence a line, since `grep` finds no phrase that the margin has broken."""
+    full = max(SHORT_LINE, 0.6 * max((len(line) for line in lines if "|" not in line), default=0))
+    paragraphs: list[str] = []
+    for before, line in pairwise(["", *lines]):
+        is_broken = len(before) >= full or (len(before + line) >= SHORT_LINE and line[:1].islower())
+        is_prose = bool(before) and "|" not in before + line
+        if is_prose and is_broken and not _ENDS.search(before) and not _BULLET.match(line):
+            paragraphs[-1] += line if re.search(r"\w-$", before) else f" {line}"
+        else:
+            paragraphs.append(line)
+    for paragraph in paragraphs:
+        yield from [paragraph] if "|" in paragraph else _BETWEEN_SENTENCES.split(paragraph)
 
 
 def _sheet_lines(catalog: Catalog, table: Item, source: str) -> Iterator[str]:

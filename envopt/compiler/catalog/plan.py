@@ -12,7 +12,8 @@ from envopt.compiler.catalog.outline import Outline, Shape, is_document
 from envopt.compiler.programs.ws.words import spellings
 
 SERIES = 5
-"""So many files in one folder with the same columns are a series, whatever their names."""
+"""So many files in one folder with the same columns are a series, whatever their names.
+Two columns are more often the same by chance, so those take twice as many."""
 DATABASES = ("sqlite", "sqlite3", "db", "duckdb")
 LONGEST_STEM = 48
 _MONTH = (
@@ -63,12 +64,13 @@ def _merge_series(groups: list[list[Member]], outlines: dict[str, Outline]) -> l
     for group in groups:
         path, shapes = PurePosixPath(group[0].path), outlines[group[0].path].shapes
         is_alone = len(group) == len(shapes) == 1 and not is_document(group[0].path)
-        if is_alone and not shapes[0].is_linked and len(shapes[0].columns) > 2:
+        if is_alone and not shapes[0].is_linked and len(shapes[0].columns) > 1:
             alike[path.parent, path.suffix, tuple(shapes[0].columns)] += group
         else:
             merged.append(group)
     for members in alike.values():
-        merged += [members] if len(members) >= SERIES else [[member] for member in members]
+        least = SERIES if len(outlines[members[0].path].shapes[0].columns) > 2 else 2 * SERIES
+        merged += [members] if len(members) >= least else [[member] for member in members]
     return merged
 
 

@@ -108,7 +108,7 @@ def _with_context(pieces: Sequence[Piece], at: int) -> list[int]:
         while goes_on(first - 1) and "|" in pieces[first - 1].text:
             first -= 1
         head = [first]
-        while head[-1] < at and len(head) < _MOST_HEADER_LINES and not _has_figures(pieces[head[-1] + 1]):
+        while head[-1] < at and len(head) < _MOST_HEADER_LINES and not has_figures(pieces[head[-1] + 1]):
             head.append(head[-1] + 1)
         return [*head, at]
     while _is_listed(pieces[first]) and goes_on(first - 1):
@@ -122,7 +122,7 @@ def _is_listed(piece: Piece) -> bool:
     return bool(_LIST_ITEM.match(piece.text))
 
 
-def _has_figures(row: Piece) -> bool:
+def has_figures(row: Piece) -> bool:
     """Other than years and dates, which headers have too."""
     cells = row.text.split("|")[1:]
     return any(re.fullmatch(r"\W*(?!(19|20)\d\d\b)\d[\d.,]*\W*", cell) for cell in cells)

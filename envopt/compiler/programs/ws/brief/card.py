@@ -17,11 +17,15 @@ WHOLE_CELLS = 200
 """A table with more is never printed whole."""
 MOST_NAMES = 200
 """In tokens. A table whose columns' names take more shows only some."""
+FEW_NAMES = 25
+"""In tokens. So few are shown even where the room is used up."""
 
 
 class ShortCard(Card):
     parents: frozenset[str] = frozenset()
     """The tables that are shown too. A join to any other is not named."""
+    has_rows = False
+    """Whether `described` quoted the rows that the prompt names."""
 
     def described(self, room: int, source: str, with_rows: bool) -> list[str]:
         """The columns, the rows that the prompt names, and what the columns mean."""
@@ -30,6 +34,7 @@ class ShortCard(Card):
         said = set(re.findall(r"\w+", "\n".join(rows[1:3])))
         if rows and rows[0] == SOME_ROWS and self.item.kind not in SHEETS:
             rows, said = [], set()  # A query must be run anyway.
+        self.has_rows = bool(rows)
         room -= tokens("\n".join([self.head(source), *self._warnings(), *rows]))
         meanings = fitting(self._meanings(), room * 3 // 5)
         columns = self._listed(room - tokens("\n".join(meanings)), said)
@@ -82,6 +87,9 @@ class ShortCard(Card):
             cost = tokens(text) - tokens(parts[at]) if at in parts else tokens(text) + 1
             if (at in parts or not with_hint) and (cost <= room or (len(parts) < 3 and not with_hint)):
                 parts[at], room = text, room - cost
+        rest = {at: name for at, name in enumerate(names) if at not in parts}
+        if tokens(", ".join(rest.values())) <= FEW_NAMES:
+            parts.update(rest)
         listed = [parts[at] for at in sorted(parts) if parts[at] not in said]
         hidden = sum(len(run) for at, run in enumerate(groups) if at not in parts and names[at] not in said)
         return ", ".join(listed) + (f" +{hidden} more" if hidden else "")
@@ -126,7 +134,8 @@ class ShortCard(Card):
                 told = re.sub(r"(<[^<>]{1,6}>)+", " ", "; ".join(filter(None, (header, column.definition))))
                 is_coded = column.distinct <= 12 and all(len(str(value)) < 6 for value in column.values)
                 is_news = is_coded or is_cryptic or query.held_by(told) & ~query.held_by_name(column.name)
-                if said := "; ".join(filter(None, (told * bool(is_news), column.note * bool(column.doubt)))):
+                note = column.note * (column.doubt not in ("", "spaces"))
+                if said := "; ".join(filter(None, (told * bool(is_news), note))):
                     lines.setdefault(
                         said, f"- {run_name(columns, run)}: {clip(said, 900 if is_coded else 600)}"
                     )

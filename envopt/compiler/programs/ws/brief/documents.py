@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Sequence
-
 from ..cards import fitting
 from ..excerpts import lines, page_of
-from ..records import Piece, has_mirror_copy, line_lead, mirror_path
+from ..records import has_mirror_copy, mirror_path
 from ..search.ranking import Hit
 from ..search.results import Search
 from ..words import clip, tokens
 from .names import braced
 from .passages import quoted_pieces
+from .sureness import CLEAR_LEAD
 
 
 class Documents:
@@ -27,7 +26,8 @@ class Documents:
         most = 1 if self.search.pages(main[0].item) else 2
         main = [hit for hit in main[:most] if hit.score >= 0.85 * main[0].score]
         others = [hit for hit in self.hits if hit not in main and hit.score >= 0.6 * main[0].score]
-        paths = [self._path(hit.item) for hit in others[:runners_up]]
+        is_clear = self.search.sureness >= CLEAR_LEAD
+        paths = [self._path(hit.item) for hit in others[: 1 if is_clear else runners_up]]
         paths = fitting(paths, room // 4)
         closing = [f"Other documents: {braced(paths)}"] if paths else []
         room -= tokens("".join(closing)) + 1
@@ -55,19 +55,7 @@ class Documents:
         size = f"{pages} pages" if pages else f"{sum(piece.text.count(' ') + 1 for piece in pieces)} words"
         head = [f"{path} (extracts of {size}):"]
         head += [clip(note, 100) for note in notes if note.startswith("not read:")]
-        chosen = quoted_pieces(self.search, number, pieces, room - tokens("\n".join(head)) - 45 * bool(pages))
+        chosen = quoted_pieces(self.search, number, pieces, room - tokens("\n".join(head)))
         if not chosen and not is_alone:
             return []
-        quoted = head + lines(pieces, chosen)[chosen[0] > 0 :] if chosen else [f"{path} ({size})", *head[1:]]
-        others = fitting(self._other_pages(number, pieces, chosen), room - tokens("\n".join(quoted)) - 6)
-        return quoted + [f"Maybe: {'; '.join(others)}"] * bool(others)
-
-    def _other_pages(self, number: int, pieces: Sequence[Piece], chosen: list[int]) -> list[str]:
-        """The next best, each with the heading that is nearest to the prompt."""
-        query, pages, named = self.search.query, self.search.pages(number), []
-        for page in pages[:5]:
-            if page.score >= 0.6 * pages[0].score and not any(at in page.pieces for at in chosen):
-                headings = dict.fromkeys(pieces[at].heading.rpartition(" > ")[2] for at in page.pieces)
-                best = max(headings, key=lambda heading: query.worth(query.held_by(heading)))
-                named.append(f"{line_lead(page.location)}{clip(best, 40)}".rstrip())
-        return named[:3]
+        return head + lines(pieces, chosen)[chosen[0] > 0 :] if chosen else [f"{path} ({size})", *head[1:]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ..excerpts import fitting_pieces, labelled_rows
+from ..excerpts import fitting_pieces, has_figures, labelled_rows
 from ..records import Piece
 from ..search.passages import piece_scores
 from ..search.results import Search
@@ -16,6 +16,8 @@ UNSURE = 0.35
 """Where no page stands out more than this, a quotation is seldom the right one."""
 CLOSE_PAGE = 0.8
 """The second page is quoted too if it has this share of the best one's score."""
+BEST_ROWS = 4
+"""A table's row is whole by itself, so the best are quoted wherever they stand on the page."""
 
 
 def quoted_pieces(search: Search, number: int, pieces: Sequence[Piece], room: int) -> list[int]:
@@ -29,8 +31,10 @@ def quoted_pieces(search: Search, number: int, pieces: Sequence[Piece], room: in
     if search.page_sureness(number) < UNSURE:
         return []
     pages = [page for page in pages if page.score >= CLOSE_PAGE * pages[0].score]
-    shares = (0.6, 0.4) if len(pages) > 1 else (0.85,)
-    wanted: list[int] = []
+    shares = (0.6, 0.4) if len(pages) > 1 else (0.9,)
+    rows = [at for page in pages for at in page.pieces if at in scores and has_figures(pieces[at])]
+    rows.sort(key=lambda at: -scores[at])
+    wanted = [at for at in rows[:BEST_ROWS] if scores[at] >= WEAK * max(scores.values())]
     for page, share in zip(pages, shares):
         wanted += _stretch(pieces, page.pieces, scores, int(room * share) - 35)
     return fitting_pieces(pieces, wanted, room)

@@ -15,11 +15,10 @@ from ..unread import name_of, named_and_unread, not_covered
 from ..verbs import lineage_notes
 from ..words import tokens, words
 from .documents import Documents
-from .sureness import SILENT, SURE, is_talk, sureness
+from .sureness import CLEAR_LEAD, SILENT, SURE, is_talk, sureness
 from .tables import Tables
+from .writing import writing_note
 
-CLEAR_LEAD = 0.55
-"""With less, the second file is about as likely as the first."""
 PAGED = (".pdf", ".pptx")
 """Their tables are quoted as text, with the captions and units around them."""
 
@@ -53,6 +52,7 @@ def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
     opening = "Best matches:" if share >= SURE and search.sureness >= CLEAR_LEAD else "Possible matches:"
     closing = lineage_notes(catalog, search, chosen["brief_tokens"])
     closing += _unread_nearby(search, main[0])
+    closing += writing_note(search.prompt, "catalog" in parts and any(entries[hit.item].name for hit in main))
     room = chosen["brief_tokens"] - tokens("\n".join([opening, *closing]))
     tables = Tables(search, picks, in_sql="catalog" in parts)
     documents = Documents(search, hits, has_mirror="mirror" in parts)

@@ -17,6 +17,8 @@ option second"""
 TALK = frozenset(words(_TALK))
 SURE, SILENT = 0.55, 0.25
 """Shares of the prompt's subject: from the first a brief says "best", and below the second nothing."""
+CLEAR_LEAD = 0.55
+"""With less, the second file is about as likely as the first."""
 LEAST_STRENGTH = 2.2
 """What one rare word in a title scores. A best hit with less matches by chance."""
 

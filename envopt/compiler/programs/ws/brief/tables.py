@@ -11,6 +11,9 @@ from ..words import clip, tokens
 from .card import ShortCard
 from .names import braced
 
+FAINT = 0.3
+"""A table with less than this share of the best score is not shown, even where there is room."""
+
 
 class Tables:
     def __init__(self, search: Search, picks: Picks, in_sql: bool) -> None:
@@ -19,6 +22,7 @@ class Tables:
         self._lines: list[str] = []
         self._room = 0
         self._source = ""
+        self._has_rows = False
         self._parents: frozenset[str] = frozenset()
 
     def lines(self, main: list[Hit], room: int, runners_up: int) -> list[str]:
@@ -43,10 +47,21 @@ class Tables:
         said = "\n".join(self._lines)
         context = readme_context(self.catalog, main[0].item, self.search.query, 60, said, opening=False)
         self._add([context] if context else [])
+        if not self._has_rows:
+            self._fill(others, room // 4)
         names = [self._name(hit.item) for hit in others if hit.item not in self.shown]
         if names := fitting(names[: runners_up + 1], self._room - 5):
             self._add([f"Less likely: {braced(names)}"])
         return self._lines
+
+    def _fill(self, others: list[Hit], spare: int) -> None:
+        """More tables, until `spare` tokens are left. A line costs far less than a call for it."""
+        entries, hits = self.catalog.entries, self.picks.hits
+        rest = [hit for hit in hits[:20] if entries[hit.item].name and hit.score >= FAINT * hits[0].score]
+        for hit in [*others, *rest]:
+            files = {entries[number].source for number in self.shown}
+            if self._room > spare + 40 and (hit in others or entries[hit.item].source not in files):
+                self._in_short(hit.item, 50)
 
     def _in_full(self, hit: Hit, room: int, is_best: bool) -> None:
         number = hit.item
@@ -59,6 +74,7 @@ class Tables:
         )
         lines = whole if is_whole else card.described(max(room, 110), source, is_best or room > 110)
         if self._add(lines):
+            self._has_rows |= is_best and (bool(is_whole) or card.has_rows)
             self._add(card.in_workbook() if is_best else [])
             self._note(number)
         else:
