@@ -11,7 +11,7 @@ TABLES = (
     'Every table is in SQLite, cleaned and typed: use `.envopt/ws sql "Q1;Q2"`, not the files. '
     "`.envopt/ws find WORDS` searches."
 )
-DOCUMENTS = f"Grep documents in `{MIRROR}/PATH.txt` (a sentence or row a line, led by page: `p7 `)."
+DOCUMENTS = f"Grep documents in `{MIRROR}/PATH.txt` (one sentence a line, led by `pN`)."
 QUOTES = "Quoted rows and text are exact: if they suffice, answer with no call."
 CODE = (
     "`.envopt/ws symbols NAME` prints a definition; `.envopt/ws test` runs the tests that your edits touch."

@@ -163,3 +163,37 @@ def test_a_brief_quotes_an_unbroken_stretch_of_the_best_page(compiled):
     assert "manual.pdf.txt (extracts of 7 pages)" in brief and "[page 7" in brief
     assert all(rule in brief for rule in rules) and "swept" not in brief
     assert f"p7 {rules[0]}" in (workspace.root / ".envopt/text/manual.pdf.txt").read_text()
+
+
+def test_the_mirror_of_a_pdf_has_a_sentence_a_line(compiled):
+    prose = [
+        "The mill was sold in March to Mr. Ash of Ely, who paid the whole price of the",
+        "building in cash. Its wheel is driven by the river, and it was mended by a well-",
+        "known firm.",
+        "Repairs",
+        "(1) The roof was laid again after the storm that came in the second week of June",
+        "(2) The door was painted",
+    ]
+    workspace = compiled(
+        {"mill.pdf": printed([(72, 90 + 14 * at, line) for at, line in enumerate(prose)])}, None
+    )
+    assert (workspace.root / ".envopt/text/mill.pdf.txt").read_text().splitlines() == [
+        "p1 The mill was sold in March to Mr. Ash of Ely, who paid the whole price of the building in cash.",
+        "p1 Its wheel is driven by the river, and it was mended by a well-known firm.",
+        *(f"p1 {line}" for line in prose[3:]),
+    ]
+
+
+def test_a_task_that_ends_in_a_file_is_told_how_to_make_it_in_one_call(lean):
+    asked = "the open orders of each buyer"
+    assert "catalog.db" in lean.text("brief", f"Save {asked} as open.csv")
+    assert "catalog.db" not in lean.text("brief", f"Count {asked} in orders.csv")
+
+
+def test_a_long_series_of_two_column_files_is_one_table(compiled):
+    towns = ["Leeds", "York", "Hull", "Bath", "Ely", "Derby", "Truro", "Wells", "Ripon", "Perth"]
+    files = {f"rain/{town}.csv": f"month,rain\nMay,{at}\nJune,1\n" for at, town in enumerate(towns)}
+    files |= {f"sun/{town}.csv": "month,sun\nMay,2\nJune,1\n" for town in towns[:5]}
+    workspace = compiled(files, "lean")
+    assert workspace.text("sql", "SELECT sum(rain) n FROM rain").split() == ["n", "55"]
+    assert workspace.text("sql", "SELECT sum(sun) n FROM leeds").split() == ["n", "3"]
