@@ -37,7 +37,7 @@ async def test_a_users_script_calls_the_model_through_the_gateway(start, server,
 
 def test_without_a_model_it_needs_no_budget(workspace, tmp_path):
     (tmp_path / "tasks.jsonl").write_text(json.dumps({"prompt": "notes.txt", "answer": "4711"}))
-    command = 'grep -o "[0-9]*" "$(cat "$ENVOPT_PROMPT_FILE")"'
+    command = 'grep -o "[0-9]*" "$(head -1 "$ENVOPT_PROMPT_FILE")"'
     result = api.evaluate(
         workspace, tmp_path / "tasks.jsonl", out=tmp_path / "run", target="command", agent_command=command
     )
