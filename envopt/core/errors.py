@@ -2,8 +2,10 @@
 
 import errno
 import sqlite3
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:  # Each reader process imports this module, and needs no pydantic.
+    from pydantic import ValidationError
 
 
 class EnvoptError(Exception):
@@ -29,7 +31,7 @@ def is_full_disk(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """Pydantic's complaints on one line, each behind the name of its field."""
     problems = []
     for problem in error.errors():

@@ -24,12 +24,15 @@ Done = TypeVar("Done")
 JOB_SECONDS = 300
 MOST_WORKERS = 4
 """More would only wait for the one process that writes the catalog."""
+BYTES_A_WORKER = 200_000
+"""Less is read in the time that another worker would take to start."""
 
 
 class Workers:
-    def __init__(self, seconds: int = JOB_SECONDS) -> None:
+    def __init__(self, seconds: int = JOB_SECONDS, size: int = sys.maxsize) -> None:
+        """`size` is the bytes that all the jobs read."""
         self._seconds = seconds
-        self._count = min(os.cpu_count() or 1, MOST_WORKERS)
+        self._count = min(os.cpu_count() or 1, MOST_WORKERS, 1 + size // BYTES_A_WORKER)
         self._threads = ThreadPoolExecutor(self._count)
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
         self._started: list[subprocess.Popen[bytes]] = []

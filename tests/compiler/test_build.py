@@ -11,6 +11,8 @@ from contextlib import closing
 import pytest
 
 from envopt.compiler.build import BUILD_COMMAND, build, refresh
+from envopt.compiler.catalog.cache import read_through
+from envopt.compiler.catalog.outline import Reading
 from envopt.compiler.guide import GUIDE
 from envopt.compiler.programs.ws.words import tokens
 from envopt.core.errors import BadInput, EnvoptError
@@ -68,6 +70,14 @@ def test_a_worker_that_dies_costs_one_job():
     with Workers() as workers:
         assert list(workers.map(os._exit, [1], ahead=1)) == [None]
         assert list(workers.map(abs, [-1, -2, -3], ahead=1)) == [1, 2, 3]
+
+
+def test_a_small_build_has_one_worker_which_loads_no_pydantic(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n")
+    with Workers(size=1000) as workers:
+        assert workers.call(read_through, (Reading(tmp_path / "a.csv", tmp_path / "spool"), None)).shapes
+        assert workers.call(eval, "'pydantic' in __import__('sys').modules") is False
+        assert len(set(workers.map(eval, ["__import__('os').getpid()"] * 8, ahead=8))) == 1
 
 
 def test_namesakes_are_told_apart_by_folder(compiled):

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from envopt.compiler.catalog.outline import Outline, Reading, outline_from_json, read_outline
-from envopt.compiler.catalog.sources import Source
 from envopt.compiler.programs.ws.freshness import source_digest
 from envopt.compiler.programs.ws.records import FORMAT
 from envopt.core.files import cache_folder, digest_json, remove_tree
@@ -21,12 +20,12 @@ MOST_BYTES = 1 << 30
 MOST_DAYS = 30
 
 
-def entry_for(path: str, source: Source) -> Path | None:
+def entry_for(path: str, size: int, digest: str, reader: str) -> Path | None:
     """The folder for this file's reading. The file's name counts, because it names its tables."""
-    if os.environ.get(OFF) or source.size not in SIZES:
+    if os.environ.get(OFF) or size not in SIZES:
         return None
-    key = digest_json([FORMAT, source.reader, PurePosixPath(path).name])[:16]
-    return cache_folder() / "readings" / f"{source.digest}-{key}"
+    key = digest_json([FORMAT, reader, PurePosixPath(path).name])[:16]
+    return cache_folder() / "readings" / f"{digest}-{key}"
 
 
 def read_through(job: tuple[Reading, Path | None]) -> Outline:

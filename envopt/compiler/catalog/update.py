@@ -72,7 +72,7 @@ def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Cov
             draft = scratch / catalog.name
             if stored:
                 shutil.copyfile(catalog, draft)
-            with closing(sqlite3.connect(draft)) as db, Workers(_seconds(sources)) as workers:
+            with closing(sqlite3.connect(draft)) as db, _workers(sources) as workers:
                 # What is deleted may have been private.
                 db.executescript(
                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON"
@@ -172,7 +172,8 @@ class _Update:
             self.spools[path] = self.scratch / str(len(self.spools))
         root, files = self.sources.root, self.sources.files
         jobs = [
-            (Reading(root / path, self.spools[path]), cache.entry_for(path, files[path])) for path in ordered
+            (Reading(root / path, self.spools[path]), cache.entry_for(path, *files[path][:3]))
+            for path in ordered
         ]
         outlines = _reported("Reading file", ordered, self.workers.map(cache.read_through, jobs, len(jobs)))
         return {path: outline or unread(_CRASHED) for path, outline in zip(ordered, outlines, strict=True)}
@@ -227,9 +228,10 @@ class _Update:
             self.db.executemany("INSERT INTO _joins VALUES (?, ?, ?)", joined)
 
 
-def _seconds(sources: Sources) -> int:
-    """For one job: two seconds for each MB of the largest file, if that is more than usual."""
-    return max([JOB_SECONDS, *(file.size // 500_000 for file in sources.files.values() if not file.problem)])
+def _workers(sources: Sources) -> Workers:
+    """A job gets two seconds for each MB of the largest file, if that is more than usual."""
+    sizes = [file.size for file in sources.files.values() if not file.problem]
+    return Workers(max(JOB_SECONDS, max(sizes, default=0) // 500_000), sum(sizes))
 
 
 def _reported(title: str, names: Sequence[str], results: Iterator[Done]) -> Iterator[Done]:

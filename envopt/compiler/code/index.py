@@ -49,9 +49,10 @@ def update_index(sources: Sources, index: Path) -> None:
     signature = digest_json([FORMAT, VERSION, files])
     if _signature(index) == signature:
         return
+    size = sum(sources.files[path].size for path in files)
     with draft_folder(index.parent) as scratch:
         draft = scratch / index.name
-        with closing(sqlite3.connect(draft)) as db, Workers() as workers:
+        with closing(sqlite3.connect(draft)) as db, Workers(size=size) as workers:
             db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}")
             db.execute("INSERT INTO about VALUES (?)", (signature,))
             jobs = [(sources.root, path) for path in sorted(files)]
