@@ -127,8 +127,10 @@ def test_a_brief_says_where_a_table_stands_in_a_workbook_that_is_to_be_edited(co
     book.save(saved)
     workspace = compiled(FILES | {"staff/rota.xlsx": saved.getvalue()}, "lean")
     edit = workspace.text("brief", "In the rota workbook, give each baker the day shift.")
-    assert "Rota!A1:B121, headed Baker name|Shift" in edit
-    assert "headed" not in workspace.text("brief", "How many bakers in the rota have the night shift?")
+    assert "staff/rota.xlsx (no charts, pictures or macros), cell by cell:\nsheet Rota:\n" in edit
+    assert "A1 Baker name | B1 Shift\n" in edit and "[…]\nA121 baker 119 | B121 night" in edit
+    assert "A1 Baker name" in workspace.text("brief", "Fill in the gaps of rota.xlsx")
+    assert "A1" not in workspace.text("brief", "How many bakers in the rota have the night shift?")
 
 
 def test_a_prompt_that_names_an_unread_file_gets_no_other_text(compiled):

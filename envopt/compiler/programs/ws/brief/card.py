@@ -12,7 +12,6 @@ from ..words import clip, tokens
 
 SOME_ROWS = "some matching rows:"
 SHEETS = ("crosstab", "notes")
-WORKBOOK = re.compile(r"\b(workbook|(spread)?sheet|cell|xlsx)s?\b", re.IGNORECASE)
 WHOLE_CELLS = 200
 """A table with more is never printed whole."""
 MOST_NAMES = 200
@@ -54,15 +53,6 @@ class ShortCard(Card):
         names = "|".join(f"{column.name} {column.unit}".rstrip() for column in item.columns)
         cells = ["|".join("" if cell is None else clip(str(cell), 300) for cell in row) for row in rows]
         return [head, names, *cells, *self._meanings(), *self._footnote()]
-
-    def in_workbook(self) -> list[str]:
-        """Where the prompt speaks of the workbook itself, what a program that edits it must know."""
-        item = self.item
-        if not WORKBOOK.search(self.query.prompt) or not item.sources[0].lower().endswith((".xlsx", ".xlsm")):
-            return []
-        headers = clip("|".join(filter(None, (column.header for column in item.columns))), 300)
-        more = "" if "!" in item.location else " (addresses: `.envopt/ws read FILE --cells`)"
-        return [f" in the file: {item.location}, headed {headers}{more}"]
 
     def _listed(self, room: int, said: set[str]) -> str:
         """The columns that matter with their values, then other names, then other values, as room allows."""

@@ -17,7 +17,7 @@ from ..words import tokens, words
 from .documents import Documents
 from .sureness import CLEAR_LEAD, SILENT, SURE, is_talk, sureness
 from .tables import Tables
-from .writing import writing_note
+from .writing import workbook_to_edit, writing_note
 
 PAGED = (".pdf", ".pptx")
 """Their tables are quoted as text, with the captions and units around them."""
@@ -47,10 +47,11 @@ def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
     share = sureness(search, main)
     if unread := named_and_unread(search):
         return "\n".join(fitting(unread, chosen["brief_tokens"])), []
+    workbook = workbook_to_edit(search, main, chosen["brief_tokens"] * 3 // 5)
     if share < SILENT:
-        return "", []
+        return "\n".join(workbook), []
     opening = "Best matches:" if share >= SURE and search.sureness >= CLEAR_LEAD else "Possible matches:"
-    closing = lineage_notes(catalog, search, chosen["brief_tokens"])
+    closing = workbook + lineage_notes(catalog, search, chosen["brief_tokens"])
     closing += _unread_nearby(search, main[0])
     closing += writing_note(search.prompt, "catalog" in parts and any(entries[hit.item].name for hit in main))
     room = chosen["brief_tokens"] - tokens("\n".join([opening, *closing]))
@@ -66,7 +67,7 @@ def _compose(search: Search, parts: list[str]) -> tuple[str, list[int]]:
         room = min(room, int(chosen["brief_tokens"] * (for_text + 0.1 * is_about_text)))
     of_documents = documents.lines(own_documents, room, 0 if of_tables else chosen["runners_up"])
     body = of_documents + of_tables if is_about_text else of_tables + of_documents
-    return "\n".join([opening, *body, *closing]) if body else "", tables.shown + documents.shown
+    return "\n".join([opening, *body, *closing]) if body or workbook else "", tables.shown + documents.shown
 
 
 def _unread_nearby(search: Search, best: Hit) -> list[str]:

@@ -75,7 +75,6 @@ class Tables:
         lines = whole if is_whole else card.described(max(room, 110), source, is_best or room > 110)
         if self._add(lines):
             self._has_rows |= is_best and (bool(is_whole) or card.has_rows)
-            self._add(card.in_workbook() if is_best else [])
             self._note(number)
         else:
             self._in_short(number, 45)
