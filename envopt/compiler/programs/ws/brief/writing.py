@@ -66,7 +66,7 @@ def workbook_to_edit(search: Search, main: list[Hit], room: int) -> list[str]:
 
 def _workbook(search: Search, main: list[Hit]) -> str | None:
     prompt = search.prompt
-    if not _WRITES.search(prompt):
+    if "?" in prompt and not _WRITES.search(prompt):
         return None
     if ".xlsx" in prompt.lower():
         books = search.catalog.all("SELECT DISTINCT path FROM _sources WHERE path LIKE '%.xlsx' ORDER BY 1")
