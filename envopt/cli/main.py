@@ -62,7 +62,9 @@ def main() -> None:
     # The cycle collector would go over every imported object, often at the start and again at the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    if sys.platform == "win32":  # Its pipes would get a code page that lacks most characters.
+        sys.stdout.reconfigure(encoding="utf-8")
+    for ending in {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}:
         if signal.getsignal(ending) == signal.SIG_DFL:  # `nohup` keeps its meaning.
             signal.signal(ending, _interrupt)
     try:

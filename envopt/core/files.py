@@ -1,13 +1,14 @@
 """Hashing, and file operations that survive a crash."""
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+"""Without O_BINARY, Windows would put a carriage return before every newline."""
 
 
 def digest(data: bytes) -> str:
@@ -28,12 +29,12 @@ def write_atomically(path: str | Path, data: bytes | str, mode: int = 0o644) -> 
     """A reader sees the old file or the new one, never a part."""
     # Without pathlib, which would take most of the time of a snapshot that calls this for every file.
     folder = os.path.dirname(path) or "."
-    partial, flags = f"{folder}/.{os.urandom(16).hex()}.partial", os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    partial = f"{folder}/.{os.urandom(16).hex()}.partial"
     try:
-        descriptor = os.open(partial, flags, mode)
+        descriptor = os.open(partial, _NEW_FILE, mode)
     except FileNotFoundError:
         os.makedirs(folder, exist_ok=True)
-        descriptor = os.open(partial, flags, mode)
+        descriptor = os.open(partial, _NEW_FILE, mode)
     try:
         try:
             left = memoryview(data.encode() if isinstance(data, str) else data)
@@ -67,28 +68,6 @@ def remove_path(path: Path) -> None:
         remove_tree(path)
     elif os.path.lexists(path):
         path.unlink()
-
-
-def is_locked(path: Path) -> bool:
-    """Whether a process holds the lock on a file or folder."""
-    try:
-        with opened(path) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[int]:
-    """A descriptor to lock. Unlike `open`, this takes a folder too."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def cache_folder() -> Path:

@@ -5,7 +5,6 @@ folder that can be locked has no owner.
 """
 
 import atexit
-import fcntl
 import functools
 import os
 import subprocess
@@ -18,7 +17,8 @@ from itertools import filterfalse
 from pathlib import Path
 
 from envopt.core.errors import Outage
-from envopt.core.files import is_locked, opened, remove_tree
+from envopt.core.files import remove_tree
+from envopt.core.locks import is_locked, locked
 
 _DRAFT = ".building-"
 _claiming = threading.Lock()
@@ -51,10 +51,9 @@ def draft_folder(parent: Path) -> Iterator[Path]:
     """For a file that is renamed into `parent` once it is whole. See `clear_drafts`."""
     parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        with opened(parent) as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with locked(parent):
             folder = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=parent))
-            fcntl.flock(stack.enter_context(opened(folder)), fcntl.LOCK_EX)
+            stack.enter_context(locked(folder))
         stack.callback(discard, folder)
         yield folder
 
@@ -63,8 +62,7 @@ def clear_drafts(parent: Path) -> None:
     """Remove what killed builds have left, here and among the scratch folders."""
     if drafts := [path for path in parent.glob(f"{_DRAFT}*") if not path.is_symlink()]:
         own_folder()
-        with opened(parent) as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with locked(parent):
             for folder in filterfalse(is_locked, drafts):
                 discard(folder)
 
@@ -89,18 +87,20 @@ def is_alive(owner: str) -> bool:
 
 @functools.cache
 def _claim(pid: int) -> Path:
-    root = Path(tempfile.gettempdir()).resolve() / f"envopt-{os.getuid()}"
+    user = os.getuid() if hasattr(os, "getuid") else None  # On Windows, each has a temporary folder.
+    root = Path(tempfile.gettempdir()).resolve() / f"envopt-{'scratch' if user is None else user}"
     root.mkdir(mode=0o700, exist_ok=True)
-    if root.is_symlink() or root.stat().st_uid != os.getuid():
+    if root.is_symlink() or user not in (None, root.stat().st_uid):
         raise Outage(f"{root} belongs to someone else. Remove it, or set TMPDIR to another folder.")
     folder = root / uuid.uuid4().hex[:12]
-    with opened(root) as turn:
+    held = ExitStack()
+    with locked(root):
         # One at a time, or a folder could be taken for abandoned between being made and being locked.
-        fcntl.flock(turn, fcntl.LOCK_EX)
         abandoned = [other for other in root.iterdir() if not is_locked(other)]
         folder.mkdir()
-        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
+        held.enter_context(locked(folder))
     for other in abandoned:
         discard(other)
-    atexit.register(lambda: discard(folder) if os.getpid() == pid else None)  # Not in a forked child.
+    held.callback(discard, folder)
+    atexit.register(lambda: held.close() if os.getpid() == pid else None)  # Not in a forked child.
     return folder

@@ -8,7 +8,8 @@ from typing import Literal, Self
 
 from pydantic import ValidationError, model_validator
 
-from envopt.core.files import is_locked, write_atomically
+from envopt.core.files import write_atomically
+from envopt.core.locks import is_locked
 from envopt.core.values import Value
 
 FOLDER = "controls"

@@ -1,6 +1,5 @@
 """A run: the folder with everything that a pipeline did."""
 
-import fcntl
 import json
 import os
 import shlex
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.files import remove_tree
+from envopt.core.locks import locked
 from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
@@ -189,10 +189,10 @@ class Run:
             self.put("run", "result", result | moved)
 
     def _lock(self) -> None:
-        lock = self._resources.enter_context((self.path / "lock").open("w"))
+        (self.path / "lock").touch()
         for _ in range(10):
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._resources.enter_context(locked(self.path / "lock", wait=False))
             except BlockingIOError:
                 time.sleep(0.05)  # A reader holds it for an instant, to see whether the run is alive.
             else:

@@ -1,16 +1,16 @@
 """Installs a layer in a workspace for daily use, and takes it out again."""
 
 import compileall
-import fcntl
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
 from envopt.core.errors import BadInput
 from envopt.core.files import digest, remove_tree
+from envopt.core.locks import locked
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
@@ -224,12 +224,9 @@ def _locked(root: Path) -> Iterator[Path]:
             raise BadInput(f"{folder} must be a plain folder, or not exist")
     if not os.access(root, os.W_OK):
         raise BadInput(f"cannot write to the workspace {root}; --to makes a copy with the layer")
-    descriptor = os.open(root, os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked(root, wait=False))
         except BlockingIOError:
             raise BadInput(f"another envopt process is changing {root}") from None
         yield root
-    finally:
-        os.close(descriptor)

@@ -5,7 +5,7 @@ import os
 import shlex
 import stat
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationError
@@ -146,20 +146,20 @@ def revise_layer(
     """
     removed = [inner_path(path) for path in deleted]
     files = _read_files(blobs, written.resolve())
-    folders = {str(folder) for path in files for folder in Path(path).parents}
+    folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
     gone = {*removed, *files}
     earlier = read_manifest(blobs, layer) if layer else {}
     kept = {
         path: entry
         for path, entry in earlier.items()
-        if path not in folders and path not in gone and gone.isdisjoint(map(str, Path(path).parents))
+        if path not in folders and path not in gone and gone.isdisjoint(map(str, PurePosixPath(path).parents))
     }
     entries = kept | files
     config = stored_config(blobs, entries)
     deletions = {path for path in removed if not is_under(path, LAYER_FOLDER)}
     if snapshot and deletions:
         paths = read_manifest(blobs, snapshot)
-        deletions &= {*paths, *(str(folder) for path in paths for folder in Path(path).parents)}
+        deletions &= {*paths, *(str(folder) for path in paths for folder in PurePosixPath(path).parents)}
     return _store(blobs, entries, config, sorted({*config.deletions, *deletions} - entries.keys()))
 
 
@@ -184,7 +184,7 @@ def _read_files(blobs: Blobs, root: Path) -> Manifest:
             for name in folders
             if name not in (".git", "__pycache__") and (prefix / name).as_posix() not in (APPLIED, LOCAL)
         ]
-        for path in (str(prefix / name) for name in names + links):
+        for path in ((prefix / name).as_posix() for name in names + links):
             if entry := _read_file(blobs, root, path):
                 entries[path] = entry
     return entries

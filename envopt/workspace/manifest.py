@@ -1,6 +1,5 @@
 """A manifest lists a tree of files. It is itself a blob, whose hash names a snapshot or a layer."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from envopt.core.errors import BadInput
 from envopt.core.files import remove_tree
+from envopt.core.locks import locked
 from envopt.store.blobs import Blobs
 
 FORMAT = 1
@@ -55,8 +55,8 @@ def materialize(blobs: Blobs, manifest: str) -> Path:
     if tree.is_dir():
         return tree
     trees.mkdir(parents=True, exist_ok=True)
-    with (trees / ".lock").open("w") as lock:  # One for all trees: the first to link a blob sets its mode.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    (trees / ".lock").touch()
+    with locked(trees / ".lock"):  # One for all trees: the first to link a blob sets its mode.
         if not tree.is_dir():
             partial = trees / f".{manifest}.partial"
             remove_tree(partial)

@@ -62,7 +62,7 @@ def is_harness_file(path: str | PurePath) -> bool:
 def inner_path(path: str) -> str:
     """The plain spelling of a path below some folder. ValueError if it names anything else."""
     parts = PurePath(path).parts
-    if not parts or path.startswith("/") or ".." in parts or "\0" in path:
+    if not parts or PurePath(path).anchor or ".." in parts or "\0" in path:
         raise ValueError(f"{path!r} is not a relative path inside the workspace")
     return "/".join(parts)
 

@@ -53,7 +53,7 @@ class Changes(Value):
 def scan(root: Path, selection: Selection, skipped: Path | None = None) -> Sources:
     """Ignored files, secrets, links, hidden files and what is under `skipped` stay out."""
     paths, folders = [], {""}
-    inside = f"{skipped.relative_to(root)}/" if skipped and skipped.is_relative_to(root) else None
+    inside = f"{skipped.relative_to(root).as_posix()}/" if skipped and skipped.is_relative_to(root) else None
     for path, entry in walk(root, selection):
         *above, name = path.split("/")
         if not all(map(is_source_name, above)) or (inside and f"{path}/".startswith(inside)):

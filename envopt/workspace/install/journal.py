@@ -72,7 +72,7 @@ def write_journal(root: Path, journal: Journal) -> None:
     write_atomically(root / JOURNAL, json.dumps(journal.model_dump(), indent=1), 0o600)
     saved = [change.before.blob for change in journal.changes if change.before and change.before.blob]
     for path in (*map(originals(root).path, saved), root / JOURNAL):
-        with path.open("rb") as file:
+        with path.open("r+b") as file:  # Windows syncs only a file that is open for writing.
             os.fsync(file.fileno())
 
 
@@ -87,15 +87,17 @@ def record_replacement(root: Path, paths: Sequence[str], old_folder: str) -> Non
     for path in paths:
         recorded = [name for name in changes if is_under(name, path)]
         for name in recorded:
-            moved = f"{old_folder}/{Path(name).relative_to(Path(path).parent)}"
+            moved = f"{old_folder}/{Path(name).relative_to(Path(path).parent).as_posix()}"
             changes[moved] = changes[name].model_copy(update={"path": moved, "before": None})
         written = [
-            str(file.relative_to(root)) for file in (root / path, *(root / path).rglob("*")) if file.is_file()
+            file.relative_to(root).as_posix()
+            for file in (root / path, *(root / path).rglob("*"))
+            if file.is_file()
         ]
         for name in (*recorded, *written):
             change = changes.get(name) or Change(path=name, kind="file", before=None, after=None)
             changes[name] = change.model_copy(update={"after": current_entry(root, name)})
-    folders = {str(folder) for name in changes for folder in Path(name).parents}
+    folders = {folder.as_posix() for name in changes for folder in Path(name).parents}
     made = {*journal.made_folders, *(folder for folder in folders if is_under(folder, LAYER_FOLDER))}
     write_journal(
         root,
@@ -131,9 +133,12 @@ def put_entry(root: Path, path: str, blobs: Blobs, entry: Entry, mtime_ns: int |
     partial.unlink(missing_ok=True)
     copy_entry(blobs, entry, partial)
     if mtime_ns is not None:
-        os.utime(partial, ns=(mtime_ns, mtime_ns), follow_symlinks=False)
-    with suppress(OSError):  # There may be no file to take the owner from, or no right to.
-        os.lchown(partial, target.lstat().st_uid, target.lstat().st_gid)
+        os.utime(
+            partial, ns=(mtime_ns, mtime_ns), follow_symlinks=os.utime not in os.supports_follow_symlinks
+        )
+    if hasattr(os, "lchown"):
+        with suppress(OSError):  # There may be no file to take the owner from, or no right to.
+            os.lchown(partial, target.lstat().st_uid, target.lstat().st_gid)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         partial.replace(target)

@@ -60,7 +60,10 @@ class Plan:
 
     def carry_out(self) -> Journal:
         folders = {
-            str(folder) for path, entry in self._wanted.items() if entry for folder in Path(path).parents
+            folder.as_posix()
+            for path, entry in self._wanted.items()
+            if entry
+            for folder in Path(path).parents
         }
         made = sorted(name for name in folders if current_entry(self.root, name) != Entry() and name != ".")
         (self.root / APPLIED).mkdir(mode=0o700, parents=True)
@@ -95,7 +98,7 @@ class Plan:
 
     def _lay(self, path: str, entry: Entry) -> None:
         """As in an overlay, a file displaces a folder of its name, and a folder a file or a link."""
-        for folder in map(str, Path(path).parents[:-1]):
+        for folder in map(Path.as_posix, Path(path).parents[:-1]):
             if (self.root / folder).is_symlink() or not (self.root / folder).is_dir():
                 self._delete(folder)
         if self._delete(path):

@@ -120,7 +120,7 @@ class Undo:
             folder = Path(parent).relative_to(self.root)
             if folder.is_relative_to(APPLIED) or folder.is_relative_to(LOCAL):
                 continue
-            for path in {str(folder / name) for name in names} - recorded:
+            for path in {(folder / name).as_posix() for name in names} - recorded:
                 if derived.covers(path):
                     (self.root / path).unlink()
             with suppress(OSError):

@@ -29,7 +29,7 @@ def resolve(catalog: Catalog, name: str) -> list[int]:
     paths = [path for (path,) in catalog.all("SELECT path FROM _files")]
     from_here = os.path.relpath(
         os.path.join(os.path.realpath(os.path.dirname(name)), os.path.basename(name)), catalog.root
-    )
+    ).replace(os.sep, "/")
     ending = [path for path in paths if f"/{path}".lower().endswith(f"/{name}".lower())]
     for path in (name, from_here, *(ending if len(ending) == 1 else ())):
         if path in paths:

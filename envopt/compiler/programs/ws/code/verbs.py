@@ -107,7 +107,7 @@ def symbols(call: Call) -> Reply:
     found: list[Symbol] = []
     known, is_named = index.paths(), True
     for name in call.arguments or ["."]:
-        spelled = os.path.normpath(name)
+        spelled = os.path.normpath(name).replace(os.sep, "/")
         paths = [path for path in known if spelled == "." or f"/{spelled}/" in f"/{path}/"]
         owner, _, own = name.replace("::", ".").rpartition(".")
         named = list(index.symbols("name = ? AND name != '' AND ? IN ('', owner)", own, owner).values())
@@ -143,7 +143,9 @@ def test(call: Call) -> Reply:
 
     root = call.catalog.root
     index = Index(root)
-    named = [os.path.relpath(name, root) for name in call.arguments if name != "--verbose"]
+    named = [
+        os.path.relpath(name, root).replace(os.sep, "/") for name in call.arguments if name != "--verbose"
+    ]
     if missing := [name for name in named if not os.path.exists(f"{root}/{name}")]:
         raise Refusal(f"there is no {missing[0]}: ws test [FILE...] [--all] [--verbose]")
     inside = [path for path in index.paths() for name in named if name == "." or path.startswith(f"{name}/")]
