@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     help="Write a copy of the workspace under the layer instead.",
 )
 @click.option(
-    "--hook/--no-hook", default=None, help="Deliver the brief with each prompt, where the harness has hooks."
+    "--hook/--no-hook", default=None, help="Deliver the brief with each task, where the harness has hooks."
 )
 @click.option(
     "--mcp/--no-mcp", default=None, help="Serve the workspace's services through the layer's tool wrappers."
@@ -39,8 +39,10 @@ if TYPE_CHECKING:
     "harnesses",
     multiple=True,
     metavar="NAME",
-    help="Set up only claude-code, codex, gemini or opencode. Repeatable.",
+    help="Set up only claude-code, codex, gemini, opencode, cursor or copilot. Repeatable.",
 )
+@click.option("--ws-mcp/--no-ws-mcp", default=None, help="Serve `ws` over MCP, for clients with no shell.")
+@click.option("--home/--no-home", default=None, help="Add to your own settings what subfolders need.")
 @json_option
 def command(layer: Path | None, workspace: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
     """Install a layer in WORKSPACE for daily use. LAYER may be a run. Earlier choices and edits stay."""
@@ -59,6 +61,8 @@ def describe_applied(result: "Applied", is_copy: bool = False) -> list[str]:
     for label, paths in (
         ("Guide in", result.guides),
         ("Brief hook in", result.hooks),
+        ("Reading verbs of ws allowed in", result.permissions),
+        ("For subfolders and worktrees, this workspace's entries in", result.home),
         ("MCP server in", result.mcp),
         ("Replaced", result.replaced),
         ("Deleted", result.deleted),
@@ -66,13 +70,13 @@ def describe_applied(result: "Applied", is_copy: bool = False) -> list[str]:
         if paths:
             lines.append(f"{label}: {shorten(', '.join(paths), 300)}")
     lines += [f"Calls of the tool {name} now run: {command}" for name, command in result.wrappers]
-    if result.mcp:
+    if result.wrappers:
         lines.append("An agent here starts the services outside any sandbox, and its writes are real.")
     lines += result.notes
     if result.shared:
-        lines.append("Commit these changes with .envopt/; each checkout then runs `envopt refresh .` once.")
+        lines.append("Commit these changes with .envopt/; each checkout then runs `envopt init` once.")
     if not is_copy:
-        lines.append(f"After files change: envopt refresh {folder}")
+        lines += [f"To do: {step}" for step in result.steps]
         lines.append(f"To restore every original: envopt apply --undo {folder}")
     return lines
 
@@ -81,4 +85,5 @@ def _undone(result: "Applied") -> list[str]:
     if not (result.restored or result.deleted or result.notes):
         return [f"No layer is applied to {result.workspace}."]
     counts = f"{counted(len(result.deleted), 'file')} removed, {len(result.restored)} restored"
-    return [f"Took the layer out of {result.workspace}: {counts}.", *result.notes]
+    home = [f"Took its entries out of {', '.join(result.home)}."] * bool(result.home)
+    return [f"Took the layer out of {result.workspace}: {counts}.", *home, *result.notes]

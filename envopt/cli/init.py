@@ -20,11 +20,15 @@ from envopt.rollout.flags import RolloutFlags
     "harnesses",
     multiple=True,
     metavar="NAME",
-    help="claude-code, codex, gemini or opencode. Repeatable.  [default: those installed]",
+    help="claude-code, codex, gemini, opencode, cursor or copilot. Repeatable.  [default: those installed]",
 )
 @click.option("--recipe", metavar="RECIPE", help="As in `envopt build`. By default it suits the files.")
 @options_of(RolloutFlags, "include", "exclude")
 @click.option("--shared/--no-shared", default=None, help="Let Git see the layer, less its derived files.")
+@click.option("--mcp/--no-mcp", default=None, help="Serve `ws` over MCP, for clients with no shell.")
+@click.option(
+    "--home/--no-home", default=None, help="Add to your own settings what subfolders need.  [default: home]"
+)
 @json_option
 def command(workspace: Path, as_json: bool, **options: Any) -> None:
     """Build a layer, apply it and wire up your agents. Needs no tasks and no key."""

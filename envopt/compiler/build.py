@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from envopt.compiler.catalog.sources import Changes, Sources, scan
-from envopt.compiler.catalog.update import Coverage, pending_changes, update_catalog
+from envopt.compiler.catalog.update import Coverage, pending_changes, untouched, update_catalog
 from envopt.compiler.code.layer import update_code
 from envopt.compiler.guide import WITHOUT_BRIEF, guide_for
 from envopt.compiler.mirror import mirror_is_stale, update_mirror
@@ -23,7 +23,7 @@ from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import remove_tree, write_atomically
 from envopt.core.values import Json, Value
 from envopt.workspace.git import at_ref
-from envopt.workspace.layer import APPLIED, CONFIG, LayerConfig, read_config, write_config
+from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, LayerConfig, read_config, write_config
 from envopt.workspace.paths import DECLARATION, require_folder
 from envopt.workspace.selection import Selection, outside_of, require_scopes
 
@@ -169,6 +169,21 @@ def recompile(root: Path) -> Coverage:
     """Bring the compiler's own files up to date, in a workspace under its layer."""
     settings = read_settings(root)
     return _update(root, scan(root, _selection(settings)), settings)
+
+
+def keep_up(root: Path, changed: Iterable[str]) -> None:
+    """As `recompile`, for just what was touched since the last update or is in `changed`. Nothing else runs."""
+    if BUILD_COMMAND not in read_config(root).build or tool_format(root) != FORMAT:
+        raise EnvoptError("this layer's catalog is not one that `ws` can update: run `envopt refresh`")
+    started, settings = _now(root), read_settings(root)
+    _update(root, scan(root, _selection(settings), known=untouched(root, root / CATALOG, changed)), settings)
+    os.utime(root / CATALOG, ns=(started, started))  # What was edited meanwhile is still newer.
+
+
+def _now(root: Path) -> int:
+    """By the clock of the workspace's file system."""
+    os.utime(root / LOCAL)
+    return (root / LOCAL).stat().st_mtime_ns
 
 
 def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:

@@ -13,7 +13,8 @@ from envopt.workspace.manifest import materialize
 
 BUILD_SECONDS = 1800
 BRIEF_SECONDS = 60
-BRIEF_CHARACTERS = 60_000
+BRIEF_BYTES = 9000
+"""As in daily use, where harnesses cut what a hook adds at 10,000."""
 
 
 class LayerFault(Exception):
@@ -61,7 +62,10 @@ class Layer:
         result = await sandbox.exec(self.config.brief, timeout=BRIEF_SECONDS, stdin=stdin)
         if result.exit_code:
             raise LayerFault(f"the layer's brief command {describe_failure(result)}")
-        return result.stdout.strip()[:BRIEF_CHARACTERS]
+        data = result.stdout.strip().encode(errors="replace")
+        if len(data) > BRIEF_BYTES:
+            data = data[:BRIEF_BYTES].rpartition(b"\n")[0] or data[:BRIEF_BYTES]
+        return data.decode(errors="ignore")
 
 
 def describe_failure(result: Result) -> str:

@@ -20,12 +20,15 @@ def apply(
     mcp: bool | None = None,
     shared: bool | None = None,
     harnesses: Sequence[str] = (),
+    ws_mcp: bool | None = None,
+    home: bool | None = None,
 ) -> Applied:
     """Install a layer, or a run's final layer, in place of any applied before. It runs none of its commands.
 
     `undo` needs no layer. `to` leaves the workspace alone and makes a copy of it under the layer.
     `hook` delivers the brief with each new task. `shared` lets Git see the layer, less its derived files.
     `mcp` serves the workspace's services through the layer's wrappers. `harnesses` names those to set up.
+    `ws_mcp` serves `ws` over MCP. `home` adds the hook to the user's own settings, for subfolders.
     A choice that is left out stays as it was last made, and so do the user's settings and edited guide.
     """
     if undo:
@@ -35,7 +38,7 @@ def apply(
     if layer is None:
         raise BadInput("name the layer or the run to apply")
     choices = {"hook": hook, "mcp": mcp, "shared": shared, "harnesses": tuple(harnesses) or None}
-    return install(layer, workspace, choices | {"by_init": False}, to)
+    return install(layer, workspace, choices | {"ws_mcp": ws_mcp, "home": home, "by_init": False}, to)
 
 
 def install(layer: str | Path, workspace: str | Path, choices: Json, to: str | Path | None = None) -> Applied:

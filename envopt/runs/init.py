@@ -13,7 +13,8 @@ from envopt.core.scratch import temporary_folder
 from envopt.runs.apply import install
 from envopt.workspace.apply import Applied
 from envopt.workspace.install.edits import UNUSED_GUIDE
-from envopt.workspace.install.harnesses import HOOK_SCRIPT, found_harnesses, require_harnesses
+from envopt.workspace.install.harnesses import found_harnesses, require_harnesses
+from envopt.workspace.install.hooks import HOOK_SCRIPT
 from envopt.workspace.install.journal import read_journal
 from envopt.workspace.install.record import Wiring, read_record, write_record
 from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, read_config
@@ -35,10 +36,13 @@ def init(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     shared: bool | None = None,
+    mcp: bool | None = None,
+    home: bool | None = None,
 ) -> Initialized:
     """Set a workspace up for daily use, with the agents in `harnesses`, or else those that are installed.
 
-    A layer that `apply` or a teammate put there is kept, unless a `recipe` is named.
+    A layer that `apply` or a teammate put there is kept, unless a `recipe` is named. `mcp` serves `ws`
+    over MCP. Unless `home` is False, the user's own settings get what subfolders and worktrees need.
     `apply(None, workspace, undo=True)` takes all of it out.
     """
     root = require_folder(workspace)
@@ -55,6 +59,8 @@ def init(
         "harnesses": names or Wiring().harnesses,
         "hook": True,
         "shared": shared,
+        "ws_mcp": mcp,
+        "home": bool(names) if home is None and not record else home,
         "by_init": not is_kept,
     }
     with temporary_folder() as layer:

@@ -15,12 +15,27 @@ from envopt.core.scratch import temporary_folder
 from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
 from envopt.store.run import Run
-from envopt.workspace.install.delivery import add_guide, add_hooks, add_ignore_rules, add_mcp_server
+from envopt.workspace.install.delivery import (
+    add_guide,
+    add_hooks,
+    add_ignore_rules,
+    add_mcp_servers,
+    add_permissions,
+)
 from envopt.workspace.install.edits import Edits
-from envopt.workspace.install.harnesses import require_harnesses
+from envopt.workspace.install.harnesses import HARNESSES, require_harnesses
+from envopt.workspace.install.home import Home
 from envopt.workspace.install.markers import block_text
 from envopt.workspace.install.plan import Plan
-from envopt.workspace.install.record import Record, Wiring, read_record, write_record
+from envopt.workspace.install.record import (
+    COPY_OF,
+    RECORD,
+    Record,
+    Wiring,
+    read_record,
+    worktree_copies,
+    write_record,
+)
 from envopt.workspace.install.rollback import all_or_nothing
 from envopt.workspace.install.undo import Undo
 from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, find_layer, read_config, store_layer, stored_config
@@ -45,8 +60,15 @@ class Applied(Value):
     """The instruction files that carry the guide."""
     hooks: tuple[str, ...] = ()
     """The settings files that deliver the brief."""
+    permissions: tuple[str, ...] = ()
+    """The settings files that allow the verbs of `ws` that read."""
+    home: tuple[str, ...] = ()
+    """The files in the user's home that carry this workspace's entries, or lost them in an undo."""
+    harnesses: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    """What only the user can do."""
     mcp: tuple[str, ...] = ()
-    """The settings files that start the services under the layer's wrappers."""
+    """The settings files that start `ws`, or the services under the layer's wrappers."""
     wrappers: tuple[tuple[str, str], ...] = ()
     """Each tool's name or pattern, and the command that then runs for it."""
     shared: bool = False
@@ -86,21 +108,39 @@ def apply(
         raise BadInput(
             f"{layer} is a workspace, not a layer; `envopt refresh` builds a shared layer in place"
         )
-    origin = _origin(folder)
+    origin, before = _origin(folder), None if to else read_record(root)
     with temporary_folder() as scratch:
         blobs = Blobs(scratch)
         stored = store_layer(blobs, folder)
         place = _locked(root) if to is None else _copy(root, Path(to), blobs, origin)
         with place as target, all_or_nothing(target) as earlier:
-            applied = _install(earlier, blobs, stored, choices, _kept_out(root, origin))
+            applied = _install(earlier, blobs, stored, choices, _kept_out(root, origin), to is not None)
             applied = applied.model_copy(update={"measured_with_brief": origin.with_brief})
             if to is None:
                 finish(root, applied)
                 _precompile(root, applied.added)
+                home = _set_up_outside(root, before, applied.harnesses if applied.hooks else ())
+                applied = applied.model_copy(
+                    update={"home": tuple(home.changed), "notes": (*applied.notes, *home.notes)}
+                )
     notes = applied.notes
     if origin.with_brief and not applied.hooks:
         notes += ("The run measured this layer with its brief. Without --hook, expect a smaller saving.",)
     return applied.model_copy(update={"workspace": str(Path(to or root).resolve()), "notes": notes})
+
+
+def _set_up_outside(root: Path, before: Record | None, harnesses: Sequence[str]) -> Home:
+    """Bring the user's own settings into line. Worktrees lose their copies, and get new ones from the hook."""
+    for tree in worktree_copies(root):
+        remove_tree(tree / LAYER_FOLDER)
+    home, now = Home(root), read_record(root)
+    if before and before.wiring.home and before.root != str(root) and not Path(before.root, RECORD).exists():
+        Home(Path(before.root)).set_up(())  # The workspace has moved.
+    if now and now.wiring.home:
+        home.set_up(harnesses)
+    elif before and before.wiring.home:
+        home.set_up(())
+    return home
 
 
 def _precompile(root: Path, paths: Sequence[str]) -> None:
@@ -132,7 +172,9 @@ def _kept_out(root: Path, origin: _Origin) -> list[str]:
     return ["/" + literal(path) for path in inside if not path.startswith(".")]
 
 
-def _install(earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: list[str]) -> Applied:
+def _install(
+    earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: list[str], is_copy: bool
+) -> Applied:
     root, files = earlier.root, read_manifest(blobs, layer)
     config = stored_config(blobs, files)
     record = read_record(root)
@@ -148,10 +190,11 @@ def _install(earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: l
         for path in earlier.edited
         if path != edits.guide_path and (path in files or is_under(path, LAYER_FOLDER))
     ]
-    hooks = add_hooks(plan, options.harnesses, options.shared) if options.hook and config.brief else {}
+    hooks = add_hooks(plan, options) if options.hook and config.brief else {}
     if options.hook and not config.brief:
         plan.notes.append("This layer has no brief, so there is no hook to install.")
-    servers = add_mcp_server(plan, options.harnesses, options.shared) if options.mcp else []
+    permissions = add_permissions(plan, options) if not is_copy else []
+    servers = add_mcp_servers(plan, options)
     if config.tools and not options.mcp:
         plan.notes.append("This layer wraps tools. Its wrappers and tool commands work only with --mcp.")
     guides = add_guide(plan, options.harnesses, list(hooks))
@@ -159,7 +202,9 @@ def _install(earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: l
     edits.keep_blocks(plan, guides)
     add_ignore_rules(plan, options.shared)
     changes = [change for change in plan.carry_out().changes if change.kind != "edit"]
-    write_record(root, Record(wiring=options, settings=config.settings, guide=own_guide, blocks=blocks))
+    write_record(
+        root, Record(wiring=options, root=str(root), settings=config.settings, guide=own_guide, blocks=blocks)
+    )
     return Applied(
         workspace=str(root),
         layer=layer,
@@ -168,8 +213,16 @@ def _install(earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: l
         deleted=tuple(change.path for change in changes if not change.after),
         guides=tuple(guides),
         hooks=tuple(hooks.values()),
+        permissions=tuple(permissions),
         mcp=tuple(servers),
-        wrappers=tuple(config.tools.items()) if servers else (),
+        steps=tuple(
+            step
+            for name in options.harnesses
+            if (step := HARNESSES[name].step) and (name in hooks or not HARNESSES[name].hook)
+        )
+        + ("Approve envopt's MCP server when your agent asks.",) * bool(servers),
+        harnesses=options.harnesses,
+        wrappers=tuple(config.tools.items()) if servers and options.mcp else (),
         shared=options.shared,
         notes=(*earlier.notes, *plan.notes),
     )
@@ -178,19 +231,31 @@ def _install(earlier: Undo, blobs: Blobs, layer: str, choices: Json, kept_out: l
 def take_out(workspace: str | Path) -> Applied:
     """Undo `apply`. What the user edited since stays."""
     with _locked(require_folder(workspace)) as root:
+        if (root / COPY_OF).is_file():
+            raise BadInput(f"{root} is a worktree with a copy of a layer: undo in the main checkout")
+        try:
+            before = read_record(root)
+        except BadInput:
+            before = None
+        (root / RECORD).unlink(missing_ok=True)
+        home = _set_up_outside(root, before, ())
         remove_tree(root / LOCAL)
         undo = Undo(root)
         if not undo.replay_journal():
             undo.strip_edits()
+            if not before and (undo.restored or undo.removed):  # The record went with the layer's folder.
+                home.set_up(())
             if (root / CONFIG).exists():
                 undo.notes.append(f"{LAYER_FOLDER}/ was not applied in this folder, so it stays.")
     return Applied(
         workspace=str(root),
         restored=tuple(undo.restored),
         deleted=tuple(undo.removed),
+        home=tuple(home.changed),
         notes=(
             *(f"{path} was edited after the layer was applied, so it stays." for path in undo.edited),
             *undo.notes,
+            *home.notes,
         ),
     )
 

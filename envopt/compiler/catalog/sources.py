@@ -50,8 +50,13 @@ class Changes(Value):
         return bool(self.new or self.edited or self.deleted or self.reread or self.rebuild)
 
 
-def scan(root: Path, selection: Selection, skipped: Path | None = None) -> Sources:
-    """Ignored files, secrets, links, hidden files and what is under `skipped` stay out."""
+def scan(
+    root: Path, selection: Selection, skipped: Path | None = None, known: dict[str, Source] | None = None
+) -> Sources:
+    """Ignored files, secrets, links, hidden files and what is under `skipped` stay out.
+
+    The `known` files are not opened.
+    """
     paths, folders = [], {""}
     inside = f"{skipped.relative_to(root).as_posix()}/" if skipped and skipped.is_relative_to(root) else None
     for path, entry in walk(root, selection):
@@ -68,9 +73,11 @@ def scan(root: Path, selection: Selection, skipped: Path | None = None) -> Sourc
             paths.append(path)
     paths.sort()
     folders |= _idle_folders(root, selection, folders, inside)
+    found: dict[str, Source | None] = dict(known or {})
+    unknown = [path for path in paths if path not in found]
     with ThreadPoolExecutor(4) as pool:
-        found = zip(paths, pool.map(_source, (root / path for path in paths)), strict=True)
-        files = {path: source for path, source in found if source}
+        found.update(zip(unknown, pool.map(_source, (root / path for path in unknown)), strict=True))
+    files = {path: source for path in paths if (source := found[path])}
     own = inside.split("/")[0] if inside else None
     return Sources(
         root, files, {folder: _marks(root / folder, None if folder else own) for folder in sorted(folders)}

@@ -6,7 +6,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import mode
 
@@ -27,6 +27,7 @@ from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
 from envopt.compiler.programs.ws.records import FORMAT, Item, item_from_json
 from envopt.compiler.programs.ws.words import ENGLISH
+from envopt.compiler.readers.registry import reader_version
 from envopt.compiler.stemmers import STEMMERS_VERSION, write_stemmers
 from envopt.core.collection import without_collection
 from envopt.core.errors import EnvoptError
@@ -60,6 +61,23 @@ class Coverage(Value):
 def pending_changes(sources: Sources, catalog: Path) -> Changes:
     stored = _stored(catalog)
     return compare(stored.files, sources.files) if stored else Changes(rebuild=True)
+
+
+def untouched(root: Path, catalog: Path, changed: Iterable[str]) -> dict[str, Source]:
+    """The catalog's files that need no second look: they are older than it is, and not in `changed`."""
+    if not (stored := _stored(catalog)):
+        return {}
+    built, found = catalog.stat().st_mtime, {}
+    for path in stored.files.keys() - set(changed):
+        with suppress(OSError):
+            status, source = os.lstat(f"{root}/{path}"), stored.files[path]
+            if (
+                source.digest
+                and status.st_size == source.size
+                and max(status.st_mtime, status.st_ctime) < built
+            ):
+                found[path] = Source(source.size, source.digest, reader_version(path))
+    return found
 
 
 def update_catalog(sources: Sources, catalog: Path, afresh: bool = False) -> Coverage:

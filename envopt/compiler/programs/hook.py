@@ -6,6 +6,7 @@ no prompt: only checksums of words, in `.envopt/local/conversations/`, and a lin
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -15,18 +16,27 @@ import zlib
 from typing import Any
 
 SECONDS = 20
+BRIEF_BYTES = 9000
+"""Harnesses cut what a hook adds at 10,000. Rollouts cut a brief here too."""
 NEW_WORDS = 3
 """A later prompt is a new task only with this many words that the conversation has not had."""
+INSTRUCTIONS = {"claude-code": "CLAUDE.md", "codex": "AGENTS.md", "gemini": "GEMINI.md"}
 
 
 class Conversation:
     """What one conversation has been asked and told so far."""
 
-    def __init__(self, root: str, name: str) -> None:
-        self.name = name
-        self.path = f"{root}/.envopt/local/conversations/{re.sub('[^A-Za-z0-9-]', '_', name)[:100]}"
-        self.is_new = not (name and os.path.isfile(self.path))
-        self.marks = set() if self.is_new else set(_read(self.path).split())
+    def __init__(self, root: str, event: dict[str, Any], source: str) -> None:
+        """A prompt may reach the workspace's hook and the home's at once. The first to write its mark has it."""
+        self.name = str(event.get("session_id") or "")
+        self.path = f"{root}/.envopt/local/conversations/{re.sub('[^A-Za-z0-9-]', '_', self.name)[:100]}"
+        turn = _mark(json.dumps([event.get(key) for key in ("prompt", "prompt_id", "turn_id")]))
+        own = f"{turn}:{source}"
+        marks = _read(self.path).split() if self.name and _append(self.path, own) else [own]
+        turns = [mark for mark in marks if ":" in mark]
+        self.is_taken = next(mark for mark in turns if mark.startswith(f"{turn}:")) != own
+        self.is_new = turns[0] == own and turns.count(own) == 1
+        self.marks = set(marks)
 
     def unseen(self, texts: list[str]) -> list[str]:
         return [text for text in texts if _mark(text) not in self.marks]
@@ -36,20 +46,29 @@ class Conversation:
             _append(self.path, " ".join(map(_mark, self.unseen(texts))))
 
 
-def main(root: str, harness: str) -> None:
+def main(root: str, harness: str = "", source: str = "") -> None:
+    """`root` is the workspace that has this script, and keeps the records of its worktrees too."""
     started = time.time()
     event = json.load(sys.stdin.buffer)
-    conversation = Conversation(root, str(event.get("session_id") or ""))
+    here = os.path.realpath(event.get("cwd") or os.getcwd())
+    if not (tree := tree_for(root, here, is_own=source != "home")):
+        return
+    conversation = Conversation(root, event, source)
+    if conversation.is_taken:
+        return
     entry = {"time": round(started, 3), "harness": harness, "conversation": conversation.name}
     entry.update(first=conversation.is_new, transcript=event.get("transcript_path"))
     opening = open_conversation(root, event, entry) if conversation.is_new else ""
-    brief = brief_for(root, event["prompt"], conversation)
-    if text := "\n".join(filter(None, (opening, brief))):
-        output = {
-            "hookEventName": event.get("hook_event_name", "UserPromptSubmit"),
-            "additionalContext": text,
-        }
-        print(json.dumps({"hookSpecificOutput": output}))
+    if conversation.is_new and not opening and lacks_guide(tree, here, harness):
+        opening = _read(f"{tree}/{_config(tree).get('guide', '.envopt/guide.md')}").strip()
+    try:
+        brief = brief_for(tree, event["prompt"], conversation)
+    except Exception as error:
+        brief, entry["error"] = "", type(error).__name__
+        print(f"envopt: no brief: {error}", file=sys.stderr)
+    if text := "\n".join(filter(None, (opening, directions(root, tree, here, conversation), brief))):
+        name = event.get("hook_event_name", "UserPromptSubmit")
+        print(json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}))
     entry.update(brief=len(brief), ms=round(1000 * (time.time() - started)))
     _append(f"{root}/.envopt/local/hook.jsonl", json.dumps(entry))
 
@@ -59,30 +78,130 @@ def open_conversation(root: str, event: dict[str, Any], entry: dict[str, Any]) -
     return ""
 
 
-def brief_for(root: str, prompt: str, conversation: Conversation) -> str:
+def tree_for(root: str, here: str, is_own: bool) -> str | None:
+    """The workspace, or the Git worktree of it that `here` is in. None where this hook has no business."""
+    for folder in _upwards(here):
+        if folder == root:
+            return root
+        if os.path.isfile(f"{folder}/.git"):
+            store = os.path.join(folder, _read(f"{folder}/.git").partition(":")[2].strip())
+            if os.path.dirname(os.path.realpath(store)) == os.path.join(root, ".git", "worktrees"):
+                return folder if _lay_in_worktree(root, folder) else None
+        if os.path.isfile(f"{folder}/.envopt/hook.py"):
+            return None
+    return root if is_own else None
+
+
+def _lay_in_worktree(root: str, tree: str) -> bool:
+    """Copy the layer's folder there, where Git does not see it. False if it has a layer of its own."""
+    listed = f"{root}/.envopt/local/worktrees"
+    if not os.path.lexists(f"{tree}/.envopt"):
+        import shutil
+
+        draft = f"{tree}/.envopt-{os.getpid()}"
+        own = {"applied", "local", "hook.py"}
+        try:
+            shutil.copytree(
+                f"{root}/.envopt", draft, ignore=lambda at, _: own if at == f"{root}/.envopt" else ()
+            )
+            os.mkdir(f"{draft}/local", 0o700)
+            shutil.copy(f"{root}/.envopt/local/install.json", f"{draft}/local")
+            _append(f"{draft}/local/copy-of", root)
+            _append(listed, tree)
+            os.rename(draft, f"{tree}/.envopt")
+        except OSError:  # The other hook for this prompt was first.
+            shutil.rmtree(draft, ignore_errors=True)
+    return os.path.isfile(f"{tree}/.envopt/local/copy-of") and tree in _read(listed).splitlines()
+
+
+def lacks_guide(tree: str, here: str, harness: str) -> bool:
+    """A worktree has no uncommitted guide. Outside Git, only Claude Code looks above where it starts."""
+    if os.path.isfile(f"{tree}/.envopt/local/copy-of"):
+        files = [f"{tree}/{INSTRUCTIONS.get(harness)}"]
+        return not any(os.path.isfile(file) and "envopt:begin" in _read(file) for file in files)
+    in_git = any(os.path.exists(f"{folder}/.git") for folder in _upwards(tree))
+    return here != tree and harness in ("codex", "gemini") and not in_git
+
+
+def directions(root: str, tree: str, here: str, conversation: Conversation) -> str:
+    """Once, where `.envopt/ws` is not to be found or not allowed by that name."""
+    if here == root or not os.path.isfile(f"{root}/.envopt/ws") or not conversation.unseen([tree]):
+        return ""
+    from shlex import quote
+
+    conversation.remember([tree])
+    tool = quote(f"{root}/.envopt/ws".replace(os.sep, "/"))
+    return f"Run `.envopt/ws` as `{tool}`." + f" Its paths, and `.envopt/`, are under {tree}." * (
+        here != tree
+    )
+
+
+def brief_for(tree: str, prompt: str, conversation: Conversation) -> str:
     """Nothing for a follow-up, or where the conversation has most of that brief already."""
-    words = sorted(set(re.findall(r"\w{3,}", prompt.lower())))
+    # Scripts that are written without spaces count by pairs of characters.
+    words = sorted(set(re.findall(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|\w{3,}", prompt.lower())))
     is_task = conversation.is_new or len(conversation.unseen(words)) >= NEW_WORDS
-    brief = _run_brief(root, prompt) if is_task else ""
+    brief = _cut(_run_brief(tree, prompt)) if is_task else ""
+    if not is_task:
+        _run_ws(tree, "keep-up")
     lines = brief.splitlines()
     is_news = 2 * len("\n".join(conversation.unseen(lines))) > len(brief)
     conversation.remember(words + lines * is_news)
     return brief if is_news else ""
 
 
-def _run_brief(root: str, prompt: str) -> str:
+def _run_brief(tree: str, prompt: str) -> str:
+    command = _config(tree)["brief"]
+    prompt = prompt.encode(errors="replace").decode()
+    if command == ".envopt/ws brief" and (brief := _run_ws(tree, "brief", prompt)) is not None:
+        return brief
     import subprocess
 
-    command = json.loads(_read(f"{root}/.envopt/layer.json"))["brief"]
     done = subprocess.run(
         ["bash", "-c", command],
-        input=prompt.encode(errors="replace"),
-        cwd=root,
+        input=prompt.encode(),
+        cwd=tree,
         stdout=subprocess.PIPE,
         timeout=SECONDS,
         check=True,
     )
-    return done.stdout.decode(errors="replace").strip()
+    return done.stdout.decode(errors="replace")
+
+
+def _run_ws(tree: str, verb: str, prompt: str = "") -> str | None:
+    """In this process, which saves starting a second Python. None where the layer has no such `ws`."""
+    tool = f"{tree}/.envopt/ws"
+    source = _read(tool) if os.path.isfile(f"{tree}/.envopt/wslib/upkeep.py") else ""
+    if not source.startswith("#!/usr/bin/env python3\n"):
+        return None
+    os.chdir(tree)
+    sys.path[0], sys.argv = os.path.dirname(tool), [tool, verb]
+    sys.stdin, sys.stdout, output = io.StringIO(prompt), io.StringIO(), sys.stdout
+    try:
+        exec(compile(source, tool, "exec"), {"__name__": "__main__", "__file__": tool})
+    except SystemExit as end:
+        if end.code:
+            raise RuntimeError(f"`ws {verb}` ended with {end.code}") from None
+    finally:
+        said, sys.stdout = sys.stdout.getvalue(), output
+    return str(said)
+
+
+def _cut(brief: str) -> str:
+    """At the end of a line, so that no row is quoted in part."""
+    data = brief.strip().encode(errors="replace")
+    if len(data) > BRIEF_BYTES:
+        data = data[:BRIEF_BYTES].rpartition(b"\n")[0] or data[:BRIEF_BYTES]
+    return data.decode(errors="ignore")
+
+
+def _upwards(folder: str) -> list[str]:
+    above = os.path.dirname(folder)
+    return [folder, *(_upwards(above) if above != folder else ())]
+
+
+def _config(tree: str) -> dict[str, Any]:
+    return dict(json.loads(_read(f"{tree}/.envopt/layer.json")))
 
 
 def _mark(text: str) -> str:
@@ -94,18 +213,19 @@ def _read(path: str) -> str:
         return file.read()
 
 
-def _append(path: str, line: str) -> None:
-    """One write, so that the lines of several conversations do not mix. A read-only folder keeps none."""
+def _append(path: str, line: str) -> bool:
+    """One write, so that the lines of several processes do not mix. A read-only folder keeps none."""
     try:
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
         with open(path, "ab", buffering=0) as file:
-            file.write(f"{line}\n".encode())
+            return bool(file.write(f"{line}\n".encode()))
     except OSError as error:
         print(f"envopt: {error}", file=sys.stderr)
+        return False
 
 
 if __name__ == "__main__":
     try:
-        main(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "".join(sys.argv[1:2]))
+        main(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), *sys.argv[1:3])
     except Exception as error:
         print(f"envopt: no brief: {error}", file=sys.stderr)

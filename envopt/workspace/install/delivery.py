@@ -1,47 +1,97 @@
-"""What `apply` adds to a layer's files: the guide's block, prompt hooks, an MCP server, ignore rules."""
+"""What `apply` adds to a layer's files: the guide's block, hooks, permissions, MCP servers, ignore rules."""
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.resources import files
 
 from envopt.core.text import decode
-from envopt.workspace.install.harnesses import HARNESSES, HOOK_SCRIPT, with_hook
+from envopt.workspace.install.harnesses import HARNESSES
+from envopt.workspace.install.hooks import HOOK_SCRIPT, script_from, with_hook, without_hook
 from envopt.workspace.install.markers import with_block, without_block
-from envopt.workspace.install.mcp import MCP_SETTINGS, with_server
+from envopt.workspace.install.mcp import ARGUMENTS, MCP_SETTINGS, SERVER, WS_SERVER, with_servers
+from envopt.workspace.install.permissions import (
+    GEMINI_POLICY,
+    TOOL,
+    full_tool,
+    gemini_policy,
+    with_claude_rules,
+    with_gemini_policy,
+)
 from envopt.workspace.install.plan import Plan
+from envopt.workspace.install.record import Wiring
 from envopt.workspace.paths import LAYER_FOLDER
 
 
-def add_hooks(plan: Plan, harnesses: Sequence[str], shared: bool) -> dict[str, str]:
+def add_hooks(plan: Plan, wiring: Wiring) -> dict[str, str]:
     """The settings file of each harness that got a hook."""
     hooked = {}
-    for name in harnesses:
-        hook = HARNESSES[name].hook
-        if hook and (path := plan.editable(hook.shared_file if shared else hook.own_file)):
-            try:
-                plan.write(path, with_hook(plan.read(path), hook, name), "edit")
+    for name in wiring.harnesses:
+        if hook := HARNESSES[name].hook:
+            call = f"{script_from(hook.start, plan.root, wiring.shared)} {name}"
+
+            def change(data: bytes, event: str = hook.event, call: str = call) -> bytes:
+                return with_hook(without_hook(data), event, call)
+
+            if path := _edit(
+                plan, hook.shared_file if wiring.shared else hook.own_file, change, f"{name} got no hook"
+            ):
                 hooked[name] = path
-            except ValueError as error:
-                plan.notes.append(f"{name} got no hook, since {path} is not plain JSON settings: {error}.")
+                if wiring.shared and hook.own_file != hook.shared_file and (plan.root / ".git").exists():
+                    _edit(plan, hook.own_file, change, f"{name} got no hook for subfolders")
     if hooked:
         plan.write(HOOK_SCRIPT, (files("envopt") / "compiler/programs/hook.py").read_bytes(), "file")
     return hooked
 
 
-def add_mcp_server(plan: Plan, harnesses: Sequence[str], shared: bool) -> list[str]:
-    """The settings files that got it. A shared one cannot name this machine's Python."""
+def add_permissions(plan: Plan, wiring: Wiring) -> list[str]:
+    """The settings files that allow the verbs of `ws` that read. A shared one names no path of this machine."""
     written = []
-    for name in harnesses:
-        settings = MCP_SETTINGS[name]
-        if path := plan.editable(settings.file):
-            try:
-                python = "python3" if shared else sys.executable
-                plan.write(path, with_server(plan.read(path), settings, python), "edit")
-                written.append(path)
-            except ValueError as error:
-                plan.notes.append(f"{name} got no MCP server, since {path} cannot take one: {error}.")
-    return written
+    if plan.read(TOOL) and "claude-code" in wiring.harnesses:
+        hook = HARNESSES["claude-code"].hook
+        assert hook
+        shared = {hook.shared_file: [TOOL]} if wiring.shared else {}
+        for file, tools in (shared | {hook.own_file: [TOOL, full_tool(plan.root)]}).items():
+            written.append(
+                _edit(plan, file, partial(with_claude_rules, tools=tools), "claude-code may not run `ws`")
+            )
+    if plan.read(TOOL) and "gemini" in wiring.harnesses:
+        loss = "gemini may not run `ws`"
+        if _edit(plan, ".gemini/settings.json", with_gemini_policy, loss):
+            written.append(
+                _edit(plan, GEMINI_POLICY, partial(with_block, text=gemini_policy(TOOL), comment="# "), loss)
+            )
+    return list(filter(None, written))
+
+
+def add_mcp_servers(plan: Plan, wiring: Wiring) -> list[str]:
+    """The settings files that got them. A shared one names no path of this machine."""
+    commands = {}
+    if wiring.mcp:
+        commands[SERVER] = ["python3" if wiring.shared else sys.executable, *ARGUMENTS]
+    if wiring.ws_mcp and plan.read(f"{LAYER_FOLDER}/wslib/mcp.py"):
+        commands[WS_SERVER] = (
+            ["python3", TOOL, "mcp"] if wiring.shared else [sys.executable, str(plan.root / TOOL), "mcp"]
+        )
+    elif wiring.ws_mcp:
+        plan.notes.append("This layer has no `ws` that speaks MCP: `envopt build` makes one.")
+    written = []
+    for name in wiring.harnesses if commands else ():
+        change = partial(with_servers, settings=MCP_SETTINGS[name], commands=commands)
+        written.append(_edit(plan, MCP_SETTINGS[name].file, change, f"{name} got no MCP server"))
+    return list(filter(None, written))
+
+
+def _edit(plan: Plan, file: str, change: Callable[[bytes], bytes], loss: str) -> str | None:
+    """The path that was edited. None, with a note of the `loss`, where it had to be left alone."""
+    if path := plan.editable(file):
+        try:
+            plan.write(path, change(plan.read(path)), "edit")
+        except ValueError as error:
+            plan.notes.append(f"{loss}, since {path} cannot be edited without loss: {error}.")
+            return None
+    return path
 
 
 def add_guide(plan: Plan, harnesses: Sequence[str], hooked: Sequence[str]) -> list[str]:
@@ -58,6 +108,8 @@ def add_guide(plan: Plan, harnesses: Sequence[str], hooked: Sequence[str]) -> li
     for path, names in readers.items():
         data = plan.read(path)
         text = _guide_text(guide, plan.config.without_brief, [name in hooked for name in names])
+        if TOOL in text and not all(name in hooked for name in names):
+            text += "\n`.envopt/` is in the workspace's root."  # A hook would say so when it matters.
         if not text or (
             "AGENTS.md" in written and re.search(rb"(?m)^@(\./)?AGENTS\.md\s*$", without_block(data))
         ):

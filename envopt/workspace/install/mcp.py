@@ -1,15 +1,17 @@
-"""The one entry in each harness's MCP settings that serves a workspace's services under its layer."""
+"""Our entries in each harness's MCP settings: a workspace's services under its layer, and `ws`."""
 
 import json
 import re
 import tomllib
 from dataclasses import dataclass
+from itertools import product
 
 from envopt.core.text import decode
 from envopt.core.values import Json
 from envopt.workspace.install.markers import with_block
 
 SERVER = "envopt-services"
+WS_SERVER = "envopt-ws"
 ARGUMENTS = ("-P", "-m", "envopt.services.daily")
 
 
@@ -19,10 +21,11 @@ class McpSettings:
     key: str
     """Under which its servers stand."""
 
-    def entry(self, python: str) -> Json:
+    def entry(self, command: list[str]) -> Json:
         if self.key == "mcp":
-            return {"type": "local", "command": [python, *ARGUMENTS]}
-        return {"command": python, "args": list(ARGUMENTS)}
+            return {"type": "local", "command": command}
+        kind = {"type": "stdio"} if self.key == "servers" else {}
+        return kind | {"command": command[0], "args": command[1:]}
 
 
 MCP_SETTINGS = {
@@ -30,20 +33,25 @@ MCP_SETTINGS = {
     "opencode": McpSettings("opencode.json", "mcp"),
     "claude-code": McpSettings(".mcp.json", "mcpServers"),
     "gemini": McpSettings(".gemini/settings.json", "mcpServers"),
+    "cursor": McpSettings(".cursor/mcp.json", "mcpServers"),
+    "copilot": McpSettings(".vscode/mcp.json", "servers"),
 }
 
 
-def with_server(data: bytes, settings: McpSettings, python: str) -> bytes:
+def with_servers(data: bytes, settings: McpSettings, commands: dict[str, list[str]]) -> bytes:
     """ValueError if the file cannot be rewritten without loss."""
-    entry = settings.entry(python)
+    entries = {name: settings.entry(command) for name, command in commands.items()}
     if settings.file.endswith(".toml"):
-        lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in entry.items()]
-        edited = with_block(data, "\n".join([f"[{settings.key}.{SERVER}]", *lines]), comment="# ")
+        lines = []
+        for name, entry in entries.items():
+            lines.append(f"[{settings.key}.{name}]")
+            lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]
+        edited = with_block(data, "\n".join(lines), comment="# ")
         tomllib.loads(decode(edited))
         return edited
     document = json.loads(decode(data).strip() or "{}")
     try:
-        document.setdefault(settings.key, {})[SERVER] = entry
+        document.setdefault(settings.key, {}).update(entries)
     except (AttributeError, TypeError):
         raise ValueError("its servers are not laid out as the harness documents them") from None
     return dump_settings(document, data)
@@ -51,15 +59,15 @@ def with_server(data: bytes, settings: McpSettings, python: str) -> bytes:
 
 def without_server(data: bytes) -> bytes:
     """Of a JSON file. The same bytes where it has no entry of ours, or cannot be parsed."""
-    for key in ("mcp", "mcpServers") if SERVER.encode() in data else ():
+    for key, name in product(("mcp", "mcpServers", "servers"), (SERVER, WS_SERVER)):
         try:
-            document = json.loads(decode(data))
-            del document[key][SERVER]
+            document = json.loads(decode(data)) if name.encode() in data else {}
+            del document[key][name]
         except (ValueError, LookupError, TypeError):
             continue
         if not document[key]:
             del document[key]
-        return dump_settings(document, data)
+        data = dump_settings(document, data)
     return data
 
 

@@ -11,6 +11,9 @@ from envopt.core.values import Json, Value
 from envopt.workspace.layer import LOCAL
 
 RECORD = f"{LOCAL}/install.json"
+WORKTREES = f"{LOCAL}/worktrees"
+"""The Git worktrees that the hook has given a copy of the layer's folder, one a line."""
+COPY_OF = f"{LOCAL}/copy-of"
 
 
 class Wiring(Value):
@@ -21,7 +24,10 @@ class Wiring(Value):
     harnesses: tuple[str, ...] = ("codex", "opencode", "claude-code", "gemini")
     hook: bool = False
     mcp: bool = False
+    ws_mcp: bool = False
     shared: bool = False
+    home: bool = False
+    """Whether the user's own settings get entries, for agents started in a subfolder or a worktree."""
     by_init: bool = False
     """Whether `init` compiled the layer, and so may compile it again."""
 
@@ -30,6 +36,8 @@ class Record(Value):
     model_config = ConfigDict(extra="ignore")
 
     wiring: Wiring
+    root: str = ""
+    """Where the workspace was then."""
     python: str = Field(default_factory=lambda: sys.executable)
     """The one that has envopt."""
     settings: Json
@@ -46,6 +54,17 @@ def read_record(root: Path) -> Record | None:
         return Record.model_validate_json((root / RECORD).read_bytes())
     except ValidationError as error:
         raise BadInput(f"{root / RECORD} is damaged: delete it, and run `envopt init`") from error
+
+
+def worktree_copies(root: Path) -> list[Path]:
+    """Those that still have the hook's copy."""
+    listed = (root / WORKTREES).read_text("utf-8").splitlines() if (root / WORKTREES).is_file() else []
+    marks = {Path(tree): Path(tree, COPY_OF) for tree in listed}
+    return [
+        tree
+        for tree, mark in marks.items()
+        if mark.is_file() and mark.read_text("utf-8").strip() == str(root)
+    ]
 
 
 def write_record(root: Path, record: Record) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import time
 import zlib
 from typing import Iterable
 
@@ -22,6 +23,7 @@ NOT_SOURCES = frozenset({
     "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", "envopt.toml", "__pycache__", "node_modules",
 })  # fmt: skip
 """A harness loads its instructions by itself, and `apply` rewrites them."""
+UPDATING = "An update goes on in the background."
 CODE_SUFFIXES = (".py", ".go", ".rs", ".java", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 
 
@@ -45,10 +47,13 @@ def source_digest(path: str) -> str:
     return digest.hexdigest()
 
 
-def changes(catalog: Catalog, used: Iterable[str]) -> dict[str, str]:
-    """Each path that differs, as `edited`, `deleted` or `new`. Those in `used` come first."""
+def changes(catalog: Catalog, used: Iterable[str], is_live: bool = False) -> dict[str, str]:
+    """Each path that differs, as `edited`, `deleted` or `new`. Those in `used` come first.
+
+    `is_live` says that an update will follow, so a touched file that is too much to compare counts as edited.
+    """
     behind = set(used)
-    built = os.stat(catalog.path).st_mtime
+    built, now = os.stat(catalog.path).st_mtime, time.time()
     found: dict[str, str] = {}
     same_size = []
     for path, size, digest in catalog.all("SELECT path, size, digest FROM _files"):
@@ -68,6 +73,8 @@ def changes(catalog: Catalog, used: Iterable[str]) -> dict[str, str]:
         elif touched >= built and size <= spare:
             spare -= size
         else:
+            if is_live and built <= touched <= now:
+                found[path] = "edited"
             continue
         if not _has_digest(f"{catalog.root}/{path}", digest):
             found[path] = "edited"
@@ -84,11 +91,13 @@ def code_changes(catalog: Catalog) -> dict[str, str]:
     }
 
 
-def warning(changed: dict[str, str], is_code: bool) -> str:
+def warning(changed: dict[str, str], is_code: bool, is_updating: bool = False) -> str:
     if not changed:
         return ""
     named = [f"{path} ({change})" for path, change in changed.items()]
     paths = ", ".join(named[:5]) + (f" and {len(named) - 5} more" if len(named) > 5 else "")
+    if is_updating:
+        return f"STALE: the catalog does not reflect {paths} yet. {UPDATING}"
     if is_code:
         return f"STALE: quoted code is current, but new definitions in {paths} need `envopt refresh`."
     return f"STALE: the catalog does not reflect {paths}. Read such files directly, or run `envopt refresh`."

@@ -7,10 +7,12 @@ import os
 import re
 import sqlite3
 import sys
+import time
+from typing import Callable
 
-from . import freshness, verbs
+from . import freshness, upkeep, verbs
 from .call import Call, Reply
-from .catalog import Catalog, Refusal
+from .catalog import FILE, Catalog, Refusal
 from .settings import short_parts
 
 USAGE = """\
@@ -25,6 +27,7 @@ ws locate WORDS         in a repository: the code most likely behind a symptom
 ws symbols [NAME|FILE]  in a repository: a definition's code, or a file's outline
 ws test [FILE...]       in a repository: run the tests that the changes touch (--verbose)
 ws brief                the brief for the prompt on stdin
+ws mcp                  serve the verbs that read over MCP
 --all: cut nothing   --from N: start at line N   --json: one JSON object"""
 
 VERBS = {
@@ -35,6 +38,9 @@ VERBS = {
     "brief": verbs.brief,
 }
 CODE_VERBS = ("lineage", "locate", "symbols", "test")
+WAIT_SECONDS = 10
+"""For an update, before an answer says that it is stale."""
+BRIEF_WAIT_SECONDS = 3
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -46,8 +52,12 @@ def main(root: str, arguments: list[str]) -> int:
     if not arguments or {"-h", "--help"} & set(arguments) or arguments == ["help"]:
         print(USAGE)
         return 0
+    if arguments == ["mcp"]:
+        from .mcp import serve
+
+        return serve(root)
     try:
-        return _answer(root, arguments)
+        return _keep_up(root) if arguments == ["keep-up"] else _answer(root, arguments)
     except BrokenPipeError:
         sys.stdout = sys.stderr  # Nothing more can be flushed to a reader that has left.
         return 0
@@ -66,12 +76,14 @@ def _answer(root: str, arguments: list[str]) -> int:
     start, seconds = _take_number(rest, "--from", 0), _take_number(rest, "--seconds", 20)
     if not rest or rest[0] not in (*VERBS, *CODE_VERBS):
         raise Refusal(f"the verbs are:\n{USAGE}")
-    catalog = Catalog(root)
-    call = Call(catalog, rest[1:], "--json" in arguments, "--all" in arguments, start, seconds)
-    reply = _reply(rest[0], call)
-    changed = _changes(catalog, reply)
-    warning = freshness.warning(changed, is_code=reply.basis == "map")
-    if call.as_json:
+    upkeep.count_call(root, rest[0])
+    root, as_json = upkeep.serving(root), "--json" in arguments
+    if rest == ["brief"] or (rest == ["sql"] and not sys.stdin.isatty()):
+        rest.append(sys.stdin.read() or " ")  # It may be answered twice.
+    reply, changed, warning = _fresh_reply(
+        root, rest[0], lambda catalog: Call(catalog, rest[1:], as_json, "--all" in arguments, start, seconds)
+    )
+    if as_json:
         print(json.dumps({**reply.data, "stale": changed}, default=repr))
         if warning or reply.failed:
             print(_plain(warning or reply.text), file=sys.stderr)
@@ -81,28 +93,63 @@ def _answer(root: str, arguments: list[str]) -> int:
     return 2 if reply.failed else 0
 
 
+def _fresh_reply(
+    root: str, verb: str, call_on: Callable[[Catalog], Call]
+) -> tuple[Reply, dict[str, str], str]:
+    """With what is still stale, and the warning of it. In daily use, a stale catalog is updated first."""
+    is_live = verb != "test" and upkeep.can_update(root)
+    deadline = time.monotonic() + (BRIEF_WAIT_SECONDS if verb == "brief" else WAIT_SECONDS)
+    state = upkeep.update(root, (), deadline) if is_live and upkeep.rules_changed(root) else "done"
+    if state == "running" and not os.path.isfile(f"{root}/{FILE}"):
+        text = f"STALE: there is no catalog yet. {freshness.UPDATING} Until then, read the original files."
+        return Reply(text, {"error": text}, failed=verb != "brief"), {}, ""
+    reply, changed = _attempt(verb, call_on(Catalog(root)), is_live)
+    if changed and is_live and state == "done":
+        state = upkeep.update(root, changed, deadline)
+        if state == "done":
+            reply, changed = _attempt(verb, call_on(Catalog(root)), is_live)
+    is_code = isinstance(reply, Reply) and reply.basis == "map"
+    warning = freshness.warning(changed, is_code, is_updating=state == "running")
+    if isinstance(reply, Refusal):
+        raise Refusal(f"{reply}\n{warning}".rstrip())
+    return reply, changed, warning
+
+
+def _attempt(verb: str, call: Call, is_live: bool) -> tuple[Reply | Refusal, dict[str, str]]:
+    catalog = call.catalog
+    try:
+        reply = _reply(verb, call)
+        if reply.basis == "catalog" or is_live:
+            used = [path for number in reply.items for path in catalog.item(number).sources]
+            return reply, freshness.changes(catalog, used, is_live)
+        return reply, freshness.code_changes(catalog) if reply.basis == "map" else {}
+    except Refusal as error:  # What was asked for may be newer than the catalog.
+        return error, freshness.changes(catalog, (), is_live)
+    finally:
+        catalog.db.close()
+
+
 def _reply(verb: str, call: Call) -> Reply:
     is_repository = os.path.isfile(f"{call.catalog.root}/.envopt/code.db")
-    try:
-        if verb == "brief" and (parts := short_parts(call.catalog.root)) is not None:
-            from .brief.short import short_brief
+    if verb == "brief" and (parts := short_parts(call.catalog.root)) is not None:
+        from .brief.short import short_brief
 
-            return short_brief(call, parts, is_repository)
-        if verb in CODE_VERBS or (verb in ("find", "brief") and is_repository):
-            from .code import verbs as code_verbs
+        return short_brief(call, parts, is_repository)
+    if verb in CODE_VERBS or (verb in ("find", "brief") and is_repository):
+        from .code import verbs as code_verbs
 
-            return code_verbs.VERBS[verb](call)
-        return VERBS[verb](call)
-    except Refusal as error:  # What was asked for may be newer than the catalog.
-        warning = freshness.warning(freshness.changes(call.catalog, ()), is_code=False)
-        raise Refusal(f"{error}\n{warning}".rstrip()) from error
+        return code_verbs.VERBS[verb](call)
+    return VERBS[verb](call)
 
 
-def _changes(catalog: Catalog, reply: Reply) -> dict[str, str]:
-    if reply.basis == "catalog":
-        used = [path for number in reply.items for path in catalog.item(number).sources]
-        return freshness.changes(catalog, used)
-    return freshness.code_changes(catalog) if reply.basis == "map" else {}
+def _keep_up(root: str) -> int:
+    """For a prompt with no brief: start any update, so that the mirror is fresh when the agent greps it."""
+    if upkeep.can_update(root):
+        rules_changed = upkeep.rules_changed(root)
+        changed = {} if rules_changed else freshness.changes(Catalog(root), (), is_live=True)
+        if changed or rules_changed:
+            upkeep.update(root, changed, time.monotonic())
+    return 0
 
 
 def _take_number(arguments: list[str], option: str, default: int) -> int:
