@@ -55,6 +55,8 @@ from envopt.runs.init import init as init
 from envopt.runs.pipelines import pipeline_of as pipeline_of
 from envopt.runs.pipelines import resume as resume
 from envopt.runs.report import report as report
+from envopt.runs.status import Status as Status
+from envopt.runs.status import status as status
 from envopt.runs.watch import Glance as Glance
 from envopt.runs.watch import watch as watch
 from envopt.store.run import Event as Event

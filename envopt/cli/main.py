@@ -15,7 +15,7 @@ from envopt.core.display import plain
 
 COMMANDS = (
     "optimize", "evaluate", "resume", "report", "watch", "transfer", "profile",
-    "init", "build", "apply", "refresh", "audit", "tasks", "external",
+    "init", "status", "build", "apply", "refresh", "audit", "tasks", "external",
     "research", "grade", "traverse", "demo", "doctor",
 )  # fmt: skip
 

@@ -156,13 +156,15 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
 def accept_left_out(workspace: str | Path) -> None:
     """Stop `ws` from calling new the secrets, links and ignored files that a run's snapshot left out.
 
-    It runs none of the layer's commands, and leaves a catalog that is stale as it is.
+    It runs none of the layer's commands. A catalog that is stale is dated back, so that `ws` trusts no file.
     """
     root = require_folder(workspace)
     if BUILD_COMMAND in read_config(root).build and (root / CATALOG).is_file():
         sources = scan(root, _selection(read_settings(root)))
-        if not pending_changes(sources, root / CATALOG).any:
+        is_stale = pending_changes(sources, root / CATALOG).any
+        if not is_stale:
             update_catalog(sources, root / CATALOG)
+        os.utime(root / CATALOG, (0, 0) if is_stale else None)
 
 
 def recompile(root: Path) -> Coverage:
@@ -172,11 +174,13 @@ def recompile(root: Path) -> Coverage:
 
 
 def keep_up(root: Path, changed: Iterable[str]) -> None:
-    """As `recompile`, for just what was touched since the last update or is in `changed`. Nothing else runs."""
+    """As `recompile`, for just what was touched since the last update, or is in `changed`."""
     if BUILD_COMMAND not in read_config(root).build or tool_format(root) != FORMAT:
         raise EnvoptError("this layer's catalog is not one that `ws` can update: run `envopt refresh`")
     started, settings = _now(root), read_settings(root)
-    _update(root, scan(root, _selection(settings), known=untouched(root, root / CATALOG, changed)), settings)
+    known = untouched(root, root / CATALOG, changed)
+    sources = scan(root, _selection(settings), known=known)
+    _update(root, sources, settings, unchanged=known.keys() & sources.files.keys())
     os.utime(root / CATALOG, ns=(started, started))  # What was edited meanwhile is still newer.
 
 
@@ -194,11 +198,13 @@ def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:
     return compile_services(root, layer, has_files=bool(coverage.files))
 
 
-def _update(layer: Path, sources: Sources, recipe: Recipe, afresh: bool = False) -> Coverage:
+def _update(
+    layer: Path, sources: Sources, recipe: Recipe, afresh: bool = False, unchanged: Iterable[str] = ()
+) -> Coverage:
     coverage = update_catalog(sources, layer / CATALOG, afresh)
     update_code(sources, layer)
     if "mirror" in recipe.parts:
-        update_mirror(layer)
+        update_mirror(layer, unchanged)
     return coverage
 
 

@@ -1,7 +1,8 @@
 """The mirror: each document and workbook as plain text for `grep`, written from the catalog."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -23,10 +24,14 @@ _BETWEEN_SENTENCES = re.compile(rf"(?<={_STOP}) +(?=[A-Z])")
 _BULLET = re.compile(r"([-*•◦▪]|\(?\w{1,3}\)|\d{1,2}\.) ")
 
 
-def update_mirror(layer: Path) -> None:
-    """Write the files that differ from the catalog, and remove those whose source is gone."""
-    wanted = set()
-    for path, data in _files(layer):
+def update_mirror(layer: Path, unchanged: Iterable[str] = ()) -> None:
+    """Write the files that differ from the catalog, and remove those whose source is gone.
+
+    The copy of a source that is `unchanged` is trusted, if it is there.
+    """
+    trusted = {source for source in unchanged if os.path.isfile(f"{layer}/{mirror_path(source)}")}
+    wanted = {layer / mirror_path(source) for source in trusted}
+    for path, data in _files(layer, trusted):
         wanted.add(layer / path)
         if not _holds(layer / path, data):
             write_atomically(layer / path, data, 0o600)
@@ -47,12 +52,13 @@ def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.read_bytes() == data
 
 
-def _files(layer: Path) -> Iterator[tuple[str, bytes]]:
+def _files(layer: Path, skipped: Container[str] = ()) -> Iterator[tuple[str, bytes]]:
     yield RG_RULES, b"!*\n"
     catalog = Catalog(str(layer))
     with closing(catalog.db):
         for (source,) in catalog.all("SELECT DISTINCT path FROM _sources"):
-            lines = [line for number in catalog.items_of(source) for line in _lines(catalog, number, source)]
+            numbers = [] if source in skipped else catalog.items_of(source)
+            lines = [line for number in numbers for line in _lines(catalog, number, source)]
             if lines:
                 yield mirror_path(source), "".join(f"{line}\n" for line in lines).encode()
 

@@ -11,13 +11,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from envopt.compiler.programs.ws.upkeep import LOCAL, patience
 from envopt.core.locks import locked
-
-WAIT_SECONDS = 10
 
 
 def main(root: Path, changed: list[str]) -> int:
-    local, deadline = root / ".envopt/local", time.monotonic() + WAIT_SECONDS
+    local, deadline = root / LOCAL, time.monotonic() + patience("")
     with ExitStack() as stack:
         while True:
             try:

@@ -44,16 +44,17 @@ def apply(
 def install(layer: str | Path, workspace: str | Path, choices: Json, to: str | Path | None = None) -> Applied:
     """`choices` are fields of `Wiring`, or None for no new choice."""
 
-    def finish(root: Path, applied: Applied) -> None:
-        given, now = read_config(find_layer(layer)).settings, read_config(root).settings
-        is_narrowed = any(given.get(key) != now.get(key) for key in ("include", "exclude", "parts"))
-        if is_narrowed or applied.measured_with_brief is not None:
+    def finish(root: Path) -> None:
+        given, now = read_config(find_layer(layer)), read_config(root)
+        if now.build:
             from envopt.compiler.build import BUILD_COMMAND, accept_left_out, recompile
 
-            if is_narrowed and BUILD_COMMAND in read_config(root).build:
+            differs = any(
+                given.settings.get(key) != now.settings.get(key) for key in ("include", "exclude", "parts")
+            )
+            if differs and BUILD_COMMAND in now.build:
                 recompile(root)
-            else:
-                accept_left_out(root)
+            accept_left_out(root)
 
     made = {key: value for key, value in choices.items() if value is not None}
     return installing.apply(layer, workspace, made, finish, to)

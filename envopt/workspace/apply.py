@@ -91,7 +91,7 @@ def apply(
     layer: str | Path,
     workspace: str | Path,
     choices: Json,
-    finish: Callable[[Path, Applied], None],
+    finish: Callable[[Path], None],
     to: str | Path | None = None,
 ) -> Applied:
     """Install a layer, or a run's final layer, in place of any applied before. It runs none of its commands.
@@ -117,7 +117,7 @@ def apply(
             applied = _install(earlier, blobs, stored, choices, _kept_out(root, origin), to is not None)
             applied = applied.model_copy(update={"measured_with_brief": origin.with_brief})
             if to is None:
-                finish(root, applied)
+                finish(root)
                 _precompile(root, applied.added)
                 home = _set_up_outside(root, before, applied.harnesses if applied.hooks else ())
                 applied = applied.model_copy(
@@ -130,7 +130,7 @@ def apply(
 
 
 def _set_up_outside(root: Path, before: Record | None, harnesses: Sequence[str]) -> Home:
-    """Bring the user's own settings into line. Worktrees lose their copies, and get new ones from the hook."""
+    """Bring the user's own settings into line. Worktrees lose their copies, which the hook makes anew."""
     for tree in worktree_copies(root):
         remove_tree(tree / LAYER_FOLDER)
     home, now = Home(root), read_record(root)

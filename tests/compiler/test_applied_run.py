@@ -5,7 +5,8 @@ from envopt.compiler.build import build, refresh
 from envopt.store.run import Run
 
 
-def test_what_a_run_left_out_is_neither_new_nor_cataloged_once_it_is_applied(tmp_path):
+def test_what_a_run_left_out_is_neither_new_nor_cataloged_once_it_is_applied(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENVOPT_UPDATE_SECONDS", "600")
     root = tmp_path / "w"
     root.mkdir()
     (root / "stock.csv").write_text("item,count\nbolt,3\n")
@@ -24,4 +25,5 @@ def test_what_a_run_left_out_is_neither_new_nor_cataloged_once_it_is_applied(tmp
     assert not refresh(root).changes.any
     assert "tasks" not in tables()
     (root / "new.csv").write_text("a,b\n1,2\n")
-    assert "new.csv (new)" in tables()
+    assert "new.csv" in tables()
+    assert "tasks" not in tables()

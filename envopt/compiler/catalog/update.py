@@ -76,7 +76,8 @@ def untouched(root: Path, catalog: Path, changed: Iterable[str]) -> dict[str, So
                 and status.st_size == source.size
                 and max(status.st_mtime, status.st_ctime) < built
             ):
-                found[path] = Source(source.size, source.digest, reader_version(path))
+                if source.reader == reader_version(path):
+                    found[path] = Source(*source[:3])
     return found
 
 
@@ -141,7 +142,7 @@ class _Update:
             writer.add_document(
                 self.db, item, spooled_text(self.spools[path]), signature, self._language(path)
             )
-        self._write_cards({*changes.edited, *changes.reread, *changes.new})
+        self._write_cards({*changes.edited, *changes.reread, *changes.new, *changes.deleted})
         if has_dropped or len(changes.new) == len(self.sources.files):
             self.db.execute("INSERT INTO _words (_words) VALUES ('optimize')")
 
@@ -236,10 +237,18 @@ class _Update:
         found, neighbours = find_joins(items, keys), Neighbours(self.outlines)
         numbers = {item.name: number for number, item in items.items()}
         cards = dict(self.db.execute("SELECT * FROM _cards").fetchall())
+        folders = tuple({path[: path.rfind("/") + 1] for path in changed})
         self.db.execute("DELETE FROM _joins")
         for number, item in items.items():
             if item.name:
-                item = neighbours.describe(item._replace(joins=[*item.joins, *found[number]]))
+                item = item._replace(joins=[*item.joins, *found[number]])
+                # Only the files beside a table and above it describe it.
+                is_far = number in cards and not item.sources[0].startswith(folders)
+                item = (
+                    item_from_json(cards[number])._replace(joins=item.joins)
+                    if is_far
+                    else neighbours.describe(item)
+                )
             if item.to_json() != cards.get(number) or not changed.isdisjoint(item.readmes):
                 writer.write_card(self.db, number, item)
             joined = [(number, numbers[join.parent], join.declared) for join in item.joins]

@@ -27,7 +27,7 @@ class Conversation:
     """What one conversation has been asked and told so far."""
 
     def __init__(self, root: str, event: dict[str, Any], source: str) -> None:
-        """A prompt may reach the workspace's hook and the home's at once. The first to write its mark has it."""
+        """Where a prompt reaches both the workspace's hook and the home's, the first to mark it has it."""
         self.name = str(event.get("session_id") or "")
         self.path = f"{root}/.envopt/local/conversations/{re.sub('[^A-Za-z0-9-]', '_', self.name)[:100]}"
         turn = _mark(json.dumps([event.get(key) for key in ("prompt", "prompt_id", "turn_id")]))

@@ -46,9 +46,11 @@ def add_hooks(plan: Plan, wiring: Wiring) -> dict[str, str]:
 
 
 def add_permissions(plan: Plan, wiring: Wiring) -> list[str]:
-    """The settings files that allow the verbs of `ws` that read. A shared one names no path of this machine."""
+    """The files that allow the verbs of `ws` that read. A shared one names no path of this machine."""
     written = []
-    if plan.read(TOOL) and "claude-code" in wiring.harnesses:
+    if not plan.read(TOOL) or (plan.config.tools and TOOL.encode() not in plan.read(plan.config.guide)):
+        return []
+    if "claude-code" in wiring.harnesses:
         hook = HARNESSES["claude-code"].hook
         assert hook
         shared = {hook.shared_file: [TOOL]} if wiring.shared else {}
@@ -56,7 +58,7 @@ def add_permissions(plan: Plan, wiring: Wiring) -> list[str]:
             written.append(
                 _edit(plan, file, partial(with_claude_rules, tools=tools), "claude-code may not run `ws`")
             )
-    if plan.read(TOOL) and "gemini" in wiring.harnesses:
+    if "gemini" in wiring.harnesses:
         loss = "gemini may not run `ws`"
         if _edit(plan, ".gemini/settings.json", with_gemini_policy, loss):
             written.append(

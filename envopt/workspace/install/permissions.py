@@ -42,7 +42,8 @@ def with_claude_rules(data: bytes, tools: Iterable[str]) -> bytes:
 def gemini_policy(tool: str) -> str:
     """Not `tools.allowed`, which would forbid every other command. Any rule of the user's outranks it."""
     prefixes = json.dumps([f"{tool} {verb}" for verb in READING_VERBS], ensure_ascii=False)
-    return f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {prefixes}\ndecision = "allow"\npriority = 1\n'
+    rule = f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {prefixes}\n'
+    return rule + 'decision = "allow"\npriority = 1\n'
 
 
 def with_gemini_policy(data: bytes) -> bytes:

@@ -38,9 +38,6 @@ VERBS = {
     "brief": verbs.brief,
 }
 CODE_VERBS = ("lineage", "locate", "symbols", "test")
-WAIT_SECONDS = 10
-"""For an update, before an answer says that it is stale."""
-BRIEF_WAIT_SECONDS = 3
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -98,7 +95,7 @@ def _fresh_reply(
 ) -> tuple[Reply, dict[str, str], str]:
     """With what is still stale, and the warning of it. In daily use, a stale catalog is updated first."""
     is_live = verb != "test" and upkeep.can_update(root)
-    deadline = time.monotonic() + (BRIEF_WAIT_SECONDS if verb == "brief" else WAIT_SECONDS)
+    deadline = time.monotonic() + upkeep.patience(verb)
     state = upkeep.update(root, (), deadline) if is_live and upkeep.rules_changed(root) else "done"
     if state == "running" and not os.path.isfile(f"{root}/{FILE}"):
         text = f"STALE: there is no catalog yet. {freshness.UPDATING} Until then, read the original files."

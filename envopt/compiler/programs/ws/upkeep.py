@@ -25,6 +25,12 @@ def can_update(root: str) -> bool:
     return is_applied(root) and not os.environ.get(OFF) and os.access(f"{root}/.envopt", os.W_OK)
 
 
+def patience(verb: str) -> int:
+    """How many seconds an answer waits for an update. Past them, it says that it is stale."""
+    given = os.environ.get("ENVOPT_UPDATE_SECONDS", "")
+    return int(given) if given.isdecimal() else 3 if verb == "brief" else 10
+
+
 def rules_changed(root: str) -> bool:
     """Also true where there is no catalog, as in a new checkout of a shared layer."""
     times = [os.path.getmtime(f"{root}/{path}") for path in RULES if os.path.isfile(f"{root}/{path}")]
