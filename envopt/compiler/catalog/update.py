@@ -71,13 +71,9 @@ def untouched(root: Path, catalog: Path, changed: Iterable[str]) -> dict[str, So
     for path in stored.files.keys() - set(changed):
         with suppress(OSError):
             status, source = os.lstat(f"{root}/{path}"), stored.files[path]
-            if (
-                source.digest
-                and status.st_size == source.size
-                and max(status.st_mtime, status.st_ctime) < built
-            ):
-                if source.reader == reader_version(path):
-                    found[path] = Source(*source[:3])
+            is_same = source.digest and (status.st_size, reader_version(path)) == (source.size, source.reader)
+            if is_same and max(status.st_mtime, status.st_ctime) < built:
+                found[path] = Source(*source[:3])
     return found
 
 
