@@ -294,4 +294,6 @@ def _locked(root: Path) -> Iterator[Path]:
             stack.enter_context(locked(root, wait=False))
         except BlockingIOError:
             raise BadInput(f"another envopt process is changing {root}") from None
+        if (root / LOCAL).is_dir():
+            stack.enter_context(locked(root / LOCAL))  # An update that `ws` started ends first.
         yield root

@@ -58,6 +58,8 @@ class Home:
             new = with_claude_rules(new, [full_tool(self.root)])
         if HOOK_SCRIPT.encode() not in data:
             write_atomically(_original(file), data, 0o600)
+            if data:
+                _copy_times(file, _original(file))
         if new != data:
             _write(file, new)
         self.changed.append(str(file))
@@ -74,6 +76,8 @@ class Home:
             new = original.read_bytes()
         if new or file.is_symlink():
             _write(file, new)
+            if original.is_file() and new == original.read_bytes():
+                _copy_times(original, file)
         else:
             file.unlink()
         if is_last:
@@ -98,6 +102,10 @@ class Home:
 def _original(file: Path) -> Path:
     """Beside the file, since it may hold keys. Empty where there was no file."""
     return file.with_name(f"{file.name}.before-envopt")
+
+
+def _copy_times(source: Path, target: Path) -> None:
+    os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
 
 
 def _parsed(data: bytes) -> object:
