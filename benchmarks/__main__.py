@@ -11,7 +11,7 @@ import click
 
 import benchmarks
 
-NEED_A_MODEL = ("local-model", "trial")
+NEED_A_MODEL = ("local-model", "tenacity", "trial")
 
 if sys.argv[1:2] != ["trial"]:
     os.environ["ENVOPT_NO_READ_CACHE"] = "1"  # A build that is timed reads its files.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from envopt.compiler.catalog.sources import Changes, Sources, scan
 from envopt.compiler.catalog.update import Coverage, pending_changes, untouched, update_catalog
-from envopt.compiler.code.layer import update_code
+from envopt.compiler.code.layer import update_code, with_only_data_read
 from envopt.compiler.guide import WITHOUT_BRIEF, guide_for
 from envopt.compiler.mirror import mirror_is_stale, update_mirror
 from envopt.compiler.programs.ws.catalog import FILE as CATALOG
@@ -111,8 +111,9 @@ def compile_layer(
     coverage = Coverage(files=0, read=0, coverage=1.0, tables=0, documents=0, unreadable=())
     if recipe.has_tools:
         notes += update_tool(out, renew=True)
-        if reuse and (reuse / CATALOG).is_file():
-            shutil.copy(reuse / CATALOG, out / CATALOG)
+        for path in (CATALOG, CODE_INDEX):
+            if reuse and (reuse / path).is_file():
+                shutil.copy(reuse / path, out / path)
         coverage = _update(out, sources, recipe, afresh=not reuse)
         write_config(out, _with_compiler(read_config(out), recipe))
     if not (guide := out / read_config(out).guide).exists():
@@ -135,7 +136,7 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
         return Refreshed(stale=False, changes=Changes(), commands=_run(commands, root))
     settings = read_settings(root)
     sources = scan(root, _selection(settings))
-    changes = pending_changes(sources, root / CATALOG)
+    changes = pending_changes(_catalogued(sources, settings), root / CATALOG)
     if check:
         stale = tool_format(root) != FORMAT or changes.any
         return Refreshed(
@@ -160,7 +161,8 @@ def accept_left_out(workspace: str | Path) -> None:
     """
     root = require_folder(workspace)
     if BUILD_COMMAND in read_config(root).build and (root / CATALOG).is_file():
-        sources = scan(root, _selection(read_settings(root)))
+        settings = read_settings(root)
+        sources = _catalogued(scan(root, _selection(settings)), settings)
         is_stale = pending_changes(sources, root / CATALOG).any
         if not is_stale:
             update_catalog(sources, root / CATALOG)
@@ -201,11 +203,16 @@ def _compile_services(root: Path, layer: Path, coverage: Coverage) -> int:
 def _update(
     layer: Path, sources: Sources, recipe: Recipe, afresh: bool = False, unchanged: Iterable[str] = ()
 ) -> Coverage:
-    coverage = update_catalog(sources, layer / CATALOG, afresh)
+    coverage = update_catalog(_catalogued(sources, recipe), layer / CATALOG, afresh)
     update_code(sources, layer)
     if "mirror" in recipe.parts:
         update_mirror(layer, unchanged)
     return coverage
+
+
+def _catalogued(sources: Sources, recipe: Recipe) -> Sources:
+    is_for_code = {"catalog", "mirror"}.isdisjoint(recipe.parts) and Contents.of(sources).is_mostly_code
+    return with_only_data_read(sources) if is_for_code else sources
 
 
 def _drop_recipe(layer: Path, recipe: Recipe) -> list[str]:

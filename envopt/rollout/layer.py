@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from envopt.core.display import shorten
+from envopt.core.errors import Outage
 from envopt.core.text import decode
 from envopt.sandbox.base import Result, Sandbox, Tree
 from envopt.services.wrappers import CHEATSHEET, Described, read_descriptions
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import LayerConfig, read_config
 from envopt.workspace.manifest import materialize
+from envopt.workspace.paths import EARLIER_CODE_INDEX
 
 BUILD_SECONDS = 1800
 BRIEF_SECONDS = 60
@@ -50,10 +52,15 @@ class Layer:
         return f"{self.guide.rstrip()}\n{instead}" if instead else self.guide
 
     async def build(self, sandbox: Sandbox) -> None:
-        for command in self.config.build:
-            result = await sandbox.exec(command, timeout=BUILD_SECONDS)
-            if result.exit_code:
-                raise LayerFault(f"the layer's build command `{command}` {describe_failure(result)}")
+        try:
+            for command in self.config.build:
+                result = await sandbox.exec(command, timeout=BUILD_SECONDS)
+                if result.exit_code:
+                    raise LayerFault(f"the layer's build command `{command}` {describe_failure(result)}")
+        finally:
+            has_earlier = any((tree.path / EARLIER_CODE_INDEX).exists() for tree in self.trees)
+            if has_earlier and (await sandbox.exec(f"rm -f {EARLIER_CODE_INDEX}", timeout=60)).exit_code:
+                raise Outage("the index of the unpatched code could not be removed")
 
     async def brief(self, sandbox: Sandbox, prompt: str) -> str:
         if not self.config.brief:

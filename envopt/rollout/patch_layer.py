@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from envopt.rollout.patching import Edit, reset_times
 from envopt.workspace.layer import CONFIG, read_config
+from envopt.workspace.paths import CODE_INDEX, EARLIER_CODE_INDEX
 
 DISTINCTIVE_CHARACTERS = 16
 """A shorter line could stand in any file, so it counts only among the lines around it."""
@@ -38,6 +39,9 @@ def patch_layer(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
     for source in files:
         name = str(source.relative_to(layer))
         if name in derived:
+            if name == CODE_INDEX and read_config(layer).build and not source.is_symlink():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(source, folder / EARLIER_CODE_INDEX)
             continue
         data = b"" if source.is_symlink() else source.read_bytes()
         patched = data if name == CONFIG or not data else patch.apply(name, data)

@@ -7,6 +7,9 @@ from pathlib import Path, PurePath
 from envopt.core.errors import BadInput
 
 LAYER_FOLDER = ".envopt"
+CODE_INDEX = f"{LAYER_FOLDER}/code.db"
+EARLIER_CODE_INDEX = f"{CODE_INDEX}.earlier"
+"""In a patched rollout, the index of the unpatched code. It spares `build` the other files."""
 SERVICES_FOLDER = ".services"
 """The declaration, code and state of MCP servers. In a run, only they and a task's verifier see it."""
 DECLARATION = f"{SERVICES_FOLDER}/mcp.json"

@@ -1,18 +1,23 @@
 import os
+import re
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
 from envopt import api
+from envopt.compiler.code.index import FIELDS
 from envopt.compiler.code.symbols import GRAMMARS, find_symbols
 from envopt.compiler.guide import GUIDE
 from envopt.compiler.programs.ws.code.runners import commands
 from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.compiler.programs.ws.words import tokens
 from envopt.compiler.settings import Settings, write_settings
+from envopt.core.workers import Workers
 from envopt.workspace.layer import read_config, write_config
-from tests.repositories import BAD, GOOD, PRICES, SHOP
+from tests.repositories import BAD, GOOD, PRICES, SHOP, commit
 
 SOURCES = {
     "a.py": (
@@ -31,6 +36,14 @@ SOURCES = {
         "import x from 'x'\nexport const LIMIT: number = 3\n\nabstract class Cart<T> {\n"
         "  add = (t: T): void => {}\n}\n\n\nexport const pay = <T,>(t: T) => t\n"
     ),
+    "a.cpp": (
+        "#include <x>\n#define LIMIT 3\n\nstruct Cart { int &add(); };\ntemplate <class T>\n"
+        "int &Cart<T>::add() { return n; }\n\n\nstatic char *pay(int a) { return 0; }\n"
+    ),
+    "a.rb": "require 'x'\nLIMIT = 3\n\nclass Shop::Cart\n  def self.add; end\nend\n\n\ndef pay; end\n",
+    "a.php": "<?php\nconst LIMIT = 3;\n\nclass Cart {\n  function add() {}\n}\n\n\nfunction pay() {}\n",
+    "a.kt": "import x.y\nconst val LIMIT = 3\n\nclass Cart {\n  fun add() {}\n}\n\n\nfun pay() = 1\n",
+    "a.swift": "import X\nlet LIMIT = 3\n\nextension Cart {\n  func add() {}\n}\n\n\nfunc pay() {}\n",
     "a.tsx": "\nconst LIMIT = 3\n\nclass Cart {\n  add() {}\n}\n\n\nfunction pay() { return <b/> }\n",
     "a.rs": (
         "use std::fmt;\nconst LIMIT: u8 = 3;\n\nimpl<T> Show for Cart<T> {\n"
@@ -54,6 +67,11 @@ def test_symbols_of_java_and_of_a_broken_file():
     found = find_symbols("A.java", java)
     assert [symbol.title for symbol in found] == ["Cart", "Cart.Cart", "Cart.Kind", "Kind.size"]
     assert (found[1].first, found[1].doc_last) == (3, 3)
+    for path, text, titles in [
+        ("a.c", "typedef struct { int n; } Cart;\nint (*pay(void))(int) {}\n", ["Cart", "pay"]),
+        ("A.cs", "namespace N;\nclass Cart { int N { get; } void Add() {} }", ["Cart", "Cart.N", "Cart.Add"]),
+    ]:
+        assert [symbol.title for symbol in find_symbols(path, text)] == titles
     assert "whole" in [symbol.name for symbol in find_symbols("a.py", "def whole(): pass\ndef cut(a,\n")]
     assert set(CODE_SUFFIXES) == set(GRAMMARS)
 
@@ -77,16 +95,35 @@ def test_a_report_leads_to_the_code_within_the_cap(compiled):
 def test_code_is_shown_as_it_is_after_an_edit(compiled):
     shop = compiled(SHOP)
     shop.write({"shop/prices.py": "import math\n\n" + PRICES.replace(GOOD, f"    # Note.\n{BAD}")})
-    assert shop.text("symbols", "discounted").endswith(
-        f":6-8\ndef discounted(amount, percent):\n    # Note.\n{BAD}"
+    assert shop.text("symbols", "prices.discounted") == (
+        f"## shop/prices.py:6-8\ndef discounted(amount, percent):\n    # Note.\n{BAD}"
+        "## Uses of the name discounted\nshop/basket.py:5 total: return prices.discounted(sum(items), 0)\n"
     )
-    warning, outline = shop.text("symbols", "shop/prices.py").split("\n", 1)
-    assert warning.startswith("STALE") and outline == "## shop/prices.py\n6-8 discounted\n11-12 doubled\n"
-    assert outline in shop.text("symbols")
+    outline = shop.text("symbols", "shop/prices.py")
+    assert outline == "## shop/prices.py\n6-8 discounted\n11-12 doubled\n" and outline in shop.text("symbols")
     shop.write({"coupons/expiry.py": "def expire(): pass\n", "out/notes.txt": "x"})
     assert shop.json("locate", "expiry")["stale"] == {"coupons": "new", "shop/prices.py": "edited"}
-    assert "STALE" not in shop.text("symbols", "discounted")
-    assert shop.run("symbols", "absent").returncode == 2
+    assert shop.text("symbols", "expire") == "## coupons/expiry.py:1-1\ndef expire(): pass\n"
+    for names in (["absent"], ["Nonexistent.discounted"], ["doubled", "absent"]):
+        assert shop.run("symbols", *names).returncode == 2
+
+
+CLASSES = {
+    "a.py": "class {}:\n    def invoke(self):\n        return {}\n\n\n",
+    "a.js": "class {} {{\n  invoke() {{\n    return {}\n  }}\n}}\n",
+}
+
+
+@pytest.mark.parametrize("path", CLASSES)
+def test_a_class_that_another_branch_lacks_is_not_mistaken_for_its_neighbour(compiled, path):
+    command, multi, group = (CLASSES[path].format(*one) for one in [("One", 1), ("Multi", 2), ("Group", 3)])
+    project = compiled({path: command + multi + group}, "code")
+    for other_branch in (command + group, command + CLASSES[path].format("Many", 2) + group):
+        project.write({path: other_branch})
+        done = project.run("symbols", "Multi.invoke")
+        assert done.returncode == 2 and "return" not in done.stdout and "One.invoke" in done.stdout
+        assert ("STALE" in done.stdout) == (path == "a.js")
+        assert "return 3" in project.text("symbols", "Group.invoke")
 
 
 def test_running_no_test_is_no_pass(compiled, tmp_path, monkeypatch):
@@ -103,12 +140,24 @@ def test_only_the_tests_that_a_change_reaches_are_run(compiled, monkeypatch):
     assert shop.json("test") == {"changed": [], "tests": [], "passed": None, "stale": {}}
     shop.write({"shop/prices.py": PRICES.replace("2 * amount", "amount + amount")})
     assert "No test reaches shop/prices.py" in shop.text("test")
+    shop.write({"shop/prices.py": f"import math\n{PRICES}\n\ndef unused():\n    return math.pi\n"})
+    assert shop.run("test").returncode == 2 and shop.json("test")["tests"] == []
     shop.write({"shop/prices.py": PRICES.replace(GOOD, "    return 0\n")})
     done = shop.run("test")
     assert done.returncode == 2 and len(done.stdout.splitlines()) <= 12
     assert "test_basket.py" in done.stdout and done.stdout.endswith("FAIL: 1 of 2 test files run\n")
     shop.write({"shop/prices.py": PRICES, "tests/test_new.py": "def test_new(): pass\n"})
     assert shop.json("test")["tests"] == ["tests/test_new.py"] and shop.json("test", "--all")["passed"]
+
+
+def test_an_edit_is_tested_after_it_is_committed_and_mapped(compiled, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    shop = compiled(SHOP, "code")
+    commit(shop.root, "Start", {".gitignore": ".envopt\n"})
+    commit(shop.root, "Break", {"shop/prices.py": PRICES.replace(GOOD, "    return 0\n")})
+    api.refresh(shop.root)
+    done = shop.run("test")
+    assert done.returncode == 2 and done.stdout.endswith("FAIL: 1 of 2 test files run\n")
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -123,15 +172,19 @@ def test_a_failure_under_node_is_told(compiled):
 
 def test_each_project_of_a_monorepo_gets_its_own_runner(tmp_path):
     files = {"go/go.mod": "", "rs/Cargo.toml": "", "j/pom.xml": "", "web/package.json": '{"x": "vitest"}'}
-    for path, text in files.items():
+    for path, text in (files | {"n/N.csproj": ""}).items():
         (tmp_path / path).parent.mkdir()
         (tmp_path / path).write_text(text)
     tests = ["go/a/b_test.go", "rs/tests/c.rs", "j/src/test/DTest.java", "web/e f.test.ts"]
+    tests += ["n/x/GTests.cs", "spec/h_spec.rb", "tests/i_test.cc"]
     assert commands(str(tmp_path), tests) == [
         "cd ./go && go test ./a",
         "cd ./rs && cargo test -q --test c",
         "cd ./j && mvn -B test -Dtest=DTest",
         "cd ./web && npx --no vitest run 'e f.test.ts'",
+        "cd ./n && dotnet test --nologo --filter GTests",
+        "rspec spec/h_spec.rb",
+        "make -s test",
     ]
 
 
@@ -148,12 +201,26 @@ def test_a_repository_with_data_answers_about_both(compiled):
     assert "def discounted" in shop.text("brief", "The discount is wrong")
 
 
-def test_a_refresh_gives_the_map_of_a_new_build(compiled, tmp_path):
-    shop = compiled(SHOP)
-    shop.write({"shop/prices.py": PRICES.replace(GOOD, BAD)})
+def contents(index):
+    """Less the numbers of the search tables' segments, which count the updates."""
+    with closing(sqlite3.connect(index)) as db:
+        rows = [line for line in db.iterdump() if not re.match(r'INSERT INTO "\w+_(data|idx)"', line)]
+        for table in FIELDS:
+            db.execute(f"CREATE VIRTUAL TABLE temp.v{table} USING fts5vocab(main, {table}, instance)")
+            rows += db.execute(f"SELECT * FROM v{table}")
+        return rows
+
+
+def test_a_refresh_parses_only_what_changed_and_gives_the_map_of_a_new_build(compiled, tmp_path, monkeypatch):
+    shop, jobs, call = compiled(SHOP, "code"), [], Workers.call
+    shop.write({"shop/prices.py": PRICES.replace("doubled", "twice"), "shop/tax.py": "RATE = 1\n"})
+    (shop.root / "shop/labels.py").unlink()
+    monkeypatch.setattr(Workers, "call", lambda *given: jobs.append(given[2][1]) or call(*given))
     api.refresh(shop.root)
+    assert sorted(jobs) == ["shop/prices.py", "shop/tax.py"] and not api.refresh(shop.root, check=True).stale
     api.build(shop.root, tmp_path / "anew")
-    assert (shop.root / ".envopt/code.db").read_bytes() == (tmp_path / "anew/.envopt/code.db").read_bytes()
+    assert contents(shop.root / ".envopt/code.db") == contents(tmp_path / "anew/.envopt/code.db")
+    assert b"doubl" not in (shop.root / ".envopt/code.db").read_bytes()
 
 
 def test_a_change_reaches_tests_through_the_names_that_imports_give(compiled):

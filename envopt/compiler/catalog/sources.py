@@ -13,6 +13,8 @@ from envopt.compiler.readers.registry import reader_version
 from envopt.core.values import Value
 from envopt.workspace.selection import Selection, is_selected, report_left_out, walk
 
+LISTED = "listed"
+"""The reader of a file whose content stays out of the catalog."""
 _DATALESS = 0x40000000
 """The flag of a file that macOS would download if it were opened."""
 

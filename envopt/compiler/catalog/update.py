@@ -24,7 +24,7 @@ from envopt.compiler.catalog.outline import (
 from envopt.compiler.catalog.plan import Member, plan_tables
 from envopt.compiler.catalog.profile import Key, Part, profile_table
 from envopt.compiler.catalog.schema import SCHEMA
-from envopt.compiler.catalog.sources import Changes, Source, Sources, compare
+from envopt.compiler.catalog.sources import LISTED, Changes, Source, Sources, compare
 from envopt.compiler.programs.ws.records import FORMAT, Item, item_from_json
 from envopt.compiler.programs.ws.words import ENGLISH
 from envopt.compiler.readers.registry import reader_version
@@ -152,8 +152,11 @@ class _Update:
         outlines = {path: outline_from_json(text) for path, text in db.execute("SELECT * FROM _outlines")}
         paths = sorted((*changes.new, *changes.edited, *changes.reread))
         outlines |= {path: unread(files[path].problem) for path in paths if files[path].problem}
-        outlines |= self._read(path for path in paths if not files[path].problem)
+        outlines |= self._read(p for p in paths if not files[p].problem and files[p].reader != LISTED)
         for path in paths:
+            if path not in outlines:
+                db.execute("INSERT INTO _files VALUES (?, ?, ?, ?, '')", (path, *files[path][:3]))
+                continue
             db.execute(
                 "INSERT INTO _files VALUES (?, ?, ?, ?, ?)", (path, *files[path][:3], outlines[path].problem)
             )

@@ -1,119 +1,136 @@
-"""Building the symbol map. It is always built whole, so that it keeps no trace of an earlier version."""
+"""Bringing the symbol map up to date, file by file.
 
-import re
+It keeps no trace of an earlier version, nor of which file was last read: that would give a task's bug away.
+"""
+
+import shutil
 import sqlite3
 import zlib
 from contextlib import closing, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from envopt.compiler.catalog.sources import Sources
-from envopt.compiler.code.symbols import GRAMMARS, find_symbols
-from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, line_mark, source_text
-from envopt.compiler.programs.ws.records import FORMAT
-from envopt.compiler.programs.ws.words import name_words
+from envopt.compiler.code.entries import Entry, Terms, read_entry, search_terms
+from envopt.compiler.programs.ws.code.index import COLUMNS, PLACE_BITS, Symbol
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
+from envopt.compiler.stemmers import STEMMERS_VERSION
+from envopt.core.collection import without_collection
 from envopt.core.files import digest_json
 from envopt.core.scratch import draft_folder
-from envopt.core.secrets import mask
 from envopt.core.workers import Workers
 
-VERSION = 2
-"""Raise it when the same code would give other symbols."""
+VERSION = 3
+"""Raise it when the same code would give other symbols or terms."""
 LARGEST_BYTES = 1 << 20
-LONGEST_MEAN_LINE = 200
-"""Past either of these a file is generated or minified."""
+"""A larger file is generated."""
 
-SCHEMA = """
+_NAMES = """fts5(names, content = '', detail = none, columnsize = 0, tokenize = "unicode61 tokenchars '_'")"""
+SCHEMA = f"""
 CREATE TABLE about (signature TEXT);
-CREATE TABLE files (path TEXT UNIQUE, text BLOB);
-CREATE TABLE masked (path TEXT, mark INTEGER, line TEXT);
-CREATE TABLE symbols (
-    path TEXT, name TEXT, owner TEXT, kind TEXT,
+CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, digest TEXT, text BLOB);
+CREATE TABLE masked (file INTEGER, mark INTEGER, line TEXT, PRIMARY KEY (file, mark)) WITHOUT ROWID;
+CREATE TABLE parts (
+    id INTEGER PRIMARY KEY, name TEXT, owner TEXT, kind TEXT,
     first INTEGER, last INTEGER, doc_first INTEGER, doc_last INTEGER
 );
-CREATE INDEX symbols_by_path ON symbols (path);
-CREATE INDEX symbols_by_name ON symbols (name);
-CREATE INDEX symbols_by_owner ON symbols (owner);
+CREATE INDEX parts_by_name ON parts (name);
+CREATE VIEW symbols AS SELECT parts.*, path FROM parts JOIN files
+    ON files.id = parts.id >> {PLACE_BITS} << {PLACE_BITS}
+    AND parts.id BETWEEN files.id AND files.id + {(1 << PLACE_BITS) - 1};
 CREATE VIRTUAL TABLE words USING fts5(name, place, doc, body, content = '');
-CREATE VIRTUAL TABLE uses USING fts5(names, content = '', tokenize = "unicode61 tokenchars '_'");
-CREATE VIRTUAL TABLE file_uses USING fts5(names, content = '', tokenize = "unicode61 tokenchars '_'");
+CREATE VIRTUAL TABLE file_words USING fts5(place, names, body, content = '');
+CREATE VIRTUAL TABLE uses USING {_NAMES};
+CREATE VIRTUAL TABLE file_uses USING {_NAMES};
 """
-"""`words` and `uses` share the row ids of `symbols`, and `file_uses` those of `files`."""
+"""A file's id comes from its path, and a symbol's adds its place in the file. The search tables share them.
+A minified file has no text."""
+FIELDS = {
+    "words": "name, place, doc, body",
+    "file_words": "place, names, body",
+    "uses": "names",
+    "file_uses": "names",
+}
+_SIGNATURE = digest_json([VERSION, STEMMERS_VERSION])
 
 
-def update_index(sources: Sources, index: Path) -> None:
+@without_collection()
+def update_index(sources: Sources, index: Path, earlier: Path) -> None:
+    """Only files that differ from those of the `earlier` map are parsed. It may be `index` itself."""
     files = {
         path: source.digest
         for path, source in sources.files.items()
-        if PurePosixPath(path).suffix in GRAMMARS and source.digest and source.size <= LARGEST_BYTES
+        if path.endswith(CODE_SUFFIXES) and source.digest and source.size <= LARGEST_BYTES
     }
-    signature = digest_json([FORMAT, VERSION, files])
-    if _signature(index) == signature:
+    stored = _digests(earlier)
+    if stored == files and earlier == index:
         return
-    size = sum(sources.files[path].size for path in files)
+    ids = _ids(files)
     with draft_folder(index.parent) as scratch:
-        draft = scratch / index.name
-        with closing(sqlite3.connect(draft)) as db, Workers(size=size) as workers:
-            db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}")
-            db.execute("INSERT INTO about VALUES (?)", (signature,))
-            jobs = [(sources.root, path) for path in sorted(files)]
-            for (_, path), parsed in zip(jobs, workers.map(_parse, jobs, ahead=64), strict=True):
-                if parsed:
-                    _add_file(db, path, *parsed)
+        draft, final = scratch / "draft", scratch / index.name
+        if stored:
+            shutil.copyfile(earlier, draft)
+        with closing(sqlite3.connect(draft)) as db, Workers() as workers:
+            db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            if not stored:
+                db.executescript(f"{SCHEMA} INSERT INTO about VALUES ('{_SIGNATURE}')")
+            for number, path in db.execute("SELECT id, path FROM files").fetchall():
+                if (files.get(path), ids.get(path)) == (stored[path], number):
+                    del ids[path]
+                else:
+                    _drop_file(db, number, path)
+            paths = sorted(ids, key=ids.__getitem__)
+            entries = workers.map(read_entry, [(sources.root, path) for path in paths], ahead=64)
+            for path, entry in zip(paths, entries, strict=True):
+                _add_file(db, ids[path], path, files[path], entry)
+            for table in FIELDS:
+                db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
             db.commit()
-        draft.chmod(0o600)
-        draft.replace(index)
+            db.execute("VACUUM INTO ?", (str(final),))
+        final.chmod(0o600)
+        final.replace(index)
 
 
-def _signature(index: Path) -> str | None:
+def _digests(index: Path) -> dict[str, str]:
+    """Empty unless the map is whole, and of this version."""
     address = f"{index.resolve().as_uri()}?mode=ro&immutable=1"
     with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as db:
-        return str(db.execute("SELECT signature FROM about").fetchone()[0])
-    return None
+        if db.execute("SELECT signature FROM about").fetchone() == (_SIGNATURE,):
+            return dict(db.execute("SELECT path, digest FROM files").fetchall())
+    return {}
 
 
-def _parse(job: tuple[Path, str]) -> tuple[str, list[Symbol]] | None:
-    """A file's text and symbols, or None if it is minified. It runs in a worker: the parser is native."""
-    root, path = job
-    text = source_text((root / path).read_bytes())
-    if len(text) > LONGEST_MEAN_LINE * (text.count("\n") + 11):
-        return None
-    return text, find_symbols(path, text)
+def _ids(paths: dict[str, str]) -> dict[str, int]:
+    taken: dict[int, str] = {}
+    for path in sorted(paths):
+        number = zlib.crc32(path.encode()) >> 8
+        while taken.setdefault(number, path) != path:
+            number += 1
+    return {path: number << PLACE_BITS for number, path in taken.items()}
 
 
-def _add_file(db: sqlite3.Connection, path: str, text: str, symbols: list[Symbol]) -> None:
-    lines = text.split("\n")
-    text = mask(text, is_code=True)
-    written, lines = lines, text.split("\n")
-    masked = [(path, line_mark(old), new) for old, new in zip(written, lines, strict=True) if old != new]
-    db.executemany("INSERT INTO masked VALUES (?, ?, ?)", masked)
-    file = db.execute("INSERT INTO files VALUES (?, ?)", (path, zlib.compress(text.encode(), 1))).lastrowid
-    db.execute("INSERT INTO file_uses (rowid, names) VALUES (?, ?)", (file, _names(text)))
-    innermost = {line: symbol for symbol in symbols for line in range(symbol.first, symbol.last + 1)}
-    for symbol in symbols:
-        number = db.execute("INSERT INTO symbols VALUES (?, ?, ?, ?, ?, ?, ?, ?)", symbol).lastrowid
-        own = (
-            line
-            for line in range(symbol.first, symbol.last + 1)
-            if line == symbol.first or innermost[line] is symbol
+def _add_file(db: sqlite3.Connection, number: int, path: str, digest: str, entry: Entry | None) -> None:
+    text = entry and zlib.compress(entry.text.encode(), 1)
+    db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (number, path, digest, text))
+    if entry:
+        db.executemany(f"INSERT OR IGNORE INTO masked VALUES ({number}, ?, ?)", entry.masked)
+        parts = ((number + place, *symbol[1:]) for place, symbol in enumerate(entry.symbols))
+        db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", parts)
+        _write_terms(db, number, entry.terms, None)
+
+
+def _drop_file(db: sqlite3.Connection, number: int, path: str) -> None:
+    if text := db.execute("SELECT text FROM files WHERE id = ?", (number,)).fetchone()[0]:
+        rows = db.execute(f"SELECT {COLUMNS} FROM symbols WHERE path = ? ORDER BY id", (path,))
+        symbols = [Symbol(*row) for row in rows]
+        _write_terms(db, number, search_terms(path, zlib.decompress(text).decode(), symbols), "delete")
+        db.execute("DELETE FROM parts WHERE id >= ? AND id < ?", (number, number + len(symbols)))
+    db.execute("DELETE FROM masked WHERE file = ?", (number,))
+    db.execute("DELETE FROM files WHERE id = ?", (number,))
+
+
+def _write_terms(db: sqlite3.Connection, number: int, terms: Terms, command: str | None) -> None:
+    for table, fields in FIELDS.items():
+        db.executemany(
+            f"INSERT INTO {table} ({table}, rowid, {fields}) VALUES (?, ?, ?{', ?' * fields.count(',')})",
+            ((command, number + place, *row) for place, row in terms[table].items()),
         )
-        body = "\n".join(lines[line - 1] for line in own if not symbol.doc_first <= line <= symbol.doc_last)
-        db.execute("INSERT INTO uses (rowid, names) VALUES (?, ?)", (number, _names(body)))
-        doc = "\n".join(lines[symbol.doc_first - 1 : symbol.doc_last]) if symbol.doc_first else ""
-        if not is_test(path) and "#[test]" not in doc:
-            fields = map(_words, (symbol.name, _place(symbol), doc, body))
-            db.execute(
-                "INSERT INTO words (rowid, name, place, doc, body) VALUES (?, ?, ?, ?, ?)", (number, *fields)
-            )
-
-
-def _place(symbol: Symbol) -> str:
-    return f"{symbol.owner} {' '.join(PurePosixPath(symbol.path).with_suffix('').parts[-2:])}"
-
-
-def _words(text: str) -> str:
-    # An escape such as \n would stick to the word after it.
-    return " ".join(name_words(re.sub(r"\\[a-z]", " ", text)))
-
-
-def _names(text: str) -> str:
-    return " ".join(dict.fromkeys(IDENTIFIER.findall(text)))

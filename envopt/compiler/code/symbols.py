@@ -23,7 +23,22 @@ _TYPESCRIPT = f"""{_JAVASCRIPT}
     [(interface_declaration) (type_alias_declaration) (enum_declaration)] @type
     (public_field_definition value: {_FUNCTION}) @function
 """
+_C = """[(function_definition) (preproc_function_def)] @function (type_definition) @type
+    [(struct_specifier name: (_) body: (_)) (union_specifier name: (_) body: (_))] @class
+    (enum_specifier name: (_) body: (_)) @type (preproc_def value: (_)) @value"""
 _QUERIES = {
+    "c": _C,
+    "cpp": f"{_C} (class_specifier name: (_) body: (_)) @class (alias_declaration) @type",
+    "c_sharp": """[(method_declaration) (constructor_declaration) (property_declaration)] @function
+        [(class_declaration) (interface_declaration) (struct_declaration) (record_declaration)] @class
+        (enum_declaration) @type""",
+    "ruby": "[(method) (singleton_method)] @function [(class name: (_)) (module name: (_))] @class",
+    "php": """[(function_definition) (method_declaration)] @function
+        [(class_declaration) (interface_declaration) (trait_declaration) (enum_declaration)] @class""",
+    "kotlin": """(function_declaration) @function [(class_declaration) (object_declaration)] @class
+        (type_alias) @type""",
+    "swift": """[(function_declaration) (init_declaration)] @function
+        [(class_declaration) (protocol_declaration)] @class (typealias_declaration) @type""",
     "python": "(function_definition) @function (class_definition) @class",
     "go": "[(function_declaration) (method_declaration)] @function [(type_spec) (type_alias)] @type",
     "javascript": f"{_JAVASCRIPT} (field_definition value: {_FUNCTION}) @function",
@@ -35,15 +50,23 @@ _QUERIES = {
         [(class_declaration) (interface_declaration) (enum_declaration) (record_declaration)] @class""",
 }
 GRAMMARS = {
-    ".py": "python", ".go": "go", ".rs": "rust", ".java": "java", ".tsx": "tsx",
+    ".py": "python", ".go": "go", ".rs": "rust", ".java": "java", ".tsx": "tsx", ".c": "c",
+    ".cs": "c_sharp", ".rb": "ruby", ".php": "php", ".kt": "kotlin", ".swift": "swift",
+    **dict.fromkeys((".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"), "cpp"),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
 }  # fmt: skip
 
-_WRAPPERS = ("decorated_definition", "export_statement", "lexical_declaration", "type_declaration")
-_NO_LOGIC = re.compile(r"import|comment|package|use_declaration|attribute|mod_item|extern_crate|hash_bang")
-_EXPORTS = re.compile(rb"__all__|['\"]|if [\w.]*TYPE_CHECKING|export\s*(type\s*)?[{*]|[^\n]*\brequire\(")
-_ASSIGNED = re.compile(rb"(?:(?:export|pub|const|let|var|static|mut)\s+)*(\w+)[^=\n(]*=")
+_WRAPPERS = (
+    "decorated_definition", "export_statement", "lexical_declaration", "type_declaration",
+    "template_declaration",
+)  # fmt: skip
+_NO_LOGIC = re.compile(
+    r"import|comment|package|use_declaration|attribute|mod_item|extern_crate|hash_bang|include|using|php_tag"
+    r"|namespace"
+)
+_EXPORTS = re.compile(rb"__all__|['\"]|if [\w.]*TYPE_CHECKING|export\s*(type\s*)?[{*]|[^\n]*\brequire[( _]")
+_ASSIGNED = re.compile(rb"(?:(?:export|pub|const|let|var|val|static|mut)\s+)*(\w+)[^=\n(]*=")
 
 
 def find_symbols(path: str, text: str) -> list[Symbol]:
@@ -58,21 +81,20 @@ def find_symbols(path: str, text: str) -> list[Symbol]:
             around.pop()
         if around and around[-1][1].kind == "function":
             continue
-        owner = around[-1][1].name if around else _receiver(node)
+        *scope, name = _names(node)
+        owner = scope[-1] if scope else around[-1][1].name if around else _receiver(node)
         whole = _with_wrappers(node)
         doc = _docstring(node) or _comments_above(whole)
         first = min(_first(whole), doc[0]) if doc else _first(whole)
-        symbols.append(Symbol(path, _name(node), owner, kind, first, _last(whole), *(doc or (0, 0))))
+        symbols.append(Symbol(path, name, owner, kind, first, _last(whole), *(doc or (0, 0))))
         around.append((node, symbols[-1]))
     return sorted(symbols + _statements(path, root, symbols), key=lambda symbol: symbol.first)
 
 
 @functools.cache
 def _grammar(name: str) -> tuple[Parser, Query]:
-    if name in ("typescript", "tsx"):
-        language = Language(getattr(import_module("tree_sitter_typescript"), f"language_{name}")())
-    else:
-        language = Language(import_module(f"tree_sitter_{name}").language())
+    package = import_module(f"tree_sitter_{name}".replace("tsx", "typescript"))
+    language = Language((getattr(package, f"language_{name}", None) or package.language)())
     return Parser(language), Query(language, _QUERIES[name])
 
 
@@ -92,10 +114,17 @@ def _statements(path: str, root: Node, symbols: list[Symbol]) -> list[Symbol]:
     return found
 
 
-def _name(node: Node) -> str:
+def _names(node: Node) -> list[str]:
+    """Its name, after that of its class where the definition spells it out, as in `Cart::add`."""
+    if declarator := node.child_by_field_name("declarator"):
+        while "declarator" in declarator.type and declarator.named_children:
+            declarator = declarator.child_by_field_name("declarator") or declarator.named_children[-1]
+        return re.sub(r"<.*>|\s", "", _text(declarator)).split("::")
+    if node.type == "init_declaration":
+        return ["init"]
     fields = map(node.child_by_field_name, ("name", "left", "key", "property", "type"))
     text = _text(next(filter(None, fields), None)).partition("<")[0]
-    return "".join(re.findall(r"[\w$]+", text)[-1:]) or "default"
+    return re.findall(r"[\w$]+[?!]?", text)[-1:] or ["default"]
 
 
 def _receiver(node: Node) -> str:

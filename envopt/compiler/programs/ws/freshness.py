@@ -24,7 +24,10 @@ NOT_SOURCES = frozenset({
 })  # fmt: skip
 """A harness loads its instructions by itself, and `apply` rewrites them."""
 UPDATING = "An update goes on in the background."
-CODE_SUFFIXES = (".py", ".go", ".rs", ".java", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
+CODE_SUFFIXES = (
+    ".py", ".go", ".rs", ".java", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".c", ".h",
+    ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".cs", ".rb", ".php", ".kt", ".swift",
+)  # fmt: skip
 
 
 def is_source_name(name: str) -> bool:
@@ -89,6 +92,17 @@ def code_changes(catalog: Catalog) -> dict[str, str]:
         for path, change in changes(catalog, ()).items()
         if change != "deleted" and (path.endswith(CODE_SUFFIXES) or _holds_code(f"{catalog.root}/{path}"))
     }
+
+
+def code_files(root: str, paths: Iterable[str]) -> list[str]:
+    """The source files among these paths, and inside those that are folders."""
+    found = []
+    for path in paths:
+        found.append(path)
+        for folder, folders, names in os.walk(f"{root}/{path}"):
+            folders[:] = filter(is_source_name, folders)
+            found += [os.path.relpath(f"{folder}/{name}", root) for name in names]
+    return [path for path in found if path.endswith(CODE_SUFFIXES) and not os.path.islink(f"{root}/{path}")]
 
 
 def warning(changed: dict[str, str], is_code: bool, is_updating: bool = False) -> str:

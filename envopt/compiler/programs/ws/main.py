@@ -81,7 +81,7 @@ def _answer(root: str, arguments: list[str]) -> int:
         root, rest[0], lambda catalog: Call(catalog, rest[1:], as_json, "--all" in arguments, start, seconds)
     )
     if as_json:
-        print(json.dumps({**reply.data, "stale": changed}, default=repr))
+        print(json.dumps({"stale": changed, **reply.data}, default=repr))
         if warning or reply.failed:
             print(_plain(warning or reply.text), file=sys.stderr)
     elif warning or reply.text:

@@ -74,7 +74,8 @@ def indexed(text: str, language: str, is_name: bool = False) -> str:
 def name_spellings(name: str) -> list[str]:
     """The words of a path or a header: `unitPrice2` gives unit, price and 2, and then itself."""
     parts = spellings(_SEAM.sub(" ", name))
-    return parts + [word for word in spellings(name) if word not in parts]
+    known = set(parts)
+    return parts + [word for word in spellings(name) if word not in known]
 
 
 def name_words(name: str) -> list[str]:

@@ -11,11 +11,15 @@ from typing import Any, NamedTuple
 from ..catalog import Refusal
 
 FILE = ".envopt/code.db"
+PLACE_BITS = 20
+"""The part of a symbol's id that is its place in its file."""
+COLUMNS = "path, name, owner, kind, first, last, doc_first, doc_last"
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
 _TEST = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__)/"
-    r"|(^|/)(test_[^/]*|tests?|conftest)\.py$|_test\.(py|go)$|\.(test|spec)\.[cm]?[jt]sx?$|[a-z]Tests?\.java$"
+    r"(^|/)([Tt]ests?|__tests__|specs?|testdata|__snapshots__|[^/]+\.Tests?)/|^testing/"
+    r"|(^|/)(test_[^/]*|tests?|conftest)\.py$|_(test|spec)\.(py|go|rb|c|cc|cpp)$|\.(test|spec)\.[cm]?[jt]sx?$"
+    r"|[a-z]Tests?\.(java|kt|cs|php|swift)$"
 )
 _DATA = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".sqlite", ".db", ".duckdb", ".jsonl", ".docx",
          ".pptx", ".pdf", ".mbox")  # fmt: skip
@@ -70,18 +74,25 @@ class Index:
         escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
         self.db = sqlite3.connect(f"file:{escaped}?mode=ro&immutable=1", uri=True)
         self._lines: dict[str, list[str]] = {}
-        self._edits: dict[str, list[tuple[int, int, int]]] = {}
+        self._current: dict[str, list[Symbol]] = {}
+        self.unparsed: set[str] = set()
+        """The edited files that were looked at, and whose new definitions cannot be found."""
 
     def all(self, sql: str, *values: object) -> list[Any]:
         return self.db.execute(sql, values).fetchall()
 
     def symbols(self, condition: str, *values: object) -> dict[int, Symbol]:
         """By id, with the lines that they had when the map was built."""
-        rows = self.all(f"SELECT rowid, * FROM symbols WHERE {condition} ORDER BY rowid", *values)
+        rows = self.all(f"SELECT id, {COLUMNS} FROM symbols WHERE {condition} ORDER BY id", *values)
         return {row[0]: Symbol(*row[1:]) for row in rows}
 
     def paths(self) -> list[str]:
+        """With those of minified files, which have no symbols."""
         return [path for (path,) in self.all("SELECT path FROM files ORDER BY path")]
+
+    def files_using(self, name: str) -> list[str]:
+        sql = "SELECT path FROM files WHERE id IN (SELECT rowid FROM file_uses(?))"
+        return [path for (path,) in self.all(sql, f'"{name}"')]
 
     def lines(self, path: str) -> list[str]:
         """As they are now. A line in which the build found a secret is masked."""
@@ -91,38 +102,32 @@ class Index:
                     self._lines[path] = source_text(file.read()).split("\n")
             except OSError:
                 self._lines[path] = []
-            if masked := dict(self.all("SELECT mark, line FROM masked WHERE path = ?", path)):
+            sql = "SELECT mark, line FROM masked JOIN files ON file = id WHERE path = ?"
+            if masked := dict(self.all(sql, path)):
                 self._lines[path] = [masked.get(line_mark(line), line) for line in self._lines[path]]
         return self._lines[path]
 
-    def edits(self, path: str) -> list[tuple[int, int, int]]:
-        """For each edit since the build: the old lines `start:stop` from 0, and how many lines it adds."""
-        if path not in self._edits:
-            stored = self.all("SELECT text FROM files WHERE path = ?", path)
-            old, new = zlib.decompress(stored[0][0]).decode().split("\n") if stored else [], self.lines(path)
-            self._edits[path] = [] if old == new else _differences(old, new)
-        return self._edits[path]
+    def mapped_lines(self, path: str) -> list[str]:
+        """As they were when the map was built. A minified file counts as unchanged."""
+        for (text,) in self.all("SELECT text FROM files WHERE path = ?", path):
+            return zlib.decompress(text).decode().split("\n") if text else self.lines(path)
+        return []
 
-    def now(self, symbol: Symbol) -> Symbol:
-        """With the lines that it has after any edits."""
-        edits = self.edits(symbol.path)
+    def current(self, path: str) -> list[Symbol]:
+        """The file's symbols as they are now."""
+        if path not in self._current:
+            symbols: list[Symbol] | None = list(self.symbols("path = ?", path).values())
+            if (old := self.mapped_lines(path)) != (new := self.lines(path)):
+                from .edited import followed, parsed
 
-        def start(line: int) -> int:
-            return line and line + sum(added for _, stop, added in edits if stop < line)
+                mapped, symbols = symbols or [], parsed(path, new)
+                if symbols is None:
+                    symbols = followed(mapped, old, new)
+                    self.unparsed.add(path)
+            self._current[path] = symbols or []
+        return self._current[path]
 
-        def end(line: int) -> int:
-            return line and line + sum(added for begin, _, added in edits if begin < line)
-
-        return Symbol(
-            *symbol[:4], start(symbol.first), end(symbol.last), start(symbol.doc_first), end(symbol.doc_last)
-        )
-
-
-def _differences(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    from difflib import SequenceMatcher
-
-    return [
-        (start, stop, (new_stop - new_start) - (stop - start))
-        for tag, start, stop, new_start, new_stop in SequenceMatcher(None, old, new).get_opcodes()
-        if tag != "equal"
-    ]
+    def now(self, symbol: Symbol) -> Symbol | None:
+        """With the lines that it has after any edits. None if it is gone."""
+        alike = [one for one in self.current(symbol.path) if one[:4] == symbol[:4]]
+        return min(alike, key=lambda one: abs(one.first - symbol.first), default=None)

@@ -25,7 +25,7 @@ def code(index: Index, symbol: Symbol) -> list[str]:
 def outline(index: Index, path: str) -> list[str]:
     """A line for each class with its methods, and for each other symbol."""
     lines: list[str] = []
-    for symbol in map(index.now, index.symbols("path = ? AND name != ''", path).values()):
+    for symbol in (one for one in index.current(path) if one.name):
         if symbol.owner and lines and f" {symbol.owner}:" in lines[-1]:
             lines[-1] += f" {symbol.name} {symbol.first},"
         else:
@@ -39,9 +39,7 @@ def describe(index: Index, findings: list[Finding], report: str, room: int, name
     others: list[str] = []
     room -= 15 * named
     for finding in (one for one in findings if one.score >= WORTH_NAMING):
-        symbol = index.now(finding.symbol)
-        if not index.lines(symbol.path):
-            continue
+        symbol = finding.symbol
         text = ""
         if finding.score >= WORTH_SHOWING and len(shown) < MOST_SHOWN:
             text = _excerpt(index, symbol, report, room if not shown else min(room, 350))
@@ -59,8 +57,9 @@ def describe(index: Index, findings: list[Finding], report: str, room: int, name
 def _excerpt(index: Index, symbol: Symbol, report: str, room: int) -> str:
     """Long comments are cut to their opening, and long code to the part with most of the report's words."""
     lines = code(index, symbol)
-    members = index.symbols("path = ? AND owner = ?", symbol.path, symbol.name).values()
-    inner = [one for one in map(index.now, members) if symbol.holds(one)]
+    inner = [
+        one for one in index.current(symbol.path) if one.owner == symbol.name != "" and symbol.holds(one)
+    ]
     if inner and not is_small(symbol):
         return f"## {place(symbol)} {symbol.title}: {clip(' '.join(one.name for one in inner), 300)}"
     for one in reversed([symbol, *inner]):

@@ -36,7 +36,7 @@ def locate(index: Index, report: str) -> list[Finding]:
     units = _Units(index)
     held: dict[Symbol, dict[str, float]] = {}
     for number in sorted(matches, key=lambda number: -sum(matches[number].values()))[: 5 * CANDIDATES]:
-        own = held.setdefault(units.of(index.symbols("rowid = ?", number)[number]), {})
+        own = held.setdefault(units.of(index.symbols("id = ?", number)[number]), {})
         own.update({term: max(score, own.get(term, 0.0)) for term, score in matches[number].items()})
     likely = sorted(held, key=lambda unit: -sum(held[unit].values()))[:CANDIDATES]
     scores = {unit: sum(held[unit].values()) + _best_line(index, unit, held[unit]) for unit in likely}
@@ -46,7 +46,8 @@ def locate(index: Index, report: str) -> list[Finding]:
         unit = units.of(symbol)
         scores[unit] = scores.get(unit, 0.0) + worth
     ranked = sorted(_with_used(index, units, scores).items(), key=lambda item: (-item[1], item[0]))
-    return [Finding(unit, score / ranked[0][1]) for unit, score in ranked[:CANDIDATES]]
+    found = ((index.now(unit), score) for unit, score in ranked[:CANDIDATES])
+    return [Finding(now, score / ranked[0][1]) for now, score in found if now]
 
 
 def rank_files(findings: list[Finding]) -> dict[str, float]:
@@ -103,7 +104,8 @@ def _best_line(index: Index, unit: Symbol, terms: dict[str, float]) -> float:
 
 
 def _code(index: Index, unit: Symbol) -> list[str]:
-    now = index.now(unit)
+    if not (now := index.now(unit)):
+        return []
     lines = enumerate(index.lines(unit.path)[now.first - 1 : now.last], now.first)
     return [line for number, line in lines if not now.doc_first <= number <= now.doc_last]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import posixpath
 import re
@@ -15,19 +16,28 @@ _MANIFESTS = {
     ".go": ("go.mod",),
     ".rs": ("Cargo.toml",),
     ".java": ("pom.xml", "build.gradle", "build.gradle.kts"),
+    ".kt": ("pom.xml", "build.gradle", "build.gradle.kts"),
     ".js": ("package.json",),
+    ".cs": ("*.csproj",),
+    ".rb": ("Gemfile",),
+    ".php": ("composer.json",),
+    ".swift": ("Package.swift",),
+    ".c": (),
 }
 _NOISE = re.compile(
     r"^\s*$|^[.sxXFE]+\s*(\[\s*\d+%\])?$|^=+ (FAILURES|ERRORS|short test summary info) =+$"
     r"|^[-=]{20,}$|^test result: ok"
     r"|^\s*(✔|✓|ok \d|PASS\b|--- PASS|=== RUN|# Subtest"
-    r"|Compiling |Finished |Running |running \d|\[INFO\])"
+    r"|\[ *\d+%\] |Start +\d+: |Compiling |Finished |Running |running \d|\[INFO\])"
     r"|\.\.\. ok$|^\s+at .*(node:|node_modules|org\.junit|java\.base)"
     r"|^\s*(---|\.\.\.|duration_ms:.*|node:.*)$"
     r"|^(#|ℹ) (suites|cancelled|skipped|todo|duration_ms)"
 )
 _TOTAL = re.compile(r"^\d+ failed.* in [\d.]+s")
-_COUNT = re.compile(r"[1-9]\d* (passed|passing)|^ok\s|^(#|ℹ) pass|Tests run|^Ran \d|BUILD SUCCESS")
+_COUNT = re.compile(
+    r"[1-9]\d* (passed|passing|examples?,|runs,)|^ok\s|^(#|ℹ) pass|Tests run|^Ran \d|BUILD SUCCESS"
+    r"|^Passed!|^OK \(|% tests passed|Executed \d"
+)
 
 
 def commands(root: str, tests: Iterable[str], template: str = "") -> list[str]:
@@ -37,7 +47,7 @@ def commands(root: str, tests: Iterable[str], template: str = "") -> list[str]:
     projects: dict[tuple[str, str], list[str]] = {}
     for path in tests:
         suffix = posixpath.splitext(path)[1]
-        language = suffix if suffix in _MANIFESTS else ".js"
+        language = suffix if suffix in _MANIFESTS else ".c" if suffix in (".cc", ".cpp") else ".js"
         folder = _project(root, path, _MANIFESTS[language])
         projects.setdefault((folder, language), []).append(posixpath.relpath(path, folder or "."))
     return [
@@ -64,7 +74,7 @@ def summary(output: str, passed: bool) -> list[str]:
 
 def _project(root: str, path: str, manifests: tuple[str, ...]) -> str:
     folder = posixpath.dirname(path)
-    while folder and not any(os.path.isfile(f"{root}/{folder}/{name}") for name in manifests):
+    while folder and not any(glob.glob(f"{glob.escape(f'{root}/{folder}')}/{name}") for name in manifests):
         folder = posixpath.dirname(folder)
     return folder
 
@@ -79,8 +89,22 @@ def _command(folder: str, language: str, files: list[str]) -> str:
         return "cargo test -q" + (
             "" if whole else "".join(f" --test {shlex.quote(file[6:-3])}" for file in files)
         )
-    if language == ".java":
-        classes = [posixpath.basename(file)[: -len(".java")] for file in files]
+    classes = [posixpath.splitext(posixpath.basename(file))[0] for file in files]
+    if language in (".cs", ".swift", ".php"):
+        runner = {".cs": "dotnet test --nologo", ".swift": "swift test", ".php": "vendor/bin/phpunit"}[
+            language
+        ]
+        return f"{runner} --filter {shlex.quote('|'.join(classes))}"
+    if language == ".rb":
+        is_rspec = any(file.endswith("_spec.rb") for file in files)
+        runner = "rspec" if is_rspec else "ruby -Ilib -Itest -e 'ARGV.dup.each { |file| load file }'"
+        return "bundle exec " * os.path.isfile(f"{folder}/Gemfile") + f"{runner} {_quoted(files)}"
+    if language == ".c":
+        if not os.path.isfile(f"{folder}/CMakeLists.txt"):
+            return "make -s test"
+        build = "cmake -S . -B build >/dev/null && cmake --build build"
+        return f"{build} && ctest --test-dir build --output-on-failure"
+    if language in (".java", ".kt"):
         if os.path.isfile(f"{folder}/pom.xml"):
             program = "./mvnw" if os.path.isfile(f"{folder}/mvnw") else "mvn"
             return f"{program} -B test {shlex.quote('-Dtest=' + ','.join(classes))}"
@@ -94,6 +118,9 @@ def _command(folder: str, language: str, files: list[str]) -> str:
 
 def _python(folder: str, files: list[str]) -> str:
     """The project's own sources go before any installed copy of them."""
+    if os.path.isfile(f"{folder}/tests/runtests.py") and all(file.startswith("tests/") for file in files):
+        labels = (file[len("tests/") : -len(".py")].replace("/", ".") for file in files)
+        return f"PYTHONPATH=.${{PYTHONPATH:+:$PYTHONPATH}} python3 -B tests/runtests.py {_quoted(labels)}"
     start = "PYTHONPATH=src${PYTHONPATH:+:$PYTHONPATH} " * os.path.isdir(f"{folder}/src") + "python3 -B -m"
     pytest = "pytest -q --tb=line --no-header --disable-warnings -p no:cacheprovider"
     runner = f"$(python3 -c 'import pytest' 2>/dev/null && echo {pytest} || echo unittest)"

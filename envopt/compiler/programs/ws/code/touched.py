@@ -6,37 +6,54 @@ import os
 import posixpath
 import re
 import subprocess
+from difflib import SequenceMatcher
+from typing import Iterator
 
-from .index import Index, is_test
+from .index import IDENTIFIER, Index, Symbol, is_test, source_text
 
 _RUNNABLE = re.compile(
-    r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|(^|/)(Test[^/]*|[^/]*Tests?)\.java$|\.rs$"
+    r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|\.rs$"
+    r"|(^|/)(Test[^/]*|[^/]*Tests?)\.(java|kt|cs|php|swift)$|(^|/)(test_[^/]*|[^/]*_(test|spec))\.(rb|c|cc|cpp)$"
     r"|(\.(test|spec)|(^|/)(tests?|__tests__)/.*)\.[cm]?[jt]sx?$"
 )
 _IMPORT = re.compile(r"\b(import|export|use) |^\s*\w+ as \w+,?$")
 _WHOLE_MODULE = re.compile(r"""\b(\w+)(?: = require\(| from )['"][^'"]*/(\w+)(?:\.\w+)?['"]""")
+_DEFINED = re.compile(r"\b(?:def|class|func|function|fn|fun|struct|type) +(\w+)|^(\w+) *[:=]")
+_NO_CODE = re.compile(r"\s*($|# |//|/?\*)")
 _UNNAMED = ("default", "exports")
 """JavaScript's, for what is imported by its file's name."""
-_SKIPPED = ("node_modules", "__pycache__", "target", "build", "dist", "venv")
+_SKIPPED = (".envopt", "node_modules", "__pycache__", "target", "build", "dist", "venv")
 
 
-def changed_files(index: Index) -> list[str]:
-    """Those that differ from the map or from Git's last commit, and new source files beside known ones."""
+def changed_files(index: Index) -> dict[str, list[list[str]]]:
+    """Each with its earlier versions: the map's, and Git's where the branch began, or else a commit ago."""
     known = index.paths()
     suffixes = tuple({posixpath.splitext(path)[1] for path in known})
-    found = {path for path in known if index.edits(path)} | set(_uncommitted(index.root))
+    paths = {*known}
     for folder in {posixpath.dirname(path) for path in known} | {"", "tests", "test"}:
         names = os.listdir(f"{index.root}/{folder}") if os.path.isdir(f"{index.root}/{folder}") else []
-        found |= {posixpath.join(folder, name) for name in names if name.endswith(suffixes)}.difference(known)
-    return sorted(path for path in found if not path.startswith(".envopt/") and path.endswith(suffixes))
+        paths |= {posixpath.join(folder, name) for name in names if name.endswith(suffixes)}
+    found = {path: [old] for path in paths if (old := index.mapped_lines(path)) != index.lines(path)}
+    starts = (
+        _git(index.root, "merge-base", "HEAD", other).strip() for other in ("@{upstream}", "origin/HEAD")
+    )
+    for base in (next(filter(None, starts), "HEAD"), "HEAD~"):
+        listed = _git(index.root, "diff", "-z", "--name-only", "--no-renames", "--relative", base)
+        listed += _git(index.root, "ls-files", "-z", "--others", "--exclude-standard")
+        for path in listed.split("\0"):
+            if path.endswith(suffixes) and not set(path.split("/")).intersection(_SKIPPED):
+                found.setdefault(path, []).append(_git(index.root, "show", f"{base}:./{path}").split("\n"))
+        if found:
+            break
+    return found
 
 
-def touched_tests(index: Index, changed: list[str]) -> list[str]:
+def touched_tests(index: Index, changed: dict[str, list[list[str]]]) -> list[str]:
     """Rust keeps tests beside the code, so a changed file of Rust counts as one."""
     tests = set(changed)
-    for name in _reaching_names(index, changed):
-        sql = "SELECT path FROM files WHERE rowid IN (SELECT rowid FROM file_uses(?))"
-        tests.update(path for (path,) in index.all(sql, f'"{name}"'))
+    names = [name for path in changed for old in changed[path] for name in _changed_names(index, path, old)]
+    for name in _reaching(index, names):
+        tests.update(index.files_using(name))
     everything = all_tests(index)
     for path in changed:
         folder, stem = posixpath.dirname(path), _stem(path)
@@ -60,20 +77,41 @@ def is_runnable(path: str) -> bool:
     return bool(_RUNNABLE.search(path)) and (is_test(path) or path.endswith(".rs"))
 
 
-def _reaching_names(index: Index, changed: list[str]) -> set[str]:
-    """The changed top-level names, and those of whatever uses one of them, directly or not."""
-    pending = []
-    for path in changed:
-        symbols = list(index.symbols("path = ?", path).values())
-        edits = index.edits(path)
-        hits = [
-            [one for one in symbols if one.first <= stop and start <= one.last] for start, stop, _ in edits
-        ]
-        if edits and all(hits) and all(one.name for hit in hits for one in hit):
-            symbols = [one for hit in hits for one in hit]
-        else:
-            pending.append(_stem(path))
-        pending += [_stem(path) if one.name in _UNNAMED else one.owner or one.name for one in symbols]
+def _changed_names(index: Index, path: str, old: list[str]) -> Iterator[str]:
+    """The names by which other code meets the changes to a file."""
+    new, symbols = index.lines(path), index.current(path)
+    known = set(IDENTIFIER.findall("\n".join(old)))
+
+    def name_of(symbol: Symbol) -> str:
+        is_new = symbol.name not in known and not symbol.name.startswith("__")
+        name = symbol.name if is_new and symbol.kind == "function" else symbol.owner or symbol.name
+        return _stem(path) if name in ("", *_UNNAMED) else name
+
+    if not any(old) or not any(new):
+        yield _stem(path)
+    for tag, start, stop, new_start, new_stop in SequenceMatcher(None, old, new).get_opcodes():
+        if tag == "equal":
+            continue
+        numbers = [at + 1 for at in range(new_start, new_stop) if not _NO_CODE.match(new[at])]
+        removed = [line for line in old[start:stop] if not _NO_CODE.match(line)]
+        if removed and not numbers:
+            numbers = [new_start, new_start + 1]
+        loose = (
+            [*removed] if not any(one.first <= at <= one.last for one in symbols for at in numbers) else []
+        )
+        for number in numbers:
+            around = [one for one in symbols if one.first <= number <= one.last]
+            yield from map(name_of, around[-1:])
+            loose += [] if around else new[number - 1 : number]
+        defined = {"".join(match) for line in removed + loose for match in _DEFINED.findall(line)}
+        yield from defined - {one.name for one in symbols if one.owner}
+        # Code outside every symbol, such as an import, may matter to all. A mere new import does not.
+        if not defined and any(line.strip() and (removed or not _IMPORT.search(line)) for line in loose):
+            yield from (_stem(path), *map(name_of, symbols))
+
+
+def _reaching(index: Index, pending: list[str]) -> set[str]:
+    """These names, and the top-level names of whatever uses one of them, directly or not."""
     names: set[str] = set()
     aliases = _aliases(index) if pending else {}
     while pending:
@@ -81,7 +119,7 @@ def _reaching_names(index: Index, changed: list[str]) -> set[str]:
         if name not in names and re.fullmatch(r"\w+", name):
             names.add(name)
             pending += aliases.get(name, ())
-            users = index.symbols("rowid IN (SELECT rowid FROM uses(?))", f'"{name}"').values()
+            users = index.symbols("id IN (SELECT rowid FROM uses(?))", f'"{name}"').values()
             pending += [
                 one.owner or one.name
                 for one in users
@@ -108,14 +146,10 @@ def _stem(path: str) -> str:
     return posixpath.basename(folder) or stem if stem in ("__init__", "index", "mod", "lib") else stem
 
 
-def _uncommitted(root: str) -> list[str]:
-    command = ["git", "ls-files", "-z", "--modified", "--others", "--exclude-standard"]
+def _git(root: str, *arguments: str) -> str:
+    """Empty where there is no Git, repository or such commit."""
     try:
-        outputs = [
-            subprocess.run(one, cwd=root, capture_output=True, timeout=30).stdout
-            for one in (command, ["git", "diff", "-z", "--name-only", "--relative", "--cached"])
-        ]
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
-        return []
-    paths = os.fsdecode(b"".join(outputs)).split("\0")
-    return [path for path in paths if path and not set(path.split("/")).intersection(_SKIPPED)]
+        return ""
+    return "" if done.returncode else source_text(done.stdout)

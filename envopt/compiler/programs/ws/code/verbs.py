@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import verbs
+from .. import freshness, verbs
 from ..call import Call, Reply, page
 from ..cards import fitting
 from ..catalog import Refusal
 from ..lineage import lineage
 from ..settings import sizes, stored
 from ..words import tokens
-from .index import Index, Symbol, is_data, is_test
+from .index import Index, Symbol, is_data
 
 OPENING = "Code most likely behind this, as it is now ([…] cuts a comment):"
 SHARE_OF_BRIEF = 0.6
@@ -84,8 +84,8 @@ def located(call: Call, report: str, room: int) -> Reply:
     from .locate import locate, rank_files
 
     index = Index(call.catalog.root)
-    findings = [finding for finding in locate(index, report) if index.lines(finding.symbol.path)]
-    symbols = [index.now(finding.symbol) for finding in findings]
+    findings = locate(index, report)
+    symbols = [finding.symbol for finding in findings]
     results = [
         {
             "source": path,
@@ -101,28 +101,32 @@ def located(call: Call, report: str, room: int) -> Reply:
 
 
 def symbols(call: Call) -> Reply:
+    from .definitions import callers, is_named, namesakes
     from .listing import code, outline, place
 
-    index, lines = Index(call.catalog.root), []
+    index, lines, is_missing = Index(call.catalog.root), [], False
     found: list[Symbol] = []
-    known, is_named = index.paths(), True
+    edited = freshness.code_files(index.root, freshness.code_changes(call.catalog))
+    known = sorted({*index.paths(), *edited})
     for name in call.arguments or ["."]:
         spelled = os.path.normpath(name).replace(os.sep, "/")
         paths = [path for path in known if spelled == "." or f"/{spelled}/" in f"/{path}/"]
-        owner, _, own = name.replace("::", ".").rpartition(".")
-        named = list(index.symbols("name = ? AND name != '' AND ? IN ('', owner)", own, owner).values())
-        if not named and not paths and own:
-            named = list(index.symbols("name = ?", own).values())
-        named = [index.now(one) for one in [one for one in named if not is_test(one.path)] or named]
-        for symbol in named:
-            lines += [f"## {place(symbol)} {symbol.owner}".rstrip(), *code(index, symbol)]
-        for path in () if named else paths:
-            lines += [f"## {path}", *outline(index, path)]
-            found += map(index.now, index.symbols("path = ? AND name != ''", path).values())
-        if not named and not paths:
-            lines.append(f"The map has no symbol or file {name}; if it is new, read the file.")
-        found += named
-        is_named = is_named and bool(named)
+        alike = namesakes(index, name, edited)
+        if named := [one for one in alike if is_named(one, name)]:
+            for symbol in named:
+                lines += [f"## {place(symbol)} {symbol.owner}".rstrip(), *code(index, symbol)]
+            lines += callers(index, named, edited)
+            found += named
+        elif paths := list(filter(index.lines, paths)):
+            for path in paths:
+                lines += [f"## {path}", *outline(index, path)]
+                found += [one for one in index.current(path) if one.name]
+        else:
+            others = "; ".join(f"{one.title} {place(one)}" for one in alike[:8])
+            lines.append(f"There is no symbol or file {name}." + f" Of that name: {others}" * bool(others))
+            is_missing = True
+    if unparsed := sorted(filter(index.lines, index.unparsed)):
+        lines.insert(0, freshness.warning(dict.fromkeys(unparsed, "edited"), is_code=True))
     listed = [
         {
             "name": one.name,
@@ -133,8 +137,8 @@ def symbols(call: Call) -> Reply:
         }
         for one in found
     ]
-    basis = "files" if is_named else "map"
-    return Reply(page(lines, call), {"symbols": listed}, failed=not found, basis=basis)
+    data = {"symbols": listed, "stale": dict.fromkeys(unparsed, "edited")}
+    return Reply(page(lines, call), data, failed=is_missing, basis="files")
 
 
 def test(call: Call) -> Reply:
@@ -149,8 +153,9 @@ def test(call: Call) -> Reply:
     if missing := [name for name in named if not os.path.exists(f"{root}/{name}")]:
         raise Refusal(f"there is no {missing[0]}: ws test [FILE...] [--all] [--verbose]")
     inside = [path for path in index.paths() for name in named if name == "." or path.startswith(f"{name}/")]
-    changed = [*named, *inside] or changed_files(index)
-    tests = all_tests(index) if call.whole else touched_tests(index, changed)
+    before: dict[str, list[list[str]]] = {path: [[]] for path in (*named, *inside)} or changed_files(index)
+    changed = sorted(before)
+    tests = all_tests(index) if call.whole else touched_tests(index, before)
     lines, passed = [], True
     for command in commands(root, tests, str(stored(root).get("test_command", ""))) if tests else ():
         code, output = _run(command, root)
@@ -166,7 +171,8 @@ def test(call: Call) -> Reply:
         why = f"No test reaches {', '.join(changed[:5])}" if changed else "No source file has changed"
         lines.append(f"{why}, so nothing was run; --all runs every test.")
     data = {"changed": changed, "tests": tests, "passed": passed if tests else None}
-    return Reply("\n".join(lines), data, failed=not passed, basis="files")
+    is_untested = bool(changed) and not tests
+    return Reply("\n".join(lines), data, failed=is_untested or not passed, basis="files")
 
 
 def _run(command: str, root: str) -> tuple[int, str]:
