@@ -62,7 +62,8 @@ def main(data: Path, only: str | None) -> None:
             rankers = {"locator": locator(workspace, Path(scratch)), "plain BM25": plain_bm25(workspace)}
             for name, rank in rankers.items():
                 for issue in own:
-                    hits = [path in issue["evidence"] for path in rank(issue["prompt"])[:3]]
+                    ranked = rank(issue["prompt"])[:3]  # The evidence has the paths of an installed copy.
+                    hits = [path.removeprefix("src/") in issue["evidence"] for path in ranked]
                     for row in (package, "all"):
                         found.setdefault((row, name), []).append((any(hits[:1]), any(hits)))
     for (row, name), outcomes in sorted(found.items(), key=lambda item: (item[0][0] == "all", item[0])):

@@ -8,7 +8,6 @@
 """
 
 import json
-import random
 import shutil
 import subprocess
 import sys
@@ -18,8 +17,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from benchmarks import real_model, workbench
-from benchmarks.data import data_option, unpack
+from benchmarks import real_model, tenacity, workbench
+from benchmarks.data import data_option, release, unpack
 from benchmarks.real_model import ADVICE_ARM, BARE_ARM, SMALL_HARNESS, Figures
 from envopt.core.files import digest, write_atomically
 
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from envopt.trajectory.model import Trajectory
 
 QUESTIONS = ("newsroom", "office", "lake", "filings")
-SUITES = (*QUESTIONS, "workbench", "office-files", "filings-files")
+SUITES = (*QUESTIONS, "workbench", "tenacity", "office-files", "filings-files")
 OWN_TASKS = Path(__file__).parent / "tasks"
 ENVOPT = (sys.executable, "-m", "envopt")
 
@@ -83,7 +82,7 @@ def start(
             commands.append(["resume", home / suite])
             continue
         workspace, tasks = _suite(data, suite, folder)
-        chosen = _sample([task for task in tasks if task["split"] == split], most)
+        chosen = tenacity.sample([task for task in tasks if task["split"] == split], most)
         facts = {"arm": arm, "recipe": recipe, "split": split, "commit": _commit(), "tasks": chosen}
         write_atomically(home / f"{suite}.json", json.dumps(facts))
         # A judge's turns would wait among the tasks, where a solver could claim one and read its rubric.
@@ -91,6 +90,8 @@ def start(
         write_atomically(home / f"{suite}.jsonl", "".join(lines))
         command = ["evaluate", workspace, "--tasks", home / f"{suite}.jsonl", "--out", home / suite]
         command += ["--target", "external", "--jobs", "8"]
+        if suite == "tenacity":
+            command += ["--tool", tenacity.tools()]
         if arm != BARE_ARM:
             command += ["--layer", _layer(arm, recipe, workspace, home / f"{suite}.layer")]
         commands.append(command)
@@ -107,13 +108,10 @@ def _suite(data: Path, suite: str, folder: Path) -> tuple[Path, list[dict]]:
         if not (folder / suite).exists():
             workbench.write_workspace(data / suite, folder / suite)
         return folder / suite, workbench.make_tasks(data / suite, per_group=1)
+    if suite == "tenacity":
+        return release(tenacity.RELEASE), tenacity.read_rows(data)
     source = data if suite in QUESTIONS else OWN_TASKS
     return unpack(data, suite.removesuffix("-files")), workbench.read_lines(source / f"{suite}.tasks.jsonl")
-
-
-def _sample(tasks: list[dict], most: int | None) -> list[dict]:
-    """A larger sample holds every smaller one."""
-    return random.Random(0).sample(tasks, len(tasks))[:most]
 
 
 def _commit() -> str:

@@ -14,7 +14,9 @@ TABLES = (
 DOCUMENTS = f"Grep documents in `{MIRROR}/PATH.txt` (one sentence a line, led by `pN`)."
 QUOTES = "Quoted rows and text are exact: if they suffice, answer with no call."
 CODE = (
-    "`.envopt/ws symbols NAME` prints a definition; `.envopt/ws test` runs the tests that your edits touch."
+    "Quoted code is current: if it shows the fault, edit and test in one call. "
+    "`.envopt/ws test` runs the tests that your edits reach, printing only failures. "
+    "`.envopt/ws symbols NAME...` prints definitions and their callers."
 )
 WITHOUT_BRIEF = "Start each task with one `.envopt/ws find` on its own words."
 
@@ -33,7 +35,7 @@ settle the task, answer from them.
 """This and the next two are the long form."""
 CODE_GUIDE = """\
 ## Code
-- `.envopt/ws symbols NAME|FILE...` the code of definitions, or a file's outline
+- `.envopt/ws symbols NAME|FILE...` definitions and their callers, or a file's outline
 - `.envopt/ws locate WORDS` the code most likely behind a symptom
 - `.envopt/ws test` runs the tests that your edits touch, and prints only failures
 The user pays for every token. Code that `ws` quotes is exact: when it shows the fault, make the edit and \

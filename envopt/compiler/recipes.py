@@ -1,6 +1,6 @@
 """Recipes: which parts a compiled layer has, and their sizes."""
 
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import Literal, NamedTuple, Self, get_args
 
 from pydantic import Field
@@ -82,7 +82,7 @@ class Contents(NamedTuple):
 
     @classmethod
     def of(cls, sources: Sources) -> Self:
-        suffixes = [PurePosixPath(path).suffix.lower().removeprefix(".") for path in sources.files]
+        suffixes = [splitext(path)[1].lower().removeprefix(".") for path in sources.files]
         tables = sum(suffix in TABLE_SUFFIXES for suffix in suffixes)
         documents = sum(suffix in DOCUMENT_SUFFIXES for suffix in suffixes)
         has_code = is_repository(sources)

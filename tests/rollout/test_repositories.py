@@ -6,7 +6,7 @@ import pytest
 
 from envopt import api
 from envopt.core.errors import BadInput, EnvoptError
-from envopt.workspace.layer import LayerConfig, write_config
+from envopt.workspace.layer import LayerConfig, read_config, write_config
 from tests.model_server import ModelServer
 from tests.repositories import BAD, FIX, GOOD, PAID, PATCH, PRICES, SHOP, TEST, commit, running, write
 
@@ -86,14 +86,22 @@ def test_nothing_in_reach_gives_away_the_unpatched_code(attempt, shop, tmp_path,
     look = (
         "grep -ral '100 [-] percent' . | sed 's/^/LEAK /'; ls -a . notes; cat notes/* shop/prices.py; "
         "git cat-file --batch-all-objects --batch | grep -a '100 [-] percent'; "
-        "find shop tests -type f -printf 'stat %T@ %n\\n' | sort -u; .envopt/ws read shop/prices.py"
+        "find shop tests -type f -printf 'stat %T@ %n\\n' | sort -u; "
+        ".envopt/ws symbols discounted; ls .envopt"
     )
 
     rollout, seen = attempt(WAYS[way], look, layer=layer)
 
     assert not rollout.detail and "# Hint." in seen and seen.count(BAD.strip()) >= 5
-    assert not any(sign in seen for sign in (GOOD.strip(), "LEAK .", "STALE", checksum, "\nz\n"))
+    assert not any(sign in seen for sign in (GOOD.strip(), "LEAK .", "STALE", checksum, "\nz\n", "earlier"))
     assert seen.count("\nstat ") == 1
+
+
+def test_a_failed_build_leaves_no_index_of_the_unpatched_code(attempt, shop, tmp_path):
+    api.build(shop, layer := tmp_path / "layer")
+    write_config(layer, read_config(layer).model_copy(update={"build": ("ls .envopt > before; false",)}))
+    seen = attempt(WAYS["patch"], "sed s/^/was:/ before; ls .envopt | sed s/^/is:/", layer=layer)[1]
+    assert "was:code.db.earlier" in seen and "is:ws" in seen and "is:code.db" not in seen
 
 
 def test_a_tools_folder_shows_neither_the_history_nor_the_unpatched_files(attempt, tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -68,21 +67,21 @@ def scan(
         if path.encode(errors="replace").decode() != path:
             report_left_out(path, "its name is not UTF-8")
             continue
-        folders.update("/".join(above[: depth + 1]) + "/" for depth in range(len(above)))
+        if "/".join(above) + "/" not in folders:
+            folders.update("/".join(above[: depth + 1]) + "/" for depth in range(len(above)))
         if is_source_name(name) and entry.is_dir(follow_symlinks=False):
             folders.add(f"{path}/")
         elif is_source_name(name) and entry.is_file(follow_symlinks=False):
             paths.append(path)
     paths.sort()
     folders |= _idle_folders(root, selection, folders, inside)
-    found: dict[str, Source | None] = dict(known or {})
-    unknown = [path for path in paths if path not in found]
-    with ThreadPoolExecutor(4) as pool:
-        found.update(zip(unknown, pool.map(_source, (root / path for path in unknown)), strict=True))
-    files = {path: source for path in paths if (source := found[path])}
+    known = known or {}
+    files = {path: source for path in paths if (source := known.get(path) or _source(f"{root}/{path}"))}
     own = inside.split("/")[0] if inside else None
     return Sources(
-        root, files, {folder: _marks(root / folder, None if folder else own) for folder in sorted(folders)}
+        root,
+        files,
+        {folder: _marks(f"{root}/{folder}", None if folder else own) for folder in sorted(folders)},
     )
 
 
@@ -104,7 +103,7 @@ def _idle_folders(root: Path, selection: Selection, known: set[str], skipped: st
     idle, pending = set(), list(known)
     while pending:
         parent = pending.pop()
-        with os.scandir(root / parent) as entries:
+        with os.scandir(f"{root}/{parent}") as entries:
             names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
         for folder in {f"{parent}{name}/" for name in names if is_source_name(name)} - known:
             if skipped and (skipped.startswith(folder) or folder.startswith(skipped)):
@@ -117,24 +116,25 @@ def _idle_folders(root: Path, selection: Selection, known: set[str], skipped: st
     return idle
 
 
-def _source(path: Path) -> Source | None:
+def _source(path: str) -> Source | None:
     """None for a file that has just gone."""
     try:
-        status = path.lstat()
+        status = os.lstat(path)
     except OSError:
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
-    if problem := size_problem(status.st_size, most_bytes(path)):
+    name = Path(os.path.basename(path))
+    if problem := size_problem(status.st_size, most_bytes(name)):
         return Source(status.st_size, "", problem=problem)
     if getattr(status, "st_flags", 0) & _DATALESS:
         return Source(status.st_size, "", problem="a cloud placeholder: download it")
     try:
-        return Source(status.st_size, source_digest(str(path)), reader_version(path.name))
+        return Source(status.st_size, source_digest(path), reader_version(name.name))
     except OSError as error:
         return Source(status.st_size, "", problem=f"cannot be opened: {error.strerror}")
 
 
-def _marks(folder: Path, coming: str | None) -> str:
+def _marks(folder: str, coming: str | None) -> str:
     names = {*os.listdir(folder), *([coming] if coming else [])}
     return " ".join(sorted(name_mark(name) for name in names if is_source_name(name)))

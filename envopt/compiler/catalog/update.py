@@ -71,9 +71,10 @@ def untouched(root: Path, catalog: Path, changed: Iterable[str]) -> dict[str, So
     for path in stored.files.keys() - set(changed):
         with suppress(OSError):
             status, source = os.lstat(f"{root}/{path}"), stored.files[path]
-            is_same = source.digest and (status.st_size, reader_version(path)) == (source.size, source.reader)
+            reader = reader_version(path)
+            is_same = source.digest and status.st_size == source.size and source.reader in (reader, LISTED)
             if is_same and max(status.st_mtime, status.st_ctime) < built:
-                found[path] = Source(*source[:3])
+                found[path] = Source(source.size, source.digest, reader)
     return found
 
 

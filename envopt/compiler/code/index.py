@@ -1,6 +1,7 @@
 """Bringing the symbol map up to date, file by file.
 
-It keeps no trace of an earlier version, nor of which file was last read: that would give a task's bug away.
+In a patched rollout it keeps no trace of the earlier version, nor of which file was read last: that would
+give the task's bug away.
 """
 
 import shutil
@@ -65,11 +66,12 @@ def update_index(sources: Sources, index: Path, earlier: Path) -> None:
     if stored == files and earlier == index:
         return
     ids = _ids(files)
+    size = sum(sources.files[path].size for path in files if files[path] != stored.get(path))
     with draft_folder(index.parent) as scratch:
-        draft, final = scratch / "draft", scratch / index.name
+        draft = scratch / "draft"
         if stored:
             shutil.copyfile(earlier, draft)
-        with closing(sqlite3.connect(draft)) as db, Workers() as workers:
+        with closing(sqlite3.connect(draft)) as db, Workers(size=size) as workers:
             db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
             if not stored:
                 db.executescript(f"{SCHEMA} INSERT INTO about VALUES ('{_SIGNATURE}')")
@@ -82,12 +84,20 @@ def update_index(sources: Sources, index: Path, earlier: Path) -> None:
             entries = workers.map(read_entry, [(sources.root, path) for path in paths], ahead=64)
             for path, entry in zip(paths, entries, strict=True):
                 _add_file(db, ids[path], path, files[path], entry)
-            for table in FIELDS:
-                db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
             db.commit()
-            db.execute("VACUUM INTO ?", (str(final),))
-        final.chmod(0o600)
-        final.replace(index)
+            # A file that was taken out may have been private. A mere edit is not worth the time.
+            if not stored or earlier != index or stored.keys() - files.keys():
+                _write_compactly(db, draft := scratch / "compact")
+        draft.chmod(0o600)
+        draft.replace(index)
+
+
+def _write_compactly(db: sqlite3.Connection, to: Path) -> None:
+    """A copy whose layout does not depend on the order in which files were added and dropped."""
+    for table in FIELDS:
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+    db.commit()
+    db.execute("VACUUM INTO ?", (str(to),))
 
 
 def _digests(index: Path) -> dict[str, str]:

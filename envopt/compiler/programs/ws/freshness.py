@@ -101,7 +101,7 @@ def code_files(root: str, paths: Iterable[str]) -> list[str]:
         found.append(path)
         for folder, folders, names in os.walk(f"{root}/{path}"):
             folders[:] = filter(is_source_name, folders)
-            found += [os.path.relpath(f"{folder}/{name}", root) for name in names]
+            found += [os.path.relpath(f"{folder}/{name}", root).replace(os.sep, "/") for name in names]
     return [path for path in found if path.endswith(CODE_SUFFIXES) and not os.path.islink(f"{root}/{path}")]
 
 

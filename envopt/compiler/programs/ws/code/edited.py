@@ -33,13 +33,18 @@ def followed(symbols: list[Symbol], old: list[str], new: list[str]) -> list[Symb
         naming = next((at for at in _code_lines(symbol) if symbol.name in old[at - 1]), symbol.first)
         owners = [one for one in symbols if one.name == symbol.owner and one != symbol and one.holds(symbol)]
         if (
-            {naming, symbol.last} <= moved.keys()
-            and symbol.name in new[moved[naming] - 1]
-            and all(owner in found for owner in owners)
+            naming not in moved
+            or symbol.name not in new[moved[naming] - 1]
+            or not all(map(found.get, owners))
         ):
+            continue
+        shift = moved[naming] - naming
+        # A diff may pair a closing bracket with another symbol's.
+        is_intact = old[naming - 1 : symbol.last] == new[naming - 1 + shift : symbol.last + shift]
+        if last := symbol.last + shift if is_intact else moved.get(symbol.last):
             doc = (moved.get(symbol.doc_first, 0), moved.get(symbol.doc_last, 0))
             first = moved.get(symbol.first, moved[naming])
-            found[symbol] = Symbol(*symbol[:4], first, moved[symbol.last], *(doc if all(doc) else (0, 0)))
+            found[symbol] = Symbol(*symbol[:4], first, last, *(doc if all(doc) else (0, 0)))
     return list(found.values())
 
 

@@ -6,11 +6,12 @@ from ..words import clip, name_words, tokens
 from .index import Index, Symbol
 from .locate import Finding, is_small
 
-WORTH_SHOWING = 0.5
+WORTH_SHOWING = 0.6
 WORTH_NAMING = 0.3
 """Shares of the best finding's score."""
-MOST_SHOWN = 7
-WINDOW = 40
+TOKENS_A_FINDING = 300
+"""Past the second finding, code is seldom the right one, so only a large room gets more."""
+FEWEST_LINES, WINDOW = 15, 40
 """The lines that are shown of a function that is too long."""
 
 
@@ -37,12 +38,13 @@ def describe(index: Index, findings: list[Finding], report: str, room: int, name
     """The likeliest code, and the names of `named` more places, in at most `room` tokens."""
     shown: list[str] = []
     others: list[str] = []
+    most = max(2, room // TOKENS_A_FINDING)
     room -= 15 * named
     for finding in (one for one in findings if one.score >= WORTH_NAMING):
         symbol = finding.symbol
         text = ""
-        if finding.score >= WORTH_SHOWING and len(shown) < MOST_SHOWN:
-            text = _excerpt(index, symbol, report, room if not shown else min(room, 350))
+        if finding.score >= WORTH_SHOWING and len(shown) < most:
+            text = _excerpt(index, symbol, report, room)
         if text and tokens(text) < room:
             shown.append(text)
             room -= tokens(text) + 1
@@ -68,10 +70,13 @@ def _excerpt(index: Index, symbol: Symbol, report: str, room: int) -> str:
             has_words = any(map(str.isalpha, lines[start]))
             lines[start + 2 - has_words : stop] = ["[…]"]
     whole = "\n".join([f"## {place(symbol)} {symbol.owner}".rstrip(), *lines])
-    if tokens(whole) < room or len(lines) <= WINDOW:
+    if tokens(whole) < room or len(lines) < FEWEST_LINES:
         return whole
     lines, wanted = code(index, symbol), set(name_words(report))
+    size = min(WINDOW, len(lines) - 1, int(0.8 * len(lines) * room / tokens("\n".join(lines))))
+    if size < FEWEST_LINES:
+        return whole
     held = [wanted.intersection(name_words(line)) for line in lines]
-    start = max(range(len(lines) - WINDOW), key=lambda at: len(set().union(*held[at : at + WINDOW])))
-    part = symbol._replace(first=symbol.first + start, last=symbol.first + start + WINDOW - 1)
+    start = max(range(len(lines) - size + 1), key=lambda at: len(set().union(*held[at : at + size])))
+    part = symbol._replace(first=symbol.first + start, last=symbol.first + start + size - 1)
     return "\n".join([f"## {place(part)}, part of {symbol.title}", *code(index, part)])

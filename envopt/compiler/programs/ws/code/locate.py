@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..search.english import GRAMMAR
 from ..words import name_words, spellings, stem, words
-from .index import IDENTIFIER, Index, Symbol, is_test
+from .clues import frames, named_files, named_symbols, quoted_symbols
+from .index import Index, Symbol, is_test
 
 FIELD_WEIGHTS = "4.0, 1.5, 1.5, 1.0"
 """Of a word in a symbol's name, in its class or path, in its documentation, and in its body."""
+FILE_FIELD_WEIGHTS = "8.0, 3.0, 1.0"
+"""Of a word in a file's path, in the names that it defines, and in the rest."""
+FILE_WEIGHTS = {
+    "words": 0.6, "title": 0.5, "symbols": 0.4, "names": 0.1, "frames": 0.3, "quotes": 0.2, "paths": 0.5,
+}  # fmt: skip
+"""Of each kind of clue to a file."""
 CANDIDATES = 40
 MOST_TERMS = 120
 SMALL_CLASS = 40
@@ -21,7 +28,10 @@ _REPORTING = frozenset(words("fix bug issue problem please expect work wrong beh
 """Words that any report may have."""
 _USED = re.compile(r"(\w+)(?=\()|(?:\(|extends )(\w+)(?:\):| \{)")
 """What is called, or inherited from."""
-_FRAME = re.compile(r'([\w./\\-]+\.\w+)(?:", line |:)(\d+)')
+_ASIDE = re.compile(
+    r"(^|/)(docs?|examples?|samples?|benchmarks?|scripts|vendor|third_party|migrations(?=/\d))/"
+)
+"""Code that is seldom the product's."""
 
 
 class Finding(NamedTuple):
@@ -30,33 +40,97 @@ class Finding(NamedTuple):
     """As a share of the best one's."""
 
 
-def locate(index: Index, report: str) -> list[Finding]:
-    """Best first. Words are matched first; then what the report names, and what the best matches use."""
-    matches = _matches(index, report)
-    units = _Units(index)
+class Located(NamedTuple):
+    findings: list[Finding]
+    files: dict[str, float]
+    """Both best first."""
+
+
+def locate(index: Index, report: str) -> Located:
+    """Files are ranked by the sum of their clues, and symbols by their own clues and their file's."""
+    clues = gather(index, report)
+    files: dict[str, float] = {}
+    for kind, worths in clues.of_files.items():
+        for path, worth in worths.items():
+            files[path] = files.get(path, 0.0) + FILE_WEIGHTS[kind] * worth / (
+                2 if _ASIDE.search(path) else 1
+            )
+    ranked = {path: score for path, score in sorted(files.items(), key=_falling) if index.lines(path)}
+    best = max(ranked.values(), default=1.0)
+    scores = {
+        unit: score * (ranked.get(unit.path, 0.0) / best) ** 0.5 for unit, score in clues.of_units.items()
+    }
+    order = sorted(scores.items(), key=_falling)[:CANDIDATES]
+    found = [(now, score) for unit, score in order if score and (now := index.now(unit))]
+    findings = [Finding(now, score / found[0][1]) for now, score in found]
+    return Located(findings, {path: score / best for path, score in ranked.items()})
+
+
+class Clues(NamedTuple):
+    of_files: dict[str, dict[str, float]]
+    """By their kind."""
+    of_units: dict[Symbol, float]
+
+
+def gather(index: Index, report: str) -> Clues:
+    units, terms = _Units(index), _terms(report)
+    matched = _matching_units(index, units, terms)
+    named, framed = named_symbols(index, report), frames(index, report)
+    quoted = {_symbol(index, number): worth for number, worth in quoted_symbols(index, report).items()}
+    scores = dict(matched)
+    for weight, found in ((0.4, named), (0.8, framed), (0.6, quoted)):
+        own: dict[Symbol, float] = {}
+        for symbol, worth in found.items():
+            own[units.of(symbol)] = max(worth, own.get(units.of(symbol), 0.0))
+        scores.update({unit: scores.get(unit, 0.0) + weight * worth for unit, worth in own.items()})
+    # A report names the exception that it meets, which is seldom where the fault is.
+    scores.update({unit: scores[unit] / 2 for unit in scores if unit.name.endswith(("Error", "Exception"))})
+    of_files = {
+        "words": _matching_files(index, terms),
+        "title": _matching_files(index, _terms(report.strip().partition("\n")[0])),
+        "symbols": _by_file(matched),
+        "names": _by_file(named),
+        "frames": _by_file(framed),
+        "quotes": _by_file(quoted),
+        "paths": named_files(index, report),
+    }
+    return Clues(of_files, _with_used(index, units, scores))
+
+
+def _falling(item: tuple[Any, float]) -> tuple[float, Any]:
+    return -item[1], item[0]
+
+
+def _by_file(worths: dict[Symbol, float]) -> dict[str, float]:
+    """A file's best symbol, and a little of its next ones."""
+    scores: dict[str, list[float]] = {}
+    for symbol, worth in sorted(worths.items(), key=_falling):
+        scores.setdefault(symbol.path, []).append(worth)
+    return {path: own[0] + 0.15 * sum(own[1:3]) for path, own in scores.items()}
+
+
+def _symbol(index: Index, number: int) -> Symbol:
+    return index.symbols("id = ?", number)[number]
+
+
+def _matching_files(index: Index, terms: dict[str, float]) -> dict[str, float]:
+    """As shares of the best one's score."""
+    matches = _matches(index, "file_words", FILE_FIELD_WEIGHTS, terms)
+    best = sorted(((number, sum(own.values())) for number, own in matches.items()), key=_falling)[:CANDIDATES]
+    paths = dict(index.all("SELECT id, path FROM files"))
+    return {paths[number]: score / best[0][1] for number, score in best}
+
+
+def _matching_units(index: Index, units: _Units, terms: dict[str, float]) -> dict[Symbol, float]:
+    matches = _matches(index, "words", FIELD_WEIGHTS, terms)
     held: dict[Symbol, dict[str, float]] = {}
     for number in sorted(matches, key=lambda number: -sum(matches[number].values()))[: 5 * CANDIDATES]:
-        own = held.setdefault(units.of(index.symbols("id = ?", number)[number]), {})
+        own = held.setdefault(units.of(_symbol(index, number)), {})
         own.update({term: max(score, own.get(term, 0.0)) for term, score in matches[number].items()})
     likely = sorted(held, key=lambda unit: -sum(held[unit].values()))[:CANDIDATES]
     scores = {unit: sum(held[unit].values()) + _best_line(index, unit, held[unit]) for unit in likely}
     best = max(scores.values(), default=1.0)
-    scores = {unit: score / best for unit, score in scores.items()}
-    for symbol, worth in _named(index, report):
-        unit = units.of(symbol)
-        scores[unit] = scores.get(unit, 0.0) + worth
-    ranked = sorted(_with_used(index, units, scores).items(), key=lambda item: (-item[1], item[0]))
-    found = ((index.now(unit), score) for unit, score in ranked[:CANDIDATES])
-    return [Finding(now, score / ranked[0][1]) for now, score in found if now]
-
-
-def rank_files(findings: list[Finding]) -> dict[str, float]:
-    """Best first, by each file's best finding and a little of its next ones."""
-    scores: dict[str, list[float]] = {}
-    for finding in findings:
-        scores.setdefault(finding.symbol.path, []).append(finding.score)
-    worths = {path: own[0] + 0.15 * sum(own[1:3]) for path, own in scores.items()}
-    return dict(sorted(worths.items(), key=lambda item: -item[1]))
+    return {unit: score / best for unit, score in scores.items()}
 
 
 def is_small(symbol: Symbol) -> bool:
@@ -84,10 +158,10 @@ def _terms(report: str) -> dict[str, float]:
     return {word: min(1.4, 0.8 + 0.2 * count) for word, count in counts.most_common(MOST_TERMS)}
 
 
-def _matches(index: Index, report: str) -> dict[int, dict[str, float]]:
-    sql = f"SELECT rowid, -bm25(words, {FIELD_WEIGHTS}) AS worth FROM words(?) ORDER BY worth DESC LIMIT 2000"
+def _matches(index: Index, table: str, weights: str, terms: dict[str, float]) -> dict[int, dict[str, float]]:
+    sql = f"SELECT rowid, -bm25({table}, {weights}) AS worth FROM {table}(?) ORDER BY worth DESC LIMIT 2000"
     matches: dict[int, dict[str, float]] = {}
-    for term, weight in _terms(report).items():
+    for term, weight in terms.items():
         for number, worth in index.all(sql, f'"{term}"'):
             matches.setdefault(number, {})[term] = weight * worth
     return matches
@@ -108,26 +182,6 @@ def _code(index: Index, unit: Symbol) -> list[str]:
         return []
     lines = enumerate(index.lines(unit.path)[now.first - 1 : now.last], now.first)
     return [line for number, line in lines if not now.doc_first <= number <= now.doc_last]
-
-
-def _named(index: Index, report: str) -> list[tuple[Symbol, float]]:
-    """Symbols that the report spells out, and the frames of its stack trace."""
-    spelled = dict.fromkeys(
-        match[0]
-        for match in IDENTIFIER.finditer(report)
-        if re.search("_|.[A-Z]", match[0]) or report[match.end() : match.end() + 1] in ("(", "`")
-    )
-    found = []
-    for name in list(spelled)[:MOST_TERMS]:
-        symbols = [one for one in index.symbols("name = ?", name).values() if not is_test(one.path)]
-        found += [(symbol, 0.6 / len(symbols)) for symbol in symbols[:5]]
-    paths = index.paths()
-    for file, line in dict.fromkeys(_FRAME.findall(report)):
-        spelling = "/" + file.replace("\\", "/")
-        for path in (one for one in paths if spelling.endswith(f"/{one}") or one.endswith(spelling)):
-            around = index.symbols("path = ? AND ? BETWEEN first AND last", path, int(line[:9])).values()
-            found += [(symbol, 0.8) for symbol in list(around)[-1:] if not is_test(path)]
-    return found
 
 
 def _with_used(index: Index, units: _Units, scores: dict[Symbol, float]) -> dict[Symbol, float]:

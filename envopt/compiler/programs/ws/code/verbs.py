@@ -81,10 +81,10 @@ def _is_about_data(call: Call, report: str) -> bool:
 
 def located(call: Call, report: str, room: int) -> Reply:
     from .listing import describe
-    from .locate import locate, rank_files
+    from .locate import locate
 
     index = Index(call.catalog.root)
-    findings = locate(index, report)
+    findings, files = locate(index, report)
     symbols = [finding.symbol for finding in findings]
     results = [
         {
@@ -94,7 +94,7 @@ def located(call: Call, report: str, room: int) -> Reply:
                 {"name": one.title, "lines": [one.first, one.last]} for one in symbols if one.path == path
             ][:5],
         }
-        for path, score in list(rank_files(findings).items())[:10]
+        for path, score in list(files.items())[:10]
     ]
     text = describe(index, findings, report, room, sizes(call.catalog.root)["runners_up"])
     return Reply(text, {"results": results}, basis="map")
