@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 import sqlite3
 import sys
@@ -202,9 +201,10 @@ def test_a_repository_with_data_answers_about_both(compiled):
 
 
 def contents(index):
-    """Less the numbers of the search tables' segments, which count the updates."""
+    """Not its bytes: the numbers of the search tables' segments count the updates."""
     with closing(sqlite3.connect(index)) as db:
-        rows = [line for line in db.iterdump() if not re.match(r'INSERT INTO "\w+_(data|idx)"', line)]
+        tables = ("files", "parts", "masked", "words_docsize", "file_words_docsize")
+        rows = [row for table in tables for row in db.execute(f"SELECT * FROM {table}")]
         for table in FIELDS:
             db.execute(f"CREATE VIRTUAL TABLE temp.v{table} USING fts5vocab(main, {table}, instance)")
             rows += db.execute(f"SELECT * FROM v{table}")
