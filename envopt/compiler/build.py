@@ -9,7 +9,7 @@ from pathlib import Path
 
 from envopt.compiler.catalog.sources import Changes, Sources, scan
 from envopt.compiler.catalog.update import Coverage, pending_changes, untouched, update_catalog
-from envopt.compiler.code.layer import update_code, with_only_data_read
+from envopt.compiler.code.layer import FEW_FILES, update_code, with_only_data_read
 from envopt.compiler.guide import WITHOUT_BRIEF, guide_for
 from envopt.compiler.mirror import mirror_is_stale, update_mirror
 from envopt.compiler.programs.ws.catalog import FILE as CATALOG
@@ -204,14 +204,15 @@ def _update(
     layer: Path, sources: Sources, recipe: Recipe, afresh: bool = False, unchanged: Iterable[str] = ()
 ) -> Coverage:
     coverage = update_catalog(_catalogued(sources, recipe), layer / CATALOG, afresh)
-    update_code(sources, layer)
+    secrets = {*coverage.secrets, *update_code(sources, layer)}
     if "mirror" in recipe.parts:
         update_mirror(layer, unchanged)
-    return coverage
+    return coverage.model_copy(update={"secrets": tuple(sorted(secrets))})
 
 
 def _catalogued(sources: Sources, recipe: Recipe) -> Sources:
-    is_for_code = {"catalog", "mirror"}.isdisjoint(recipe.parts) and Contents.of(sources).is_mostly_code
+    is_large = len(sources.files) > FEW_FILES and {"catalog", "mirror"}.isdisjoint(recipe.parts)
+    is_for_code = is_large and Contents.of(sources).is_mostly_code
     return with_only_data_read(sources) if is_for_code else sources
 
 

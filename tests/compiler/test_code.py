@@ -212,7 +212,9 @@ def contents(index):
 
 
 def test_a_refresh_parses_only_what_changed_and_gives_the_map_of_a_new_build(compiled, tmp_path, monkeypatch):
-    shop, jobs, call = compiled(SHOP, "code"), [], Workers.call
+    large = SHOP | {f"docs/{n}.txt": "Words." for n in range(200)} | {"key.py": "password = 'quietotter'\n"}
+    shop, jobs, call = compiled(large, "code"), [], Workers.call
+    assert (shop.built.files, shop.built.documents, shop.built.secrets) == (7, 0, ("key.py",))
     shop.write({"shop/prices.py": PRICES.replace("doubled", "twice"), "shop/tax.py": "RATE = 1\n"})
     (shop.root / "shop/labels.py").unlink()
     monkeypatch.setattr(Workers, "call", lambda *given: jobs.append(given[2][1]) or call(*given))

@@ -25,6 +25,7 @@ from envopt.compiler.catalog.plan import Member, plan_tables
 from envopt.compiler.catalog.profile import Key, Part, profile_table
 from envopt.compiler.catalog.schema import SCHEMA
 from envopt.compiler.catalog.sources import LISTED, Changes, Source, Sources, compare
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.compiler.programs.ws.records import FORMAT, Item, item_from_json
 from envopt.compiler.programs.ws.words import ENGLISH
 from envopt.compiler.readers.registry import reader_version
@@ -283,7 +284,8 @@ def _stored(catalog: Path) -> Sources | None:
 
 def _coverage(catalog: Path) -> Coverage:
     with closing(_open(catalog)) as db:
-        problems = db.execute("SELECT path, problem FROM _files").fetchall()
+        rows = db.execute("SELECT path, problem, reader FROM _files")
+        problems = [row[:2] for row in rows if row[2] != LISTED or row[0].endswith(CODE_SUFFIXES)]
         names = [name for (name,) in db.execute("SELECT name FROM _items")]
         masked = [
             path

@@ -36,7 +36,7 @@ def resolve(catalog: Catalog, name: str) -> list[int]:
             if problem := catalog.unreadable().get(path):
                 raise Refusal(f"{path} is not in the catalog: {problem}")
             if catalog.all("SELECT 1 FROM _files WHERE path = ? AND reader = 'listed'", path):
-                raise Refusal(f"the catalog of a repository holds only its data: read {path} itself")
+                raise Refusal(f"the catalog of a large repository holds only its data: read {path} itself")
             return catalog.items_of(path)
     near = ending[:5] or nearest(name, [*paths, *catalog.tables])
     raise Refusal(f"the catalog has no {name}. Nearest: {', '.join(near) or 'it is empty'}")
