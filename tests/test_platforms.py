@@ -46,7 +46,8 @@ def test_daily_use_needs_no_fcntl_proc_or_fork(tmp_path):
     assert python("-c", "import os; print(hasattr(os, 'fork'))") == "False\n"
     assert json.loads(python("-m", "envopt", "profile", "--json"))["tokens"]["input"] == 100
     python("-m", "envopt", "build", ".", "--out", "../layer")
-    python("-m", "envopt", "init", "--harness", "claude-code")
+    python("-m", "envopt", "init", "--harness", "claude-code", "--trial")
+    assert json.loads(python("-m", "envopt", "status", "--json"))["trial"]["running"]
     assert "42" in python(".envopt/ws", "sql", "select sum(total) from orders")
     python("-m", "envopt", "apply", "--undo", ".")
     assert os.listdir(workspace) == ["orders.csv"]

@@ -29,6 +29,11 @@ from envopt.rollout.flags import RolloutFlags
 @click.option(
     "--home/--no-home", default=None, help="Add to your own settings what subfolders need.  [default: home]"
 )
+@click.option(
+    "--trial/--no-trial",
+    default=None,
+    help="Start or end a field trial, which measures the layer in your work.",
+)
 @json_option
 def command(workspace: Path, as_json: bool, **options: Any) -> None:
     """Build a layer, apply it and wire up your agents. Needs no tasks and no key."""

@@ -15,13 +15,27 @@ if TYPE_CHECKING:
 
 @click.command("status")
 @click.argument("workspace", type=click.Path(path_type=Path), default=".")
+@click.option(
+    "--export", type=click.Path(path_type=Path), help="Write the field trial's figures to this file."
+)
+@click.option(
+    "--pool",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Add teammates' figures: a file or a folder.",
+)
 @json_option
-def command(workspace: Path, as_json: bool) -> None:
+def command(workspace: Path, export: Path | None, pool: tuple[Path, ...], as_json: bool) -> None:
     """Say what is installed for which agent, whether it is fresh and used, and what to fix."""
     from envopt import api
 
-    result = api.status(workspace)
+    result = api.status(workspace, export=export, pool=pool)
     lines = _installed(result) if result.installed else [f"No layer is applied to {result.workspace}."]
+    if result.trial:
+        from envopt.cli.field_trial import describe_trial
+
+        lines += describe_trial(result.trial)
+    lines += [f"Wrote {export}, which holds only costs."] if export else []
     show(result, as_json, "\n".join([*lines, *(f"To do: {fix}" for fix in result.fixes)]))
 
 

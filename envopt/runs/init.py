@@ -17,6 +17,7 @@ from envopt.workspace.install.harnesses import found_harnesses, require_harnesse
 from envopt.workspace.install.hooks import HOOK_SCRIPT
 from envopt.workspace.install.journal import read_journal
 from envopt.workspace.install.record import Wiring, read_record, write_record
+from envopt.workspace.install.trial import TRIAL, trial_name
 from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, read_config
 from envopt.workspace.paths import LAYER_FOLDER, is_under, require_folder
 from envopt.workspace.selection import Selection
@@ -38,11 +39,13 @@ def init(
     shared: bool | None = None,
     mcp: bool | None = None,
     home: bool | None = None,
+    trial: bool | None = None,
 ) -> Initialized:
     """Set a workspace up for daily use, with the agents in `harnesses`, or else those that are installed.
 
     A layer that `apply` or a teammate put there is kept, unless a `recipe` is named. `mcp` serves `ws`
     over MCP. Unless `home` is False, the user's own settings get what subfolders and worktrees need.
+    `trial` starts a field trial, or if False ends it.
     `apply(None, workspace, undo=True)` takes all of it out.
     """
     root = require_folder(workspace)
@@ -61,6 +64,7 @@ def init(
         "shared": shared,
         "ws_mcp": mcp,
         "home": bool(names) if home is None and not record else home,
+        "trial": trial_name(root, trial),
         "by_init": not is_kept,
     }
     with temporary_folder() as layer:
@@ -92,7 +96,7 @@ def _copy_layer(root: Path, layer: Path) -> None:
     journal = read_journal(root)
     paths = {path.relative_to(root).as_posix() for path in (root / LAYER_FOLDER).rglob("*")}
     paths |= {change.path for change in (journal.changes if journal else ()) if change.kind != "edit"}
-    for path in paths - {HOOK_SCRIPT, UNUSED_GUIDE}:
+    for path in paths - {HOOK_SCRIPT, UNUSED_GUIDE, TRIAL}:
         if (root / path).is_file() and not is_under(path, APPLIED) and not is_under(path, LOCAL):
             (layer / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(root / path, layer / path, follow_symlinks=False)

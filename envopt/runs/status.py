@@ -5,15 +5,18 @@ import os
 import shutil
 import statistics
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from envopt.analysis.trial import FieldTrial
 from envopt.compiler.build import BUILD_COMMAND, refresh
 from envopt.compiler.catalog.sources import Changes
 from envopt.core.display import counted, shorten
 from envopt.core.locks import is_locked
 from envopt.core.values import Json, Value
+from envopt.runs.trial import field_trial
 from envopt.workspace.install.harnesses import HARNESSES, home_folder
 from envopt.workspace.install.hooks import HOOK_SCRIPT
 from envopt.workspace.install.markers import block_text
@@ -57,17 +60,22 @@ class Status(Value):
     agents: tuple[AgentStatus, ...] = ()
     last_fired: datetime | None = None
     use: Use = Use()
+    trial: FieldTrial | None = None
     fixes: tuple[str, ...] = ()
 
 
-def status(workspace: str | Path = ".") -> Status:
-    """Of the workspace that holds this folder. It changes nothing."""
+def status(
+    workspace: str | Path = ".", *, export: str | Path | None = None, pool: Sequence[str | Path] = ()
+) -> Status:
+    """Of the workspace that holds this folder, with the result of its field trial.
+
+    `export` is a file for the trial's figures. `pool` names teammates' such files, or folders of them.
+    """
     folder = require_folder(workspace)
     root = next((above for above in (folder, *folder.parents) if (above / CONFIG).is_file()), None)
     if root is None:
-        return Status(
-            workspace=str(folder), installed=False, fixes=("Run `envopt init` to install a layer.",)
-        )
+        fix, pooled = "Run `envopt init` to install a layer.", field_trial(None, (), pool, export)
+        return Status(workspace=str(folder), installed=False, trial=pooled, fixes=(fix,))
     if copy_of := _text(root / COPY_OF).strip():
         root = require_folder(copy_of)
     record, firings = read_record(root), read_firings(root)
@@ -99,6 +107,7 @@ def status(workspace: str | Path = ".") -> Status:
             ws_calls=verbs.total(),
             ws_verbs=dict(verbs.most_common()),
         ),
+        trial=field_trial(root, firings, pool, export),
         fixes=tuple(fixes),
     )
 

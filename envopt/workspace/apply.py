@@ -37,6 +37,7 @@ from envopt.workspace.install.record import (
     write_record,
 )
 from envopt.workspace.install.rollback import all_or_nothing
+from envopt.workspace.install.trial import add_trial
 from envopt.workspace.install.undo import Undo
 from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, find_layer, read_config, store_layer, stored_config
 from envopt.workspace.manifest import copy_entry, read_manifest
@@ -197,7 +198,9 @@ def _install(
     servers = add_mcp_servers(plan, options)
     if config.tools and not options.mcp:
         plan.notes.append("This layer wraps tools. Its wrappers and tool commands work only with --mcp.")
-    guides = add_guide(plan, options.harnesses, list(hooks))
+    if is_trial := bool(options.trial and not is_copy):
+        add_trial(plan, options, hooks, edits)
+    guides = [] if is_trial else add_guide(plan, options.harnesses, list(hooks))
     blocks = {path: block_text(plan.read(path)) for path in guides}
     edits.keep_blocks(plan, guides)
     add_ignore_rules(plan, options.shared)

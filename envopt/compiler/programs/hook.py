@@ -58,24 +58,33 @@ def main(root: str, harness: str = "", source: str = "") -> None:
         return
     entry = {"time": round(started, 3), "harness": harness, "conversation": conversation.name}
     entry.update(first=conversation.is_new, transcript=event.get("transcript_path"))
-    opening = open_conversation(root, event, entry) if conversation.is_new else ""
-    if conversation.is_new and not opening and lacks_guide(tree, here, harness):
-        opening = _read(f"{tree}/{_config(tree).get('guide', '.envopt/guide.md')}").strip()
+    opening, advice = "", draw(root, conversation.name, entry)
+    if conversation.is_new and ("arm" in entry or lacks_guide(tree, here, harness)):
+        opening = advice or _read(f"{tree}/{_config(tree).get('guide', '.envopt/guide.md')}").strip()
     try:
-        brief = brief_for(tree, event["prompt"], conversation)
+        brief = "" if advice else brief_for(tree, event["prompt"], conversation)
     except Exception as error:
         brief, entry["error"] = "", type(error).__name__
         print(f"envopt: no brief: {error}", file=sys.stderr)
-    if text := "\n".join(filter(None, (opening, directions(root, tree, here, conversation), brief))):
+    where = "" if advice else directions(root, tree, here, conversation)
+    if text := "\n".join(filter(None, (opening, where, brief))):
         name = event.get("hook_event_name", "UserPromptSubmit")
         print(json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}))
     entry.update(brief=len(brief), ms=round(1000 * (time.time() - started)))
     _append(f"{root}/.envopt/local/hook.jsonl", json.dumps(entry))
 
 
-def open_conversation(root: str, event: dict[str, Any], entry: dict[str, Any]) -> str:
-    """What a conversation is told once, with its first prompt. What is added to `entry` is logged."""
-    return ""
+def draw(root: str, conversation: str, entry: dict[str, Any]) -> str:
+    """In a field trial, add the conversation's arm to `entry`. The control gets only the advice returned."""
+    if not os.path.isfile(f"{root}/.envopt/trial.json"):
+        return ""
+    from hashlib import sha256
+
+    trial = json.loads(_read(f"{root}/.envopt/trial.json"))
+    # The coin is a hash, so every prompt of a conversation gets the same side.
+    is_control = sha256(f"{trial['name']} {conversation}".encode()).digest()[0] % 2
+    entry.update(trial=trial["name"], arm="control" if is_control else "layer")
+    return str(trial["control"]) if is_control else ""
 
 
 def tree_for(root: str, here: str, is_own: bool) -> str | None:

@@ -201,7 +201,8 @@ def unlogged_calls(seen: Seen) -> Iterator[Logged]:
                     update={"cache_write_1h": min(usage.cache_write, usage.cache_write_1h)}
                 )
                 turn = Turn(source="agent", model=model, usage=usage, timestamp=time)
-                yield Logged(Trajectory(harness=ClaudeLog.harness, session_id=session, turns=[turn]), project)
+                trajectory = Trajectory(harness=ClaudeLog.harness, session_id=session, turns=[turn])
+                yield Logged(trajectory, project, opens_session=False, from_totals=True)
 
 
 def _merge(turn: Turn, block: Turn, usage: Usage | None) -> None:

@@ -56,10 +56,8 @@ class CodexLog(Reader):
         self._forked_from = text_of(meta.get("forked_from_id"))
         if is_copy:
             return
-        parent = text_of(dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id"))
-        parent = parent or text_of(meta.get("parent_thread_id"))
         self.session, self._agent, self._family = thread, "", thread
-        if parent:
+        if parent := parent_thread(meta):
             self.session = text_of(meta.get("session_id")) or self.seen.parents.get(parent, parent)
             self._agent, self.seen.parents[thread] = thread, self.session
         if self._forked_from:
@@ -172,6 +170,12 @@ class CodexOutput(Reader):
             self.add_note(
                 "Codex prints a thread's running total, which covers earlier runs of a resumed thread"
             )
+
+
+def parent_thread(meta: Json) -> str:
+    """The thread that started a subagent's. Empty for any other."""
+    spawn = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
+    return text_of(meta.get("parent_thread_id") or spawn)
 
 
 def _usage(usage: object) -> Usage:

@@ -27,6 +27,8 @@ class Logged:
     """False where the format holds no usage, so that it has to be estimated."""
     opens_session: bool = True
     """Whether its first prompt is a person's, written with no earlier conversation behind it."""
+    from_totals: bool = False
+    """True for what a harness's totals hold beyond its logged calls."""
 
 
 @dataclass

@@ -28,6 +28,8 @@ class Wiring(Value):
     shared: bool = False
     home: bool = False
     """Whether the user's own settings get entries, for agents started in a subfolder or a worktree."""
+    trial: str = ""
+    """The name of the field trial, if one is running."""
     by_init: bool = False
     """Whether `init` compiled the layer, and so may compile it again."""
 
