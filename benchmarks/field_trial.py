@@ -77,15 +77,15 @@ def conversations_to_prove(
 
 
 @click.command()
-@click.option("--trials", default=1000, help="With no effect. A fifth as many have one.")
-@click.option("--days", default=180)
-@click.option("--daily", default=20, help="New conversations a day.")
+@click.option("--trials", default=400, help="With no effect. A quarter as many have one.")
+@click.option("--days", default=120)
+@click.option("--daily", default=30, help="New conversations a day.")
 def main(trials: int, days: int, daily: int) -> None:
     """False savings, and how many conversations a true one needs."""
     chance = np.random.default_rng(1)
     for name, draw in COSTS.items():
         called, missed, fooled = null_rates(draw, trials, days, daily)
-        needed = conversations_to_prove(draw, times(0.7), trials // 5, days, daily)
+        needed = conversations_to_prove(draw, times(0.7), trials // 4, days, daily)
         half, most = np.quantile(needed, [0.5, 0.8], method="higher")
         click.echo(
             f"{name}: with no effect, called a saving in {called:.1%} (t-test {fooled:.1%}), interval ever "
@@ -96,11 +96,11 @@ def main(trials: int, days: int, daily: int) -> None:
     for name, effect in UNEVEN.items():
         costs = draw(chance, 4_000_000)
         true = 1 - effect(costs, chance).mean() / costs.mean()
-        ends = [estimate(*list(looks(chance, draw, effect, 50, daily))[-1]) for _ in range(trials // 10)]
+        ends = [estimate(*list(looks(chance, draw, effect, 35, daily))[-1]) for _ in range(trials // 4)]
         covered = np.mean([(end.low or -np.inf) <= true <= end.high for end in ends])
-        called = np.isfinite(conversations_to_prove(draw, effect, trials // 10, days, daily)).mean()
+        called = np.isfinite(conversations_to_prove(draw, effect, trials // 4, days, daily)).mean()
         click.echo(
-            f"A layer that {name} saves {true:z.0%}. After {50 * daily:,} conversations: median estimate "
+            f"A layer that {name} saves {true:z.0%}. After {35 * daily:,} conversations: median estimate "
             f"{np.median([end.saving for end in ends]):z.0%}, true in {covered:.0%} of intervals. "
             f"Ever called a saving in {called:.0%}."
         )

@@ -170,7 +170,8 @@ class Audit:
         """The largest first. `total` is the cost of everything."""
         same = {file: Sum.of(sessions) for file, sessions in self.files_read_often().items()}
         found = []
-        for kind, sums in (self._sums | {"same_files": same}).items():
+        for kind in ADVICE:
+            sums = same if kind == "same_files" else self._sums[kind]
             whole = Sum.of(sums.values())
             if whole.cost > 0:
                 examples = costliest({name: one for name, one in sums.items() if name}, 3, total)

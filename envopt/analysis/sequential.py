@@ -10,7 +10,9 @@ That share shrinks, so the estimate tends to the saving in mean cost, also where
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -27,7 +29,7 @@ _MIXTURE = 60
 """Makes the boundary tightest at about nine times this many conversations."""
 _POWER = 0.8
 _MOST = 1_000_000
-_RATIOS = np.exp(np.arange(-800, 801) / 200)
+_RATIOS = [math.exp(step / 200) for step in range(-800, 801)]
 """From a saving of 98% to 55 times the cost, half a percent apart."""
 
 
@@ -42,10 +44,10 @@ def estimate(layer: Costs, control: Costs) -> Estimate:
     """From the cost of each conversation in each arm. The order does not matter."""
     if not (np.any(layer) and np.any(control)):
         return Estimate(None, None, 1.0)
-    scores = np.array([score(layer, control, ratio) for ratio in _RATIOS])
-    best = int(np.argmin(np.abs(scores)))
-    inside = [best, *np.flatnonzero(np.abs(scores) < boundary(len(layer) + len(control)))]
-    below, above = min(inside) - 1, max(inside) + 1
+    limit, rising = boundary(len(layer) + len(control)), partial(score, layer, control)
+    best = min(bisect_left(_RATIOS, 0, key=rising), len(_RATIOS) - 1)
+    below = bisect_right(_RATIOS, -limit, hi=best, key=rising) - 1
+    above = bisect_left(_RATIOS, limit, lo=best, key=rising)
     return Estimate(
         saving=float(1 - _RATIOS[best]),
         low=float(1 - _RATIOS[above]) if above < len(_RATIOS) else None,

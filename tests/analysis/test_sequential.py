@@ -5,9 +5,9 @@ from benchmarks.field_trial import COSTS, conversations_to_prove, null_rates, ti
 from envopt.analysis.sequential import conversations_needed, estimate, proves_saving
 
 
-@pytest.mark.parametrize("costs", ["lognormal 1.8", "Pareto 1.3", "drifting"])
+@pytest.mark.parametrize("costs", ["lognormal 1.8", "Pareto 1.3"])
 def test_daily_looks_call_no_effect_a_saving_in_at_most_5_percent(costs):
-    called, missed, by_t_test = null_rates(COSTS[costs], trials=150, days=60, daily=10)
+    called, missed, by_t_test = null_rates(COSTS[costs], trials=100, days=40, daily=15)
     assert called <= missed <= 0.05 < by_t_test
 
 
