@@ -11,7 +11,6 @@ Draw = Callable[[np.random.Generator, int], np.ndarray]
 Effect = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 COSTS: dict[str, Draw] = {
-    "lognormal 0.5": lambda chance, count: chance.lognormal(0, 0.5, count),
     "lognormal 0.8": lambda chance, count: chance.lognormal(0, 0.8, count),
     "lognormal 1.2": lambda chance, count: chance.lognormal(0, 1.2, count),
     "lognormal 1.8": lambda chance, count: chance.lognormal(0, 1.8, count),
@@ -78,8 +77,8 @@ def conversations_to_prove(
 
 @click.command()
 @click.option("--trials", default=400, help="With no effect. A quarter as many have one.")
-@click.option("--days", default=120)
-@click.option("--daily", default=30, help="New conversations a day.")
+@click.option("--days", default=60)
+@click.option("--daily", default=50, help="New conversations a day.")
 def main(trials: int, days: int, daily: int) -> None:
     """False savings, and how many conversations a true one needs."""
     chance = np.random.default_rng(1)
@@ -96,11 +95,11 @@ def main(trials: int, days: int, daily: int) -> None:
     for name, effect in UNEVEN.items():
         costs = draw(chance, 4_000_000)
         true = 1 - effect(costs, chance).mean() / costs.mean()
-        ends = [estimate(*list(looks(chance, draw, effect, 35, daily))[-1]) for _ in range(trials // 4)]
+        ends = [estimate(*list(looks(chance, draw, effect, 20, daily))[-1]) for _ in range(trials // 4)]
         covered = np.mean([(end.low or -np.inf) <= true <= end.high for end in ends])
         called = np.isfinite(conversations_to_prove(draw, effect, trials // 4, days, daily)).mean()
         click.echo(
-            f"A layer that {name} saves {true:z.0%}. After {35 * daily:,} conversations: median estimate "
+            f"A layer that {name} saves {true:z.0%}. After {20 * daily:,} conversations: median estimate "
             f"{np.median([end.saving for end in ends]):z.0%}, true in {covered:.0%} of intervals. "
             f"Ever called a saving in {called:.0%}."
         )

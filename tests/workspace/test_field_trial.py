@@ -25,7 +25,7 @@ SONNET = "claude-sonnet-4-6"
 
 @pytest.fixture
 def trial(root):  # noqa: F811
-    api.init(root, harnesses=["claude-code", "codex", "gemini"], trial=True)
+    api.init(root, harnesses=["claude-code", "codex", "gemini"], trial=True, home=False)
     return root
 
 

@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 from envopt.core.values import Usage
 from tests.model_server import ModelServer, Reply
@@ -31,17 +31,48 @@ def script(conversation):
     return Reply(tool="wait_agent", arguments=waiting, usage=Usage(input=CALL))
 
 
-def converse(_):
-    command = ["codex", "exec", "--skip-git-repo-check", "--model=gpt-5.4", TASK]
-    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True).strip()
+class Codex:
+    """`codex app-server`, as its editor plugins run it. One process holds every conversation."""
+
+    def __init__(self, process):
+        self.process, self.numbers, self.answers, self.done = process, count(), {}, set()
+        self.call("initialize", clientInfo={"name": "test", "version": "1"})
+
+    def call(self, method, **params):
+        number = next(self.numbers)
+        print(json.dumps({"id": number, "method": method, "params": params}), file=self.process.stdin, flush=True)
+        while (message := self.read()).get("id") != number:
+            pass
+        return message["result"]
+
+    def read(self):
+        message = json.loads(self.process.stdout.readline())
+        method, params = message.get("method"), message.get("params")
+        if method == "item/completed" and params["item"]["type"] == "agentMessage":
+            self.answers[params["threadId"]] = params["item"]["text"]
+        elif method == "turn/completed":
+            self.done.add(params["threadId"])
+        return message
+
+    def converse(self, times):
+        threads = []
+        for _ in range(times):
+            threads.append(self.call("thread/start", model="gpt-5.4", cwd=os.getcwd())["thread"]["id"])
+            self.call("turn/start", threadId=threads[-1], input=[{"type": "text", "text": TASK}])
+        while not self.done.issuperset(threads):
+            self.read()
+        return [self.answers[thread] for thread in threads]
 
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    with ModelServer(script) as server, ThreadPoolExecutor(4) as threads:
+    with ModelServer(script) as server:
         os.environ.update(server.env)
         sign_in_and_trust("codex", [sys.argv[1]], server.url)
-        answers = Counter({"From the brief.": 0, "From a search.": 0})
-        while (missing := EACH_ARM - min(answers.values())) > 0 and answers.total() < 8 * EACH_ARM:
-            answers.update(threads.map(converse, range(missing)))
+        command = ["codex", "app-server", "--disable=shell_snapshot", "--disable=plugins"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+            codex, answers = Codex(process), Counter({"From the brief.": 0, "From a search.": 0})
+            while (missing := EACH_ARM - min(answers.values())) > 0 and answers.total() < 8 * EACH_ARM:
+                answers.update(codex.converse(missing))
+            process.communicate()
         print(json.dumps({**answers, "tokens": server.usage.input}))
