@@ -145,15 +145,15 @@ class Audit:
         edited = {file for step in steps if not step.action.reads for file in step.action.files}
         session = logged.trajectory.session_id or id(logged)
         for step in steps:
-            label, tokens, cost = shorten(step.action.label[:400], 200), step.tokens, step.cost
+            label = shorten(step.action.label[:400], 200)
             if step.waste in ("failed", "repeated"):
-                self._sums[step.waste][label].add(tokens, cost)
+                self._sums[step.waste][label].add(step.tokens, step.cost)
                 continue
+            tokens, cost = step.result.all_tokens, step.result.all_cost
             if step.result.size > LARGE_RESULT:
                 beyond = 1 - LARGE_RESULT / step.result.size
-                large = (step.result.all_tokens * beyond, step.result.all_cost * beyond)
-                self._sums["large_results"][label].add(*large)
-                tokens, cost = tokens - large[0], cost - large[1]
+                self._sums["large_results"][label].add(tokens * beyond, cost * beyond)
+                tokens, cost = tokens * (1 - beyond), cost * (1 - beyond)
             for file in set(step.action.files) - edited if step.action.reads else ():
                 files = len(step.action.files)
                 self._reads[logged.project, file][session].add(tokens / files, cost / files)

@@ -74,6 +74,7 @@ class OptimizeKeywords(ComparisonKeywords, total=False):
     patience: int
     repeats: int | None
     test_repeats: int
+    logs: Sequence[str | Path]
     trim_instructions: bool
 
 

@@ -50,7 +50,7 @@ def profile(
     from envopt.report.page import page
 
     try:
-        write_atomically(path, page(_document(result)).encode(errors="replace"))
+        write_atomically(path, page(_document(result, is_page=True)).encode(errors="replace"))
     except OSError as error:
         raise BadInput(f"cannot write {path} ({error.strerror}): choose another place with --out") from error
     return result.model_copy(update={"page": path.name if redact else str(path)})
@@ -68,7 +68,7 @@ def profile_text(profile: Profile) -> str:
     return terminal(_document(profile))
 
 
-def _document(profile: Profile) -> Document:
+def _document(profile: Profile, is_page: bool = False) -> Document:
     unit = profile.cost_unit
     sections = [Section("Where it went", _categories(profile))] if profile.model_calls else []
     if carried := carried_tables(profile, _NAMED):
@@ -88,8 +88,8 @@ def _document(profile: Profile) -> Document:
     ]
     if notes:
         sections.append(Section("Notes", [Bullets(notes)]))
-    if profile.model_calls:
-        sections.append(Section("What to fix first", _fixes(profile)))
+    if profile.model_calls:  # A page is read from its top, and a terminal from its end.
+        sections.insert(0 if is_page else len(sections), Section("What to fix first", _fixes(profile)))
     return Document("Profile", _headline(profile), _lead(profile), tiles=_tiles(profile), sections=sections)
 
 

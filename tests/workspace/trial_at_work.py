@@ -40,7 +40,11 @@ class Codex:
 
     def call(self, method, **params):
         number = next(self.numbers)
-        print(json.dumps({"id": number, "method": method, "params": params}), file=self.process.stdin, flush=True)
+        print(
+            json.dumps({"id": number, "method": method, "params": params}),
+            file=self.process.stdin,
+            flush=True,
+        )
         while (message := self.read()).get("id") != number:
             pass
         return message["result"]
@@ -68,6 +72,7 @@ if __name__ == "__main__":
     os.chdir(sys.argv[1])
     with ModelServer(script) as server:
         os.environ.update(server.env)
+        os.makedirs(os.path.expanduser("~/.codex"))
         sign_in_and_trust("codex", [sys.argv[1]], server.url)
         command = ["codex", "app-server", "--disable=shell_snapshot", "--disable=plugins"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
