@@ -4,7 +4,8 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from envopt.compiler.programs.ws.code.index import IDENTIFIER, Symbol, is_test, line_mark, source_text
+from envopt.compiler.programs.ws.code.index import IDENTIFIER, is_test, line_mark, source_text
+from envopt.compiler.programs.ws.code.symbol import Symbol
 from envopt.compiler.programs.ws.words import name_words
 
 LONGEST_MEAN_LINE = 200

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from envopt.compiler.catalog.sources import Sources
 from envopt.compiler.code.entries import Entry, Terms, read_entry, search_terms
-from envopt.compiler.programs.ws.code.index import COLUMNS, PLACE_BITS, Symbol
+from envopt.compiler.programs.ws.code.index import COLUMNS, PLACE_BITS
+from envopt.compiler.programs.ws.code.symbol import Symbol
 from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.compiler.stemmers import STEMMERS_VERSION
 from envopt.core.collection import without_collection

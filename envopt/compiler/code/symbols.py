@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from envopt.compiler.programs.ws.code.index import Symbol
+from envopt.compiler.programs.ws.code.symbol import Symbol
 
 _FUNCTION = "[(arrow_function) (function_expression) (generator_function)]"
 _JAVASCRIPT = f"""

@@ -6,7 +6,8 @@ import posixpath
 import re
 
 from ..words import name_spellings, stem
-from .index import IDENTIFIER, Index, Symbol, is_test
+from .index import IDENTIFIER, Index, is_test
+from .symbol import Symbol
 
 MOST_NAMES = 120
 QUOTE_WORDS = 4

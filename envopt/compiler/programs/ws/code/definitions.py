@@ -7,7 +7,8 @@ import re
 from typing import Iterable
 
 from ..words import clip
-from .index import Index, Symbol, is_test
+from .index import Index, is_test
+from .symbol import Symbol
 
 MOST_CALLERS = 6
 

@@ -7,7 +7,7 @@ import warnings
 from difflib import SequenceMatcher
 from typing import Iterator
 
-from .index import Symbol
+from .symbol import Symbol
 
 
 def parsed(path: str, lines: list[str]) -> list[Symbol] | None:

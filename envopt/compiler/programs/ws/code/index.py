@@ -6,9 +6,10 @@ import os
 import re
 import sqlite3
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..catalog import Refusal
+from .symbol import Symbol
 
 FILE = ".envopt/code.db"
 PLACE_BITS = 20
@@ -42,27 +43,6 @@ def source_text(data: bytes) -> str:
 def line_mark(line: str) -> int:
     """Finds again a line that holds a secret, and is too short to tell the secret."""
     return zlib.crc32(line.encode())
-
-
-class Symbol(NamedTuple):
-    path: str
-    name: str
-    owner: str
-    """The class or type of a method."""
-    kind: str
-    """`function`, `class`, `type` or `value`."""
-    first: int
-    last: int
-    doc_first: int
-    doc_last: int
-    """The lines of its docstring or of the comment above it; 0 if it has none."""
-
-    @property
-    def title(self) -> str:
-        return f"{self.owner}.{self.name}" if self.owner else self.name
-
-    def holds(self, other: Symbol) -> bool:
-        return self.path == other.path and self.first <= other.first and other.last <= self.last
 
 
 class Index:

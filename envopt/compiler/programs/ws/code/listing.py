@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..words import clip, name_words, tokens
-from .index import Index, Symbol
+from .index import Index
 from .locate import Finding, is_small
+from .symbol import Symbol
 
 WORTH_SHOWING = 0.6
 WORTH_NAMING = 0.3

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ..search.english import GRAMMAR
 from ..words import name_words, spellings, stem, words
 from .clues import frames, named_files, named_symbols, quoted_symbols
-from .index import Index, Symbol, is_test
+from .index import Index, is_test
+from .symbol import Symbol
 
 FIELD_WEIGHTS = "4.0, 1.5, 1.5, 1.0"
 """Of a word in a symbol's name, in its class or path, in its documentation, and in its body."""

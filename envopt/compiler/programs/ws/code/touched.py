@@ -9,7 +9,8 @@ import subprocess
 from difflib import SequenceMatcher
 from typing import Iterator
 
-from .index import IDENTIFIER, Index, Symbol, is_test, source_text
+from .index import IDENTIFIER, Index, is_test, source_text
+from .symbol import Symbol
 
 _RUNNABLE = re.compile(
     r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|\.rs$"

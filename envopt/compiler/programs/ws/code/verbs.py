@@ -12,7 +12,8 @@ from ..catalog import Refusal
 from ..lineage import lineage
 from ..settings import sizes, stored
 from ..words import tokens
-from .index import Index, Symbol, is_data
+from .index import Index, is_data
+from .symbol import Symbol
 
 OPENING = "Code most likely behind this, as it is now ([…] cuts a comment):"
 SHARE_OF_BRIEF = 0.6
