@@ -249,9 +249,9 @@ def test_outages_drop_pairs_and_no_saving_is_claimed(optimize, server, depot, tm
 def test_the_user_can_edit_the_workspace_meanwhile(depot, server, tmp_path):
     def play(conversation):
         (depot[0] / "stock.csv").write_text(f"part-9,{code(1)}\n")
-        return "Nothing to do." if is_researcher(conversation) else target(conversation)
+        return helpful(conversation)
 
-    server.script = play
+    helpful, server.script = script(HELPFUL), play
     assert api.optimize(*depot, out=tmp_path / "run", steps=1, **PAID).test.baseline.pass_rate == 1
 
 

@@ -72,11 +72,12 @@ def nested(depth):
 
 def oversized(path):
     with path.open("wb") as file:
-        file.truncate(limits.MAX_FILE_BYTES + 1)
+        file.truncate(limits.most_bytes(path) + 1)
 
 
 REFUSED = {
-    "large.csv": (oversized, "too large"),
+    "large.csv": (oversized, "too large.*10,000 MB"),
+    "large.json": (oversized, "too large.*200 MB"),
     "bomb.zip": (lambda path: path.write_bytes(zipped({"a.txt": b"a" * 30_000_000})), "expands to more"),
     "bomb.gz": (lambda path: path.write_bytes(gzip.compress(b"a" * 30_000_000)), "expands to more"),
     "deep.zip": (nested(4), "nested more than 3"),

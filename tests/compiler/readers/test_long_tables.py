@@ -82,11 +82,11 @@ def test_several_tables_are_read_whole_or_refused(tmp_path, streaming, monkeypat
 def test_the_profile_is_exact_and_a_late_key_is_masked(tmp_path, streaming, monkeypatch):
     path = saved(tmp_path, table("none", "ghp_" + "a1B2" * 9))
     outline = read_outline(Reading(path, tmp_path / "whole"))
-    whole = profile.profile_table([profile.Part("long.csv", tmp_path / "whole", 0)])
+    whole = profile.profile_table([profile.Part("long.csv", tmp_path / "whole", 0, "english")])
     streaming()
     monkeypatch.setattr(profile, "TALLIED_VALUES", 300)
     assert read_outline(Reading(path, tmp_path / "long")) == outline
-    long = profile.profile_table([profile.Part("long.csv", tmp_path / "long", 0)])
+    long = profile.profile_table([profile.Part("long.csv", tmp_path / "long", 0, "english")])
     assert (long.item, long.affinities, long.keys) == (whole.item, whole.affinities, whole.keys)
     assert (long.item.columns[0].distinct, long.item.columns[0].high) == (1000, 1000)
     assert outline.has_secrets
