@@ -13,6 +13,9 @@ from pathlib import Path
 
 from envopt.compiler.programs.ws.upkeep import LOCAL, patience
 from envopt.core.locks import locked
+from envopt.core.workers import start_early
+
+READING = ("catalog.cache", "catalog.profile", "readers.sheets", "shaping.masking")
 
 
 def main(root: Path, changed: list[str]) -> int:
@@ -28,6 +31,7 @@ def main(root: Path, changed: list[str]) -> int:
                 time.sleep(0.02)
             except FileNotFoundError:
                 return 1
+        start_early(*(f"envopt.compiler.{module}" for module in READING))
         from envopt.compiler.build import keep_up
 
         if local.is_dir():  # Or the layer was taken out meanwhile.

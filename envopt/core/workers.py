@@ -13,6 +13,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from envopt.core.collection import without_collection
@@ -27,6 +29,13 @@ MOST_WORKERS = 4
 BYTES_A_WORKER = 200_000
 """Less is read in the time that another worker would take to start."""
 
+_early: list[subprocess.Popen[bytes]] = []
+
+
+def start_early(*modules: str) -> None:
+    """Start a worker for the next `Workers`. It imports these modules while this process imports its own."""
+    _early.append(_start(new_scratch(), *modules))
+
 
 class Workers:
     def __init__(self, seconds: int = JOB_SECONDS, size: int = sys.maxsize) -> None:
@@ -37,6 +46,9 @@ class Workers:
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
         self._started: list[subprocess.Popen[bytes]] = []
         self._temporary = new_scratch()
+        while _early:
+            self._started.append(_early.pop())
+            self._idle.put(self._started[-1])
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +78,8 @@ class Workers:
         try:
             process = self._idle.get_nowait()
         except queue.Empty:
-            process = self._start()
+            process = _start(self._temporary)
+            self._started.append(process)
         assert process.stdin and process.stdout
         timer = threading.Timer(self._seconds, process.kill)
         timer.start()
@@ -83,23 +96,24 @@ class Workers:
             raise result
         return result
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        path = os.pathsep.join(filter(None, sys.path))
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "TMPDIR": str(self._temporary)},
-            process_group=0,  # Ctrl-C is for the parent, which then ends its workers.
-        )
-        self._started.append(process)
-        return process
+
+def _start(temporary: Path, *modules: str) -> subprocess.Popen[bytes]:
+    path = os.pathsep.join(filter(None, sys.path))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, *modules],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "TMPDIR": str(temporary)},
+        process_group=0,  # Ctrl-C is for the parent, which then ends its workers.
+    )
 
 
 def _serve() -> None:
     """Until the parent closes the pipe, or dies."""
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a reader prints must not land among the results.
+    for module in sys.argv[1:]:
+        import_module(module)
     with suppress(EOFError, BrokenPipeError):
         while True:
             function, job = pickle.load(sys.stdin.buffer)

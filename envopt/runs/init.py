@@ -6,8 +6,9 @@ from pathlib import Path
 
 from envopt.compiler.build import BUILD_COMMAND, compile_layer, recompile
 from envopt.compiler.catalog.update import Coverage
-from envopt.compiler.recipes import parse_recipe
-from envopt.compiler.settings import read_settings
+from envopt.compiler.recipes import Recipe, parse_recipe
+from envopt.compiler.settings import read_settings, write_settings
+from envopt.compiler.tool import update_tool
 from envopt.core.errors import BadInput
 from envopt.core.scratch import temporary_folder
 from envopt.runs.apply import install
@@ -16,7 +17,7 @@ from envopt.workspace.install.edits import UNUSED_GUIDE
 from envopt.workspace.install.harnesses import found_harnesses, require_harnesses
 from envopt.workspace.install.hooks import HOOK_SCRIPT
 from envopt.workspace.install.journal import read_journal
-from envopt.workspace.install.record import Wiring, read_record, write_record
+from envopt.workspace.install.record import Record, Wiring, read_record, write_record
 from envopt.workspace.install.trial import TRIAL, trial_name
 from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, read_config
 from envopt.workspace.paths import LAYER_FOLDER, is_under, require_folder
@@ -56,27 +57,32 @@ def init(
     names = tuple(harnesses or (record.wiring.harnesses if record else found_harnesses()))
     notes = [] if names else ["Found no agent here, so the usual ones are set up. --harness NAME picks one."]
     is_kept = (root / CONFIG).is_file() and not recipe and not (record and record.wiring.by_init)
-    if is_kept and (include or exclude):
-        raise BadInput(f"this workspace has a layer: set include and exclude in {CONFIG}, or name a --recipe")
+    if shared is None and not record and (ignored := root / LAYER_FOLDER / ".gitignore").is_file():
+        shared = "*" not in ignored.read_text().split()  # As a teammate committed it.
+    if home is None:
+        home = record.wiring.home if record else bool(names)
     choices = {
         "harnesses": names or Wiring().harnesses,
         "hook": True,
         "shared": shared,
         "ws_mcp": mcp,
-        "home": bool(names) if home is None and not record else home,
         "trial": trial_name(root, trial),
+        "home": home,
         "by_init": not is_kept,
     }
     with temporary_folder() as layer:
+        earlier = read_settings(root)
+        selection = Selection(
+            include=tuple(include) or earlier.include,
+            exclude=tuple(dict.fromkeys((*earlier.exclude, *exclude))),
+        )
         if is_kept:
             _copy_layer(root, layer)
+            if BUILD_COMMAND in read_config(layer).build:
+                notes += update_tool(layer)
+                write_settings(layer, earlier.model_copy(update=dict(selection)))
         else:
-            earlier = read_settings(root)
-            selection = Selection(
-                include=tuple(include) or earlier.include,
-                exclude=tuple(dict.fromkeys((*earlier.exclude, *exclude))),
-            )
-            chosen = parse_recipe(recipe) if recipe else None
+            chosen = parse_recipe(recipe) if recipe else _recipe_of(record)
             built = compile_layer(root, layer, chosen, selection, reuse=root)
         applied = install(layer, root, choices)
     coverage: Coverage | None
@@ -89,6 +95,15 @@ def init(
         coverage = Coverage(**{name: getattr(built, name) for name in Coverage.model_fields})
     facts = dict(applied) | {"notes": (*notes, *applied.notes)}
     return Initialized(**facts, recipe=None if is_kept else built.recipe, coverage=coverage)
+
+
+def _recipe_of(record: Record | None) -> Recipe | None:
+    given = record.settings if record else {}
+    return (
+        Recipe.model_validate({key: given[key] for key in Recipe.model_fields if key in given})
+        if given
+        else None
+    )
 
 
 def _copy_layer(root: Path, layer: Path) -> None:

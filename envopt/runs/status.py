@@ -24,7 +24,7 @@ from envopt.workspace.install.mcp import MCP_SETTINGS, SERVER, WS_SERVER
 from envopt.workspace.install.permissions import GEMINI_POLICY, TOOL, claude_rules
 from envopt.workspace.install.record import COPY_OF, Record, read_record
 from envopt.workspace.layer import CONFIG, LOCAL, read_config
-from envopt.workspace.paths import require_folder
+from envopt.workspace.paths import LAYER_FOLDER, require_folder
 
 
 class AgentStatus(Value):
@@ -149,6 +149,10 @@ def _general_fixes(root: Path, record: Record | None, firings: list[Json]) -> li
         fixes.append(f"The workspace was at {record.root}: run `envopt init` to wire it up here.")
     elif not os.path.isfile(record.python):
         fixes.append(f"{record.python} is gone, which kept the catalog up to date: run `envopt init`.")
+    if (root / TOOL).is_file() and not (root / LAYER_FOLDER / "wslib/upkeep.py").is_file():
+        fixes.append(
+            "This `ws` is too old to update itself: `envopt init --recipe RECIPE` builds a new layer."
+        )
     if not shutil.which("python3"):
         fixes.append("The hook and `ws` need `python3` on the PATH.")
     if failed := sum("error" in one for one in firings[-10:]):

@@ -113,6 +113,8 @@ def apply(
     with temporary_folder() as scratch:
         blobs = Blobs(scratch)
         stored = store_layer(blobs, folder)
+        if to is None and (root / COPY_OF).is_file():
+            remove_tree(root / LAYER_FOLDER)  # The worktree gets a layer of its own.
         place = _locked(root) if to is None else _copy(root, Path(to), blobs, origin)
         with place as target, all_or_nothing(target) as earlier:
             applied = _install(earlier, blobs, stored, choices, _kept_out(root, origin), to is not None)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -171,3 +172,12 @@ def test_status_says_what_is_installed_used_and_to_fix(root):
     write(root, {"CLAUDE.md": "Mine.", "stock.csv": "item\nnone\n"})
     said = commands.run("status", cwd=root).stdout
     assert "is stale" in said and "claude-code has lost its guide" in said
+
+
+def test_a_teammates_checkout_of_a_shared_layer_builds_itself_and_stays_clean(root, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    api.init(root, harnesses=["codex"], shared=True, home=False)
+    tree = git_worktree(root)
+    assert ws(tree, "sql", "select max(count) from stock").split()[-1] == "40"
+    assert api.init(tree, harnesses=["codex"], home=False).recipe is None
+    assert not subprocess.check_output(["git", "status", "--porcelain"], cwd=tree)

@@ -241,17 +241,15 @@ class _Update:
         folders = tuple({path[: path.rfind("/") + 1] for path in changed})
         self.db.execute("DELETE FROM _joins")
         for number, item in items.items():
-            if item.name:
-                item = item._replace(joins=[*item.joins, *found[number]])
-                # Only the files beside a table and above it describe it.
-                is_far = number in cards and not item.sources[0].startswith(folders)
-                item = (
-                    item_from_json(cards[number])._replace(joins=item.joins)
-                    if is_far
-                    else neighbours.describe(item)
-                )
-            if item.to_json() != cards.get(number) or not changed.isdisjoint(item.readmes):
-                writer.write_card(self.db, number, item)
+            item = item._replace(joins=[*item.joins, *found[number]])
+            # Only the files beside a table and above it describe it.
+            if number in cards and not item.sources[0].startswith(folders):
+                if (old := item_from_json(cards[number])).joins != item.joins:
+                    writer.write_card(self.db, number, old._replace(joins=item.joins))
+            else:
+                item = neighbours.describe(item) if item.name else item
+                if item.to_json() != cards.get(number) or not changed.isdisjoint(item.readmes):
+                    writer.write_card(self.db, number, item)
             joined = [(number, numbers[join.parent], join.declared) for join in item.joins]
             self.db.executemany("INSERT INTO _joins VALUES (?, ?, ?)", joined)
 

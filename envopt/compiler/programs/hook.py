@@ -18,8 +18,11 @@ from typing import Any
 SECONDS = 20
 BRIEF_BYTES = 9000
 """Harnesses cut what a hook adds at 10,000. Rollouts cut a brief here too."""
-NEW_WORDS = 3
+NEW_WORDS = 2
 """A later prompt is a new task only with this many words that the conversation has not had."""
+SMALL_WORDS = """about again all also and any are but can could did does for from had has have how its just
+many more much not now okay one only please same should some than thank thanks that the their them then there
+these they this those too was were what when where which who why will with would yes you your"""
 INSTRUCTIONS = {"claude-code": "CLAUDE.md", "codex": "AGENTS.md", "gemini": "GEMINI.md"}
 
 
@@ -148,7 +151,9 @@ def directions(root: str, tree: str, here: str, conversation: Conversation) -> s
 def brief_for(tree: str, prompt: str, conversation: Conversation) -> str:
     """Nothing for a follow-up, or where the conversation has most of that brief already."""
     # Scripts that are written without spaces count by pairs of characters.
-    words = sorted(set(re.findall(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|\w{3,}", prompt.lower())))
+    words = sorted(
+        set(re.findall(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|\w{3,}", prompt.lower())) - {*SMALL_WORDS.split()}
+    )
     is_task = conversation.is_new or len(conversation.unseen(words)) >= NEW_WORDS
     brief = _cut(_run_brief(tree, prompt)) if is_task else ""
     if not is_task:
