@@ -11,7 +11,7 @@ from envopt import api
 from tests.real_clis import use_clis
 from tests.workspace.test_init import git_worktree, root  # noqa: F401
 
-pytestmark = pytest.mark.clis
+pytestmark = [pytest.mark.clis, pytest.mark.timeout(900)]
 
 
 @pytest.mark.parametrize(

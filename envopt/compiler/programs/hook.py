@@ -157,17 +157,26 @@ def brief_for(tree: str, prompt: str, conversation: Conversation) -> str:
     is_task = conversation.is_new or len(conversation.unseen(words)) >= NEW_WORDS
     brief = _cut(_run_brief(tree, prompt)) if is_task else ""
     if not is_task:
-        _run_ws(tree, "keep-up")
+        _keep_up(tree)
     lines = brief.splitlines()
     is_news = 2 * len("\n".join(conversation.unseen(lines))) > len(brief)
     conversation.remember(words + lines * is_news)
     return brief if is_news else ""
 
 
+def _keep_up(tree: str) -> None:
+    """The agent may grep the mirror, so have it checked. The prompt does not wait for that."""
+    if os.path.isfile(f"{tree}/.envopt/wslib/upkeep.py"):
+        from subprocess import DEVNULL, Popen
+
+        command = [sys.executable, f"{tree}/.envopt/ws", "keep-up"]
+        Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+
+
 def _run_brief(tree: str, prompt: str) -> str:
     command = _config(tree)["brief"]
     prompt = prompt.encode(errors="replace").decode()
-    if command == ".envopt/ws brief" and (brief := _run_ws(tree, "brief", prompt)) is not None:
+    if command == ".envopt/ws brief" and (brief := _brief_of_ws(tree, prompt)) is not None:
         return brief
     import subprocess
 
@@ -182,20 +191,20 @@ def _run_brief(tree: str, prompt: str) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def _run_ws(tree: str, verb: str, prompt: str = "") -> str | None:
+def _brief_of_ws(tree: str, prompt: str) -> str | None:
     """In this process, which saves starting a second Python. None where the layer has no such `ws`."""
     tool = f"{tree}/.envopt/ws"
     source = _read(tool) if os.path.isfile(f"{tree}/.envopt/wslib/upkeep.py") else ""
     if not source.startswith("#!/usr/bin/env python3\n"):
         return None
     os.chdir(tree)
-    sys.path[0], sys.argv = os.path.dirname(tool), [tool, verb]
+    sys.path[0], sys.argv = os.path.dirname(tool), [tool, "brief"]
     sys.stdin, sys.stdout, output = io.StringIO(prompt), io.StringIO(), sys.stdout
     try:
         exec(compile(source, tool, "exec"), {"__name__": "__main__", "__file__": tool})
     except SystemExit as end:
         if end.code:
-            raise RuntimeError(f"`ws {verb}` ended with {end.code}") from None
+            raise RuntimeError(f"`ws brief` ended with {end.code}") from None
     finally:
         said, sys.stdout = sys.stdout.getvalue(), output
     return str(said)

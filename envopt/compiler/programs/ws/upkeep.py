@@ -44,7 +44,8 @@ def update(root: str, changed: Iterable[str], deadline: float) -> str:
     if not (python := envopt_python(root)):
         return "failed"
     try:
-        os.makedirs(f"{root}/{LOCAL}", mode=0o700, exist_ok=True)
+        if not os.path.isdir(f"{root}/{LOCAL}"):
+            os.mkdir(f"{root}/{LOCAL}", 0o700)
         with open(f"{root}/{LOCAL}/update.log", "ab") as log:
             process = subprocess.Popen(
                 [python, "-P", "-m", "envopt.compiler.upkeep", root],
