@@ -15,6 +15,7 @@ from envopt.compiler.mirror import mirror_is_stale, update_mirror
 from envopt.compiler.programs.ws.catalog import FILE as CATALOG
 from envopt.compiler.programs.ws.code.index import FILE as CODE_INDEX
 from envopt.compiler.programs.ws.records import FORMAT, MIRROR
+from envopt.compiler.programs.ws.upkeep import UNFINISHED
 from envopt.compiler.recipes import Contents, Recipe, default_recipe, parse_recipe, recipes_to_race
 from envopt.compiler.settings import Settings, read_settings, write_settings
 from envopt.compiler.tool import TOOL, set_aside, tool_format, update_tool
@@ -180,10 +181,12 @@ def keep_up(root: Path, changed: Iterable[str]) -> None:
     if BUILD_COMMAND not in read_config(root).build or tool_format(root) != FORMAT:
         raise EnvoptError("this layer's catalog is not one that `ws` can update: run `envopt refresh`")
     started, settings = _now(root), read_settings(root)
-    known = untouched(root, root / CATALOG, changed)
+    known = {} if (root / UNFINISHED).exists() else untouched(root, root / CATALOG, changed)
+    (root / UNFINISHED).touch()
     sources = scan(root, _selection(settings), known=known)
     _update(root, sources, settings, unchanged=known.keys() & sources.files.keys())
     os.utime(root / CATALOG, ns=(started, started))  # What was edited meanwhile is still newer.
+    (root / UNFINISHED).unlink()
 
 
 def _now(root: Path) -> int:

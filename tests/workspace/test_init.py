@@ -104,6 +104,9 @@ def test_ws_updates_itself_and_runs_no_other_command_of_the_layer(root, monkeypa
         assert ws(root, "tables").startswith("STALE")
     assert ws(root, "sql", "select part from parts").split() == ["part", "nut"]
     assert not (root / "ran").exists()
+    write(root, {".envopt/local/unfinished": "", ".envopt/text/gone.pdf.txt": "left by a killed update"})
+    assert "STALE" not in ws(root, "tables")
+    assert not (root / ".envopt/text/gone.pdf.txt").exists()
 
 
 def test_a_new_worktree_gets_a_layer_of_its_own_files_until_undo(root, tmp_path):
@@ -176,6 +179,7 @@ def test_status_says_what_is_installed_used_and_to_fix(root):
 
 def test_a_teammates_checkout_of_a_shared_layer_builds_itself_and_stays_clean(root, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
     api.init(root, harnesses=["codex"], shared=True, home=False)
     tree = git_worktree(root)
     assert ws(tree, "sql", "select max(count) from stock").split()[-1] == "40"

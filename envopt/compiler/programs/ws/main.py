@@ -96,7 +96,7 @@ def _fresh_reply(
     """With what is still stale, and the warning of it. In daily use, a stale catalog is updated first."""
     is_live = verb != "test" and upkeep.can_update(root)
     deadline = time.monotonic() + upkeep.patience(verb)
-    state = upkeep.update(root, (), deadline) if is_live and upkeep.rules_changed(root) else "done"
+    state = upkeep.update(root, (), deadline) if is_live and upkeep.is_due(root) else "done"
     if state == "running" and not os.path.isfile(f"{root}/{FILE}"):
         text = f"STALE: there is no catalog yet. {freshness.UPDATING} Until then, read the original files."
         return Reply(text, {"error": text}, failed=verb != "brief"), {}, ""
@@ -142,9 +142,9 @@ def _reply(verb: str, call: Call) -> Reply:
 def _keep_up(root: str) -> int:
     """For a prompt with no brief: start any update, so that the mirror is fresh when the agent greps it."""
     if upkeep.can_update(root):
-        rules_changed = upkeep.rules_changed(root)
-        changed = {} if rules_changed else freshness.changes(Catalog(root), (), is_live=True)
-        if changed or rules_changed:
+        is_due = upkeep.is_due(root)
+        changed = {} if is_due else freshness.changes(Catalog(root), (), is_live=True)
+        if changed or is_due:
             upkeep.update(root, changed, time.monotonic())
     return 0
 

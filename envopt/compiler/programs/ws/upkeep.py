@@ -11,6 +11,8 @@ from typing import Iterable
 from .catalog import FILE
 
 LOCAL = ".envopt/local"
+UNFINISHED = f"{LOCAL}/unfinished"
+"""There during an update, and after one that was killed: the mirror may then lag behind the catalog."""
 OFF = "ENVOPT_NO_UPDATE"
 RULES = (".envopt/layer.json", ".gitignore", ".envoptignore")
 """These say which files count."""
@@ -31,8 +33,10 @@ def patience(verb: str) -> int:
     return int(given) if given.isdecimal() else 3 if verb == "brief" else 10
 
 
-def rules_changed(root: str) -> bool:
-    """Also true where there is no catalog, as in a new checkout of a shared layer."""
+def is_due(root: str) -> bool:
+    """Whatever the files say: the rules have changed, an update is unfinished, or there is no catalog."""
+    if os.path.exists(f"{root}/{UNFINISHED}"):
+        return True
     times = [os.path.getmtime(f"{root}/{path}") for path in RULES if os.path.isfile(f"{root}/{path}")]
     return not os.path.isfile(f"{root}/{FILE}") or max(times, default=0) > os.path.getmtime(f"{root}/{FILE}")
 
