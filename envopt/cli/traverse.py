@@ -1,5 +1,6 @@
 """`envopt traverse`."""
 
+import math
 import shlex
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from envopt.traverse.flags import TraverseFlags
 
 if TYPE_CHECKING:
     from envopt.traverse.results import TraverseResult
+    from envopt.traverse.serve import Served
 
 
 @click.command("traverse")
@@ -47,6 +49,7 @@ def command(environments: tuple[str, ...], serve: int | None, as_json: bool, **o
       maze[:SIZE][,river=BOOL][,pits=N][,exit_key][,boat][,grenades][,flashlight][,curriculum]
       terminal[:FOLDER or bundled task][,images][,keep_running]
       arc[:GAME][,folder=DIR][,python=PATH][,download]
+      http://HOST:PORT[,game=ALIAS][,solved=TEXT]   (an EnvTraverse server)
     """
     from envopt import api
 
@@ -78,8 +81,10 @@ def _serve(environments: tuple[str, ...], port: int, as_json: bool, options: dic
         raise click.UsageError("--serve hosts one environment")
 
     def ready(url: str) -> None:
-        click.echo(f'Serving at {url}; the game_id is "game".', err=True)
+        click.echo(f"Serving at {url}, until Ctrl-C.", err=True)
 
-    result = api.serve(environments[0], port, ready=ready, **options)
-    ending = "Solved" if result.solved else "Not solved"
-    show(result, as_json, f"{ending} after {result.actions} actions: {result.metric} {result.score:.2f}")
+    def ended(result: "Served") -> None:
+        ending = "Solved" if result.solved else "Not solved"
+        show(result, as_json, f"{ending} after {result.actions} actions: {result.metric} {result.score:.2f}")
+
+    api.serve(environments[0], port, ready=ready, ended=ended, linger=math.inf, **options)

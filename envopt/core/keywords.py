@@ -120,4 +120,5 @@ class TraverseKeywords(SettingsKeywords, total=False):
     seed: int
     timeout: float
     max_actions: int
+    reminders: int
     max_episode_cost: float | None

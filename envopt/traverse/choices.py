@@ -16,6 +16,7 @@ BUILT_IN = {
     "maze": "envopt.traverse.maze.environment:MazeEnvironment",
     "terminal": "envopt.traverse.terminal.environment:TerminalEnvironment",
     "arc": "envopt.traverse.environments.arc:Arc",
+    "remote": "envopt.traverse.environments.remote:Remote",
 }
 
 
@@ -39,7 +40,9 @@ class Choice(Value):
 def choose_environment(spec: str) -> Choice:
     """Raises BadInput now for whatever would keep an episode from starting."""
     name, _, rest = spec.partition(":")
-    if name not in BUILT_IN and os.path.isdir(spec):
+    if name in ("http", "https"):
+        name, rest = "remote", f"url={spec}"
+    elif name not in BUILT_IN and os.path.isdir(spec):
         name, rest = "terminal", spec
     kind = _kind(name)
     fields = list(kind.Options.model_fields)

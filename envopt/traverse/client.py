@@ -70,13 +70,26 @@ def saved_step() -> int | None:
         return None
 
 
+def step_file(step: int, name: str) -> str:
+    return f"step_{step:04}_{name}"
+
+
+def action_file(step: int) -> str:
+    """For the action that led to this step."""
+    return f"actions/action_{step - 1:04}.txt"
+
+
+def action_line(reply: dict[str, Any]) -> bytes:
+    return json.dumps(reply["action"]).encode() + b"\n"
+
+
 def show(reply: dict[str, Any]) -> None:
     step = reply["step"]["step_index"]
     lines = [f"step {step}" + (" (terminal: the game has ended)" if reply["session"]["terminal"] else "")]
     if "action" in reply:
-        save(f"actions/action_{step - 1:04}.txt", json.dumps(reply["action"]).encode() + b"\n")
+        save(action_file(step), action_line(reply))
     for artifact in reply["step"]["artifacts"]:
-        name, data = f"step_{step:04}_{artifact['name']}", base64.b64decode(artifact["content_base64"])
+        name, data = step_file(step, artifact["name"]), base64.b64decode(artifact["content_base64"])
         save(name, data)
         if len(data) <= LONGEST_PRINTED and b"\0" not in data:
             lines += [f"observations/{name}:", data.decode(errors="replace").rstrip("\n")]

@@ -80,6 +80,10 @@ class Environment(ABC):
     """Scores run from 0 to this. Intervals rest on the range."""
     reset_action: ClassVar[Json | None] = None
     """The action that `controlled-reset` takes away from the agent."""
+    deterministic: ClassVar[bool] = False
+    """The same actions give the same observations, so a resumed episode can replay its own. It is checked."""
+    single_use: ClassVar[bool] = False
+    """Each of its games can be started only once in a run."""
     start_seconds: ClassVar[float] = 1800
     """A `start` that takes longer ends the episode as an error."""
     seconds: float | None = None

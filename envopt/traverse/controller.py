@@ -16,11 +16,12 @@ MOST_CRASHES_IN_A_ROW = 3
 GRACE_SECONDS = 120
 """How long an agent may take to sum up once the game has ended."""
 
-Transition = Literal["begin", "continue", "remind", "reset", "recover", "restart"]
+Transition = Literal["begin", "resume", "continue", "remind", "reset", "recover", "restart"]
 _MESSAGES: dict[Transition, tuple[str, ...]] = {
     "begin": (variants.MAIN,),
+    "resume": (variants.MAIN, variants.RESUME),
     "continue": (variants.CONTINUE,),
-    "remind": (variants.CONTINUE, variants.REMIND),
+    "remind": (variants.CONTINUE,),
     "reset": (variants.RESET, variants.CONTINUE),
     "recover": (variants.RECOVER, variants.CONTINUE),
     "restart": (variants.MAIN, variants.RESTART),
@@ -34,16 +35,18 @@ class Outcome(Value):
 
 
 class Controller:
-    def __init__(self, session: Session, referee: Referee, variant: Variant, seconds: float) -> None:
+    def __init__(
+        self, session: Session, referee: Referee, variant: Variant, seconds: float, reminders: int
+    ) -> None:
         self._session, self._referee, self._variant = session, referee, variant
-        self._seconds_left = seconds
+        self._seconds_left, self._reminders = seconds, reminders
         self.transitions: list[Transition] = []
         self._idle_returns = 0
         self._crashes = 0
         self._crashes_in_a_row = 0
 
     async def play(self, brief: str = "") -> Outcome:
-        following: Transition | Outcome = "begin"
+        following: Transition | Outcome = "resume" if self._referee.step else "begin"
         while not isinstance(following, Outcome):
             try:
                 await self._prepare(following)
@@ -74,8 +77,8 @@ class Controller:
         if self._referee.awaits_reset:
             return "reset"
         # The first prompt is followed by a plain continuation, whatever came of it.
-        self._idle_returns += not acted and self.transitions[-1] != "begin"
-        if self._idle_returns >= 2:
+        self._idle_returns += not acted and len(self.transitions) > 1
+        if self._idle_returns > self._reminders:
             return Outcome(status="done", ending="stuck", detail=reply.text[:500])
         return "remind" if self._idle_returns else "continue"
 
@@ -102,11 +105,11 @@ class Controller:
         if self._referee.ending:
             return Reply(status="done")
         parts = [*_MESSAGES[transition], self._variant.instruction]
-        if transition in ("recover", "restart") and self._idle_returns:
-            parts.append(variants.REMIND)
+        if transition in ("remind", "recover", "restart") and self._idle_returns:
+            parts.insert(-1, variants.REMIND if self._idle_returns == self._reminders else variants.NUDGE)
         if transition not in ("continue", "remind"):
             parts.append(await self._synchronize())
-        fresh = transition in ("begin", "restart")
+        fresh = transition in ("begin", "resume", "restart")
         message = session.send("\n\n".join(parts), brief=brief if fresh else "", timeout=self._seconds_left)
         working, lingering = asyncio.create_task(message), asyncio.create_task(self._linger())
         try:
@@ -122,7 +125,7 @@ class Controller:
     async def _synchronize(self) -> str:
         """The client's output. The agent may have broken its own client, which is then its own to mend."""
         result = await self._session.sandbox.exec("./client start 2>&1", timeout=60, env=self._session.env)
-        if result.exit_code and self.transitions == ["begin"]:
+        if result.exit_code and len(self.transitions) == 1:
             raise Outage(f"the client did not start in the sandbox: {result.stdout[-300:].strip()}")
         return f"The client says:\n{result.stdout[-20_000:].rstrip()}"
 

@@ -1,13 +1,11 @@
 """One episode: start the environment, let the controller run the agent, grade, and keep the record."""
 
-import json
 import math
 import time
 import uuid
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
@@ -15,48 +13,23 @@ from envopt.agents.session import Plan, Session, open_session
 from envopt.agents.settings import Limits
 from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.files import digest_file, digest_json, write_atomically
-from envopt.core.values import Json
 from envopt.rollout.layer import Layer, LayerFault
 from envopt.sandbox.base import Tree
-from envopt.trajectory.reference import reference_usage
 from envopt.traverse import client, variants
 from envopt.traverse.config import Config, PlannedEpisode, TraverseOptions
 from envopt.traverse.contract import Environment, Setting
 from envopt.traverse.controller import Controller, Outcome
 from envopt.traverse.game import final_score, open_game, own_faults
-from envopt.traverse.metrics import cost_tokens
+from envopt.traverse.journal import Journal
 from envopt.traverse.referee import Referee, Rules
 from envopt.traverse.results import Episode
+from envopt.traverse.scorekeeper import Scorekeeper
 from envopt.traverse.server import Routes
 from envopt.workspace.paths import inner_path
 
 
 class _Unplayable(Outage):
     """This game cannot be set up. The others may well be."""
-
-
-@dataclass
-class _Scorekeeper:
-    """Follows the game, to log its actions and to know what each score had cost."""
-
-    session: Session
-    referee: Referee
-    log: TextIO
-    curve: list[tuple[float, float]] = field(default_factory=list)
-    cost_at_ending: float | None = None
-
-    def on_action(self, action: Json) -> None:
-        self.log.write(json.dumps(action) + "\n")
-        if self.referee.ending:
-            self.cost_at_ending = self.session.cost().amount
-        self.note(self.referee.environment.score().value)
-
-    def note(self, score: float) -> None:
-        if score != (self.curve[-1][1] if self.curve else 0):
-            cost = self.session.cost().amount if self.cost_at_ending is None else self.cost_at_ending
-            self.curve.append((cost, score))
-            name = self.session.plan.name
-            self.session.runtime.emit("score", episode=name, score=score, cost=cost, step=self.referee.step)
 
 
 async def play_episode(runtime: Runtime, config: Config, planned: PlannedEpisode) -> Episode:
@@ -92,8 +65,15 @@ async def _play(
     referee = await _start_game(runtime, config.options, planned, scratch, stack)
     environment, variant = referee.environment, planned.arm.variant
     layer = Layer.load(runtime.run.blobs, planned.arm.layer)
-    # An attempt that was killed counts toward the run's budget, but not toward this attempt's cap.
-    account = runtime.account.child(f"{planned.id}/{uuid.uuid4().hex[:8]}", config.options.max_episode_cost)
+    # The explorer, which is free, cannot take over a game that has begun.
+    resumable = environment.deterministic and not harness_of(config.agent).model_free
+    journal = Journal(runtime.run, planned.id) if resumable else None
+    replayed = await journal.replay(referee, scratch / "workspace") if journal else []
+    # Of an earlier attempt's spend, only what bought the replayed actions counts toward this one's cap.
+    cap = config.options.max_episode_cost
+    if cap and replayed and harness_of(config.agent).metered:
+        cap = max(0.0, cap - replayed[-1].cost)
+    account = runtime.account.child(f"{planned.id}/{uuid.uuid4().hex[:8]}", cap)
     plan = Plan(
         name=planned.id,
         agent=config.agent,
@@ -104,23 +84,22 @@ async def _play(
         handlers=dict.fromkeys(Routes.PREFIXES, Routes(referee).handle),
     )
     agent_files = digest_json([digest_file(scratch / "workspace/client"), variants.MAIN, variant.instruction])
-    with (scratch / "actions.jsonl").open("w") as log:
-        async with open_session(runtime, plan) as session:
-            environment.agent_sandbox = session.sandbox
-            keeper = _Scorekeeper(session, referee, log)
-            referee.listeners.append(keeper.on_action)
-            seconds = min(config.options.timeout, environment.seconds or math.inf)
-            controller = Controller(session, referee, variant, seconds)
-            outcome = await controller.play(await _brief(layer, session, referee.description))
-            referee.end("closed")
+    async with open_session(runtime, plan) as session:
+        environment.agent_sandbox = session.sandbox
+        keeper = Scorekeeper(session, referee, journal, replayed)
+        referee.listeners.append(keeper.on_action)
+        seconds = min(config.options.timeout, environment.seconds or math.inf)
+        controller = Controller(session, referee, variant, seconds, config.options.reminders)
+        outcome = await controller.play(await _brief(layer, session, referee.description))
+        referee.end("closed")
     return {
         **await _grade(environment, keeper, outcome),
-        **_spending(session),
+        **keeper.record(),
         "actions": referee.step,
         "resets": referee.resets,
+        "replayed": len(replayed),
         "transitions": controller.transitions,
         "agent_files": agent_files,
-        "action_log": runtime.run.blobs.put_file(scratch / "actions.jsonl"),
     }
 
 
@@ -158,7 +137,7 @@ async def _brief(layer: Layer, session: Session, description: str) -> str:
         return ""
 
 
-async def _grade(environment: Environment, keeper: _Scorekeeper, outcome: Outcome) -> dict[str, Any]:
+async def _grade(environment: Environment, keeper: Scorekeeper, outcome: Outcome) -> dict[str, Any]:
     if outcome.ending == "fault":
         return dict(outcome)
     try:
@@ -168,13 +147,3 @@ async def _grade(environment: Environment, keeper: _Scorekeeper, outcome: Outcom
     keeper.note(score.value)
     scored = {"solved": score.solved, "score": score.value, "details": score.details, "curve": keeper.curve}
     return dict(outcome) | scored
-
-
-def _spending(session: Session) -> dict[str, Any]:
-    metered = session.harness.metered
-    usage = session.grant.usage if metered else reference_usage(session.trajectory(), session.runtime.counter)
-    return {
-        "cost": session.cost().amount,
-        "cost_tokens": cost_tokens(usage),
-        "trajectory": session.save_trajectory() if session.trajectory().turns else None,
-    }

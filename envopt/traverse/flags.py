@@ -11,4 +11,5 @@ class TraverseFlags(SettingsFlags):
     seed: Annotated[int, Flag("The first repeat's.")] = 0
     timeout: Annotated[float, Flag("For each episode.", "SECONDS", gt=0)] = 3600
     max_actions: Annotated[int, Flag("In each episode.", ge=1)] = 10_000
+    reminders: Annotated[int, Flag("For an agent that takes no action, before it is stuck.", ge=0)] = 1
     max_episode_cost: Annotated[float | None, Flag("The cap on one episode.", "USD", gt=0)] = None

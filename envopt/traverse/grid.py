@@ -6,6 +6,7 @@ from envopt.agents.runtime import Runtime
 from envopt.core.concurrency import together
 from envopt.traverse.config import Config, PlannedEpisode
 from envopt.traverse.episode import play_episode
+from envopt.traverse.journal import Journal
 from envopt.traverse.results import Episode
 
 ATTEMPTS = 3
@@ -32,11 +33,13 @@ async def play_grid(runtime: Runtime, config: Config) -> None:
 async def _play(runtime: Runtime, config: Config, planned: PlannedEpisode) -> Episode:
     where = {"environment": planned.choice.label, "game": planned.game, "variant": planned.arm.name}
     runtime.emit("episode", episode=planned.id, repeat=planned.repeat, **where)
-    for _ in range(ATTEMPTS):
+    for _ in range(1 if planned.choice.kind.single_use else ATTEMPTS):
         episode = await play_episode(runtime, config, planned)
         if episode.ending != "fault" or episode.transitions:
             break
     runtime.run.put("episode", episode.id, episode.model_dump(mode="json"))
+    if episode.counts:
+        Journal(runtime.run, episode.id).drop()
     figures = episode.model_dump(include=_IN_EVENTS | {"actions", "cost", "cost_unit"})
     runtime.emit("progress", episode=episode.id, **figures)
     return episode

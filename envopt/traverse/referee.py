@@ -12,9 +12,6 @@ from envopt.core.errors import Outage
 from envopt.core.values import Json
 from envopt.traverse.contract import Environment, InvalidAction, Observation, Opening
 
-ALIAS = "game"
-"""All that an agent learns of which game it plays."""
-
 Ending = Literal["terminal", "actions", "time", "closed", "fault"]
 _ENDINGS: dict[Ending, str] = {
     "terminal": "the game is over",
@@ -67,8 +64,7 @@ class Referee:
                 raise InvalidAction(f"too late: {_ENDINGS[self.ending]}, so no action is taken")
             if step is not None and step != self.step:
                 raise InvalidAction(f"this action answers step {step}, but the game is at step {self.step}")
-            reset = self.environment.reset_action
-            if self.rules.controlled_reset and reset and all(action.get(k) == v for k, v in reset.items()):
+            if self._is_controllers(action):
                 raise InvalidAction("you may not reset: if the game is lost, stop and report it")
             await self._apply(action)
             if key:
@@ -90,9 +86,18 @@ class Referee:
                 raise self._broken(f"it asked for a reset and then refused it: {error}") from error
             self.resets += 1
 
+    async def replay(self, action: Json) -> None:
+        """An action that was accepted before, the controller's or the agent's."""
+        await self._apply(action)
+        self.resets += self._is_controllers(action)
+
     def end(self, ending: Ending) -> None:
         self.ending = self.ending or ending
         self.ended.set()
+
+    def _is_controllers(self, action: Json) -> bool:
+        reset = self.environment.reset_action if self.rules.controlled_reset else None
+        return bool(reset and all(action.get(key) == value for key, value in reset.items()))
 
     def _repeat(self, action: Json, step: int) -> Json:
         if step != self.step:

@@ -42,8 +42,10 @@ class Episode(Value):
     actions: int = 0
     resets: int = 0
     """The actions that the controller took."""
+    replayed: int = 0
+    """The actions from before a `resume`. Their cost is counted, but `trajectory` starts after them."""
     transitions: tuple[str, ...] = ()
-    """Why each message was sent: begin, continue, remind, reset, recover or restart."""
+    """Why each message was sent: begin, resume, continue, remind, reset, recover or restart."""
     cost: float = 0.0
     cost_unit: CostUnit
     cost_tokens: float | None = None

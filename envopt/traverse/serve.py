@@ -42,10 +42,17 @@ def serve(
     port: int = 8879,
     *,
     ready: Callable[[str], None] = print,
+    ended: Callable[[Served], None] = lambda served: None,
+    linger: float = LINGER_SECONDS,
     **options: Unpack[TraverseKeywords],
 ) -> Served:
-    """Host one game on loopback until it ends or time is up. `ready` is told the server's address."""
-    return run_to_completion(_serve(environment, port, ready, TraverseOptions.parse(**options)))
+    """Host one game on loopback until it ends or time is up. `ready` is told the server's address.
+
+    `ended` is told the result, and the server then answers for `linger` seconds more, or until it is stopped.
+    """
+    return run_to_completion(
+        _serve(environment, port, ready, ended, linger, TraverseOptions.parse(**options))
+    )
 
 
 def listen(referee: Referee, port: int = 0) -> AbstractAsyncContextManager[str]:
@@ -54,7 +61,14 @@ def listen(referee: Referee, port: int = 0) -> AbstractAsyncContextManager[str]:
     return serve_on_loopback(app, port)
 
 
-async def _serve(spec: str, port: int, ready: Callable[[str], None], options: TraverseOptions) -> Served:
+async def _serve(
+    spec: str,
+    port: int,
+    ready: Callable[[str], None],
+    ended: Callable[[Served], None],
+    linger: float,
+    options: TraverseOptions,
+) -> Served:
     choice = choose_environment(spec)
     if len(choice.games) > 1:
         raise BadInput(f"a server hosts one game, and {spec} has several: {', '.join(choice.games)}")
@@ -65,24 +79,40 @@ async def _serve(spec: str, port: int, ready: Callable[[str], None], options: Tr
         setting = Setting(parsed, choice.games[0], options.seed, scratch, options.sandbox_settings(), hidden)
         referee, _ = await open_game(choice.kind, setting, Rules(options.max_actions), stack)
         environment = referee.environment
-        with suppress(RuntimeError):  # Only the main thread can handle signals.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, referee.end, "closed")
-        async with listen(referee, port) as url:
-            ready(url)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    referee.ended.wait(), min(options.timeout, environment.seconds or math.inf)
-                )
-            referee.end("time")
-            await asyncio.sleep(0 if referee.ending == "closed" else LINGER_SECONDS)
+        stopped = _stop_on_signal(referee)
+        ready(await stack.enter_async_context(listen(referee, port)))
+        await _wait(referee.ended, min(options.timeout, environment.seconds or math.inf))
+        referee.end("time")
         if referee.fault:
+            await _wait(stopped, min(linger, LINGER_SECONDS))
             raise EnvoptError(f"the environment broke: {referee.fault}")
         score = await final_score(environment)
-    return Served(
-        environment=spec,
-        ending=str(referee.ending),
-        solved=score.solved,
-        score=score.value,
-        metric=environment.metric,
-        actions=referee.step,
-    )
+        served = Served(
+            environment=spec,
+            ending=str(referee.ending),
+            solved=score.solved,
+            score=score.value,
+            metric=environment.metric,
+            actions=referee.step,
+        )
+        ended(served)
+        await _wait(stopped, min(linger, LINGER_SECONDS) if referee.ending == "time" else linger)
+    return served
+
+
+def _stop_on_signal(referee: Referee) -> asyncio.Event:
+    stopped = asyncio.Event()
+
+    def stop() -> None:
+        referee.end("closed")
+        stopped.set()
+
+    with suppress(RuntimeError):  # Only the main thread can handle signals.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+    return stopped
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), None if math.isinf(seconds) else seconds)

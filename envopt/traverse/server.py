@@ -8,7 +8,7 @@ from aiohttp import web
 from envopt.core.errors import Outage
 from envopt.core.values import Json
 from envopt.traverse.contract import InvalidAction
-from envopt.traverse.referee import ALIAS, Referee
+from envopt.traverse.referee import Referee
 
 LARGEST_BODY = 256 * 1024
 DEEPEST_BODY = 32
@@ -45,8 +45,7 @@ class Routes:
 
     async def _start(self, request: web.Request) -> Json:
         """Starting again gives the same session where it stands, so a lost reply loses nothing."""
-        if (await _read_body(request)).get("game_id") != ALIAS:
-            raise InvalidAction(f'the "game_id" must be "{ALIAS}"')
+        await _read_body(request)  # There is one game, whatever `game_id` the client knows it by.
         return self._last_reply(described=True)
 
     async def _action(self, request: web.Request) -> Json:

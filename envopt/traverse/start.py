@@ -54,12 +54,13 @@ def traverse(
     layer_folder = find_layer(layer) if layer else None
     unit = "usd" if harness_of(player).metered else "reference"
     config = Config(agent=player, environments=tuple(choices), arms=tuple(arms), options=settings)
+    _require_single_use(config.with_layer(str(layer)) if layer else config)
     saved = {"agent": str(player), "cost_unit": unit, "layer": layer_folder and str(layer_folder.resolve())}
     return Traverse(saved | {"grid": config.model_dump()}).start(out, progress)
 
 
 class Traverse(Pipeline[TraverseResult]):
-    """A resumed run plays the episodes that are missing, or that an outage or the budget ended, anew."""
+    """A resumed run plays the episodes that are missing, or that an outage or the budget ended."""
 
     name = "traverse"
 
@@ -121,6 +122,16 @@ def _require_playable(harness: str, choices: list[Choice]) -> None:
             f"the free explorer plays only {' and '.join(PLAYS)}: for {unknown[0]}, name an agent with "
             "--agent, such as shell:PROVIDER/MODEL or external"
         )
+
+
+def _require_single_use(config: Config) -> None:
+    plays = Counter((one.choice.label, one.game) for one in config.plan() if one.choice.kind.single_use)
+    for (label, _), times in plays.items():
+        if times > 1:
+            raise BadInput(
+                f"{label} can be played once, and this run would play it {times} times: "
+                "drop --repeats, --layer, --reference and all but one --variant"
+            )
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

@@ -6,7 +6,7 @@ from envopt.core.display import counted
 from envopt.core.frames import frame_of
 from envopt.report.document import Table
 from envopt.report.figures import UNKNOWN, money
-from envopt.traverse.results import Contrast, Difference, Summary, TraverseResult
+from envopt.traverse.results import Contrast, Difference, Episode, Summary, TraverseResult
 
 
 def summary_table(result: TraverseResult) -> Table:
@@ -48,6 +48,11 @@ def caveats(result: TraverseResult) -> list[str]:
         played = len(result.episodes) - len(left_out)
         command = f"envopt resume {result.run}" + " --budget USD" * (result.stop_reason == "budget")
         lines.append(f"{played} of {result.planned} episodes count. For the rest: {command}")
+    for words in sorted({str(e.details["solved_if_it_says"]) for e in result.episodes if _doubtful(e)}):
+        lines.append(
+            f"A server sends no score. Its game ended without the words {words!r}, so it counts as lost: "
+            "name a won game's own with URL,solved=TEXT."
+        )
     if result.agent == "explorer":
         lines.append("The explorer has no model and reads no prompt: to compare variants, name an --agent.")
     if result.agent == "external":
@@ -57,6 +62,10 @@ def caveats(result: TraverseResult) -> list[str]:
     if result.unsettled_usd:
         lines.append(f"{money(result.unsettled_usd)} more is held for calls that gave no usage.")
     return [f"Spent {money(result.spent_usd)}.", *lines]
+
+
+def _doubtful(episode: Episode) -> bool:
+    return "solved_if_it_says" in episode.details and episode.ending == "terminal" and not episode.solved
 
 
 def _comparison_row(contrast: Contrast) -> tuple[str, ...]:

@@ -20,10 +20,12 @@ CONTINUE = """\
 The game has not ended. Carry on toward its goal. If you are unsure of anything, read
 `observations/environment_description.md` again."""
 
+NUDGE = "You have taken no action since the last message. If this goes on, the episode ends."
 REMIND = "You have taken no action since the last message. If you take none now, the episode ends."
 RESET = "The attempt was lost, so the game has been reset for you."
 RECOVER = "You were interrupted by a fault. The game is intact."
 RESTART = "An earlier conversation played the steps so far, and may have left notes in this folder."
+RESUME = "An earlier conversation played the steps so far. They are in `observations/`: go on from there."
 
 _UNTIL_DONE = "Keep working until the game has ended. Do not stop to report."
 _WHILE_CONFIDENT = (

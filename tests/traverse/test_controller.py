@@ -43,6 +43,14 @@ def test_each_report_gets_the_same_continuation_in_one_conversation(play, server
     assert second == third == f"{variants.CONTINUE}\n\n{variants.read_variant('stop-and-report').instruction}"
 
 
+@pytest.mark.parametrize("reminders", [0, 3])
+def test_the_number_of_reminders_is_an_option_and_only_the_last_is_final(play, server, reminders):
+    transitions = "begin continue" + " remind" * reminders
+    assert course(play(in_turn("No."), reminders=reminders)) == (transitions, "done", "stuck")
+    final = [variants.REMIND in request.prompts[-1] for request in server.requests]
+    assert final == [False] * (1 + reminders) + [reminders > 0]
+
+
 def test_an_agent_that_never_acts_gets_three_calls(play, server):
     assert course(play(in_turn("No."))) == ("begin continue remind", "done", "stuck")
     assert [variants.REMIND in request.prompts[-1] for request in server.requests] == [False, False, True]

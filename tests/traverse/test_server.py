@@ -62,7 +62,7 @@ async def test_the_five_routes_answer_as_envtraverse_does(serve):
     assert await call("/game/last-step") == moved
     assert await call("/game/environment-description") == (200, description)
     assert (await call("/game/start", {"game_id": "game"}))[1]["step"] == step(1, 1)
-    assert (await call("/game/start", {"game_id": "other"}))[0] == 400
+    assert (await call("/game/start", {"game_id": "any other"}))[1]["step"] == step(1, 1)
 
 
 @pytest.mark.parametrize(

@@ -216,9 +216,7 @@ def test_an_external_agent_plays_over_several_turns(tmp_path):
     )
 
 
-def test_a_client_of_one_s_own_plays_a_served_game(monkeypatch):
-    monkeypatch.setattr("envopt.traverse.serve.LINGER_SECONDS", 0.1)
-
+def test_a_client_of_one_s_own_plays_a_served_game():
     def post(url, body, **headers):
         with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as reply:
             return json.load(reply)
@@ -228,7 +226,9 @@ def test_a_client_of_one_s_own_plays_a_served_game(monkeypatch):
         post(f"{url}/game/action", {"action": {"id": "INC"}}, **{"X-Session-Token": token})
 
     with ThreadPoolExecutor() as pool:
-        result = api.serve("counter:1", 0, ready=lambda url: pool.submit(own_client, url), timeout=60)
+        result = api.serve(
+            "counter:1", 0, ready=lambda url: pool.submit(own_client, url), timeout=60, linger=0.1
+        )
     assert (result.solved, result.actions, result.ending) == (True, 1, "terminal")
 
 

@@ -57,6 +57,7 @@ class Arc(Environment):
     Options = ArcOptions
     metric = "RHAE"
     best_score = 100.0
+    deterministic = True
     reset_action = {"id": "RESET"}  # noqa: RUF012
 
     def __init__(self, setting: Setting) -> None:

@@ -24,6 +24,7 @@ class CounterOptions(Value):
 class Counter(Environment):
     Options = CounterOptions
     reset_action = {"id": "RESET"}  # noqa: RUF012
+    deterministic = True
     count = 0
 
     async def start(self) -> Opening:

@@ -32,6 +32,7 @@ class MazeEnvironment(Environment):
     Options = MazeOptions
     metric = "RHAE70"
     best_score = 100.0
+    deterministic = True
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
