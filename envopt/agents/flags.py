@@ -7,6 +7,8 @@ from envopt.core.flags import Flag, Flags, absolute
 
 Texts = tuple[str, ...]
 
+VerifierHosts = Annotated[Texts, Flag("A host that only a Harbor task's tests may reach.", "HOST")]
+
 WAIT_SECONDS = 60.0
 """For a turn, in `external next`."""
 

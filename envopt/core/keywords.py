@@ -31,6 +31,7 @@ class RolloutKeywords(SettingsKeywords, total=False):
     max_rollout_cost: float | None
     brief: bool
     seed: int
+    verifier_host: Sequence[str]
     include: Sequence[str]
     exclude: Sequence[str]
     scope: Sequence[str]
@@ -120,5 +121,6 @@ class TraverseKeywords(SettingsKeywords, total=False):
     seed: int
     timeout: float
     max_actions: int
+    verifier_host: Sequence[str]
     reminders: int
     max_episode_cost: float | None

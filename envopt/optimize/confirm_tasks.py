@@ -44,7 +44,7 @@ def confirm_tasks(
         run.put("run", "snapshot", take_workspace(run, Path(inputs.workspace), chosen))
         faults = find_faults(run, chosen, inputs.tasks, progress)
     if kept_file:
-        write_tasks(kept_file, [task for task in read.tasks if all(task.id != one.task for one in faults)])
+        write_tasks(kept_file, [task for task in inputs.tasks if all(task.id != one.task for one in faults)])
     warnings = read.warnings
     if unsolved := [task.id for task in read.tasks if task.check and not task.solution]:
         untried = f"{len(unsolved)} of {len(read.tasks)} tasks have no solution to try their check with"

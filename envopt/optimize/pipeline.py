@@ -52,12 +52,18 @@ class Inputs(Value):
         folder = require_folder(workspace)
         ref = resolve_ref(folder, options.ref) if options.ref else None
         if tasks:
-            found = at_base_commits(read_tasks(tasks), folder, ref, options.selection())
+            found = at_base_commits(
+                read_tasks(tasks, options.sandbox_settings()), folder, ref, options.selection()
+            )
         else:
             with at_ref(folder, ref) as files:
                 found = catalog_tasks(files, options.selection(), seed=options.seed)
         if read_servers(folder):
             require_tool_user(options.target, found)
+            if own := next((task for task in found if task.has_own_image), None):
+                raise BadInput(
+                    f"the task {own.id} runs in its own image, where {DECLARATION}'s services cannot"
+                )
         hidden = [*options.hidden, *(str(path.resolve()) for path in (hidden_paths(tasks) if tasks else ()))]
         # No tool's folder may show the history or, where the snapshot differs from them, the files.
         hidden += map(str, history_folders(folder))
@@ -105,7 +111,7 @@ class RolloutPipeline(Pipeline[Result]):
             run.put("run", "layer", store_layer(run.blobs, self.inputs.layer))
         snapshot, tasks = take_workspace(run, self.workspace, self.options), self.inputs.tasks
         require_patches_apply(tasks, run.blobs, snapshot)
-        if not read_manifest(run.blobs, snapshot) and not any(task.alters_workspace for task in tasks):
+        if not read_manifest(run.blobs, snapshot) and not any(t.alters_workspace or t.harbor for t in tasks):
             raise BadInput(f"the workspace {self.workspace} holds no files, or none that are selected")
         run.put("run", "snapshot", snapshot)
 
@@ -115,13 +121,18 @@ class RolloutPipeline(Pipeline[Result]):
             return await self.measure(Evaluator(rollouts, self.options, snapshot, self.target, self.judge))
 
     def try_inputs(self, run: Run, progress: Listener | None) -> None:
-        """A task that was known to be solvable stops the run. Another may be meant to pass untouched."""
+        """A Harbor task or one known to be solvable stops the run. Another may be meant to pass as is."""
         tasks = self.checked_tasks()
         faults = find_faults(run, self.options, tasks, progress)
-        solvable = {task.id for task in tasks if task.solution}
+        solvable = {task.id for task in tasks if task.solution or task.harbor}
         if fatal := [fault for fault in faults if fault.task in solvable]:
+            needs = "--tool"
+            if any(task.harbor for task in tasks):
+                needs = (
+                    "--verifier-host, --allow-host for a solution, or --sandbox docker for the tasks' images"
+                )
             raise BadInput(
-                f"{_listed(fatal)}\nGive the checks what they need with --tool, or mend these tasks. "
+                f"{_listed(fatal)}\nGive the checks what they need with {needs}, or mend these tasks. "
                 "`envopt tasks check FILE WORKSPACE --run --keep NEW.jsonl` keeps only the others"
             )
         if faults:

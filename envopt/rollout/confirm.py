@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from envopt.core.concurrency import together
 from envopt.core.errors import BadInput, NoVerdict, Outage
 from envopt.core.values import Value, Verdict
 from envopt.rollout.description import RolloutDescription
+from envopt.rollout.harbor import confirm_harbor
 from envopt.rollout.layer import describe_failure
 from envopt.rollout.layout import TaskLayout
 from envopt.rollout.prepare import prepare
@@ -39,7 +41,7 @@ async def confirm_checks(runtime: Runtime, snapshot: str, tasks: Sequence[Task])
         async with places:
             try:
                 problem = await _problem(runtime, snapshot, task)
-            except (Outage, BadInput) as error:  # Its setup failed, or its patch does not apply.
+            except (Outage, BadInput) as error:  # Such as a setup that fails, or a patch that does not apply.
                 problem = str(error)
         runtime.emit("progress")
         return Fault(task=task.id, problem=problem) if problem else None
@@ -55,6 +57,9 @@ def _check_decides(task: Task) -> bool:
 
 
 async def _problem(runtime: Runtime, snapshot: str, task: Task) -> str | None:
+    if task.harbor:
+        await confirm_harbor(runtime, task, lambda: _set_up(runtime, snapshot, task))
+        return None
     started = time.monotonic()
     if task.solution and not (solved := await _outcome(runtime, snapshot, task, task.solution)).passed:
         return f"its solution does not pass: {solved.detail}"
@@ -67,23 +72,31 @@ async def _problem(runtime: Runtime, snapshot: str, task: Task) -> str | None:
 async def _outcome(
     runtime: Runtime, snapshot: str, task: Task, solution: str | None, limit: float = math.inf
 ) -> Verdict:
-    """As a rollout on the bare workspace, with the solution in the agent's place."""
+    """With the solution in the agent's place."""
+    async with _set_up(runtime, snapshot, task) as (host, trees, scratch):
+        try:
+            work = await _work(host, trees, solution, scratch / "changes")
+            if host.services:
+                state = await host.services.final_state(scratch / "services")
+                work = replace(work, changes=work.changes + state)
+            with runtime.run.scratch() as empty:
+                return await run_check(host, task, work, empty, limit)
+        except NoVerdict as error:
+            return Verdict(passed=False, detail=str(error))
+
+
+@asynccontextmanager
+async def _set_up(
+    runtime: Runtime, snapshot: str, task: Task
+) -> AsyncIterator[tuple[ServiceHost, tuple[Tree, ...], Path]]:
+    """As for a rollout on the bare workspace."""
     person = Agent.parse("external")
     description = RolloutDescription(task=task, snapshot=snapshot, layer=None, agent=person, phase="confirm")
     with runtime.run.scratch() as scratch:
         layout = TaskLayout.of(task, scratch)
         trees, _ = await prepare(runtime, description, layout, scratch)
-        async with open_service_host(runtime, trees) as opened:
-            host = replace(opened, layout=layout)
-            try:
-                work = await _work(host, trees, solution, scratch / "changes")
-                if host.services:
-                    state = await host.services.final_state(scratch / "services")
-                    work = replace(work, changes=work.changes + state)
-                with runtime.run.scratch() as empty:
-                    return await run_check(host, task, work, empty, limit)
-            except NoVerdict as error:
-                return Verdict(passed=False, detail=str(error))
+        async with open_service_host(runtime, trees) as host:
+            yield replace(host, layout=layout), trees, scratch
 
 
 async def _work(host: ServiceHost, trees: tuple[Tree, ...], solution: str | None, into: Path) -> Work:

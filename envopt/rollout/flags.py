@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from envopt.agents.flags import SettingsFlags, Texts
+from envopt.agents.flags import SettingsFlags, Texts, VerifierHosts
 from envopt.core.flags import Flag
 
 LOCAL = "local"
@@ -20,6 +20,7 @@ class RolloutFlags(SettingsFlags):
     max_rollout_cost: Annotated[float | None, Flag("The cap on one rollout.", "USD", gt=0)] = None
     brief: Annotated[bool, Flag("Whether tasks come with the layer's brief.")] = True
     seed: Annotated[int, Flag("For the splits and batches.")] = 0
+    verifier_host: VerifierHosts = ()
     include: Include = ()
     exclude: Exclude = ()
     scope: Scope = ()

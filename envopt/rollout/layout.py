@@ -5,12 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from envopt.core.display import shorten
-from envopt.core.errors import NoVerdict
-from envopt.core.values import Verdict
-from envopt.sandbox.base import Mount, Result
-from envopt.tasks.harbor import REWARDS, TESTS, NoReward, main_reward, read_rewards
-from envopt.tasks.task import Harbor, Task, write_files
+from envopt.sandbox.base import Mount
+from envopt.tasks.task import Task, write_files
 
 _SHARED = ("/home", "/home/agent", "/root", "/tmp", "/opt", "/logs")
 """Folders that already hold files in a sandbox, so a mount must not cover them."""
@@ -35,26 +31,6 @@ class TaskLayout:
     def fields(self, *mounts: Mount, **env: str) -> dict[str, Any]:
         """Of a sandbox's description."""
         return {"workdir": self.workdir, "env": {**self.env, **env}, "mounts": (*self.mounts, *mounts)}
-
-
-def verifier_mounts(harbor: Harbor, scratch: Path) -> tuple[Mount, ...]:
-    """The folder for rewards is new, so nothing that the agent wrote can be in it."""
-    write_files(harbor.tests, scratch / "tests")
-    (scratch / "rewards").mkdir()
-    return Mount(scratch / "tests", TESTS, writable=True), Mount(scratch / "rewards", REWARDS, writable=True)
-
-
-def verdict_by_reward(scratch: Path, result: Result) -> Verdict:
-    """As in Harbor, a missing or broken reward is an error and not a zero."""
-    try:
-        if result.timed_out:
-            raise NoReward("the tests ran out of time")
-        reward = main_reward(read_rewards(scratch / "rewards"))
-    except NoReward as error:
-        raise NoVerdict(
-            f"{error}: {shorten((result.stdout + result.stderr)[-300:], 300)}".rstrip(": ")
-        ) from error
-    return Verdict(passed=reward >= 1, detail=f"reward {reward:g}")
 
 
 def _mount_point(path: str, workdir: str) -> str:

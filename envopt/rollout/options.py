@@ -19,6 +19,8 @@ class RolloutOptions(RolloutFlags, Settings):
 
     def check_target(self, tasks: Sequence[Task], spec: str | None = None) -> tuple[Agent, Agent | None]:
         """The target and the judge. BadInput if they cannot do and score these tasks here."""
+        if self.cluster != LOCAL and (own := next((task for task in tasks if task.has_own_image), None)):
+            raise BadInput(f"the task {own.id} runs in its own image, which a cluster cannot: drop --cluster")
         target = self._check(spec or self.target, "target")
         if harness_of(target).model_free:
             return target, None

@@ -3,6 +3,8 @@
 import asyncio
 import secrets
 import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,10 +26,11 @@ from envopt.rollout.project import make_importable
 from envopt.rollout.services import ServiceHost, open_service_host
 from envopt.rollout.verify import Work, verify
 from envopt.sandbox.backends import Opener, open_sandbox
-from envopt.sandbox.base import Sandbox, Tree
+from envopt.sandbox.base import Description, Sandbox, Tree
 from envopt.store.records import Rollout
 from envopt.tasks.answers import asked
 from envopt.tasks.evidence import judge_evidence
+from envopt.tasks.harbor_image import open_in_image
 from envopt.workspace.paths import LAYER_FOLDER, SERVICES_FOLDER, is_harness_file, is_under
 
 
@@ -71,7 +74,8 @@ class Attempt:
         self, runtime: Runtime, description: RolloutDescription, phase: Account, opener: Opener
     ) -> None:
         self.runtime, self.description, self.task = runtime, description, description.task
-        self.opener = opener
+        self.opener = self._open_container if self.task.has_own_image else opener
+        self.containers = AsyncExitStack()
         # An earlier attempt's spend stays in the ledger, but must not count toward this one's cap.
         name = f"{description.id[:12]}-{secrets.token_hex(2)}"
         self.account = phase.child(name, description.max_cost)
@@ -83,7 +87,7 @@ class Attempt:
     async def run(self, scratch: Path) -> None:
         layout = TaskLayout.of(self.task, scratch)
         trees, layer = await prepare(self.runtime, self.description, layout, scratch)
-        async with open_service_host(self.runtime, trees) as host:
+        async with open_service_host(self.runtime, trees) as host, self.containers:
             host = replace(host, layout=layout)
             if kept := find_work(self.runtime.run, self.description.id):
                 verdict = await self._verify_again(host, trees, kept)
@@ -91,9 +95,18 @@ class Attempt:
                 session, reply, changes = await self._work(host, trees, layer, scratch)
                 if host.services and changes:
                     changes += await host.services.final_state(scratch / "services")
-                verdict = await self._verdict(host, session, reply, Work(reply.text, trees, changes))
+                container = session.sandbox if self.task.has_own_image else None
+                verdict = await self._verdict(
+                    host, session, reply, Work(reply.text, trees, changes, container)
+                )
         detail = "; ".join(filter(None, [verdict.detail, *self.faults]))
         self.found.update(passed=verdict.passed, unclear=verdict.unclear, detail=detail)
+
+    @asynccontextmanager
+    async def _open_container(self, description: Description) -> AsyncIterator[Sandbox]:
+        """It outlasts the session, because the tests run in it."""
+        assert self.task.harbor
+        yield await self.containers.enter_async_context(open_in_image(self.task.harbor, description))
 
     async def _work(
         self, host: ServiceHost, trees: tuple[Tree, ...], layer: Layer, scratch: Path
@@ -113,6 +126,7 @@ class Attempt:
             limits=description.limits,
             trees=trees,
             guide=layer.guide_for(brief=description.brief),
+            sandbox={"whole_system": self.task.has_own_image},
             opener=self.opener,
             stop_at_cut=True,
         )
@@ -124,7 +138,7 @@ class Attempt:
             prompt = self.task.prompt if session.harness.model_free else asked(self.task)
             reply = await session.send(prompt, brief=brief)
             self._collect(session, reply)
-            if reply.status != "done" or not (self.task.check or self.task.rubric):
+            if reply.status != "done" or self.task.has_own_image or not (self.task.check or self.task.rubric):
                 return session, reply, ()
             ungraded = [LAYER_FOLDER, SERVICES_FOLDER] if host.services else [LAYER_FOLDER]
             changes = await _agents_changes(session, scratch / "changes", ungraded)
@@ -157,6 +171,8 @@ class Attempt:
     async def _verdict(self, host: ServiceHost, session: Session, reply: Reply, work: Work) -> Verdict:
         if reply.status != "done":
             return Verdict(passed=False if reply.status == "limit" else None, detail=reply.detail)
+        if session.harness.model_free and work.container:
+            return Verdict(passed=None, detail="no evidence is looked for in an image")
         if session.harness.model_free:
             outputs = (call.result or "" for turn in session.trajectory().turns for call in turn.tool_calls)
             seen = "\n".join([session.brief, *outputs])
@@ -166,7 +182,8 @@ class Attempt:
         try:
             return await verify(host, self.description, work, self.judge_account)
         except BaseException:
-            if not (host.services and self.task.check):  # Such a check may need the services as they are now.
+            # A check may need the services as they are now, and a container cannot be kept.
+            if not (host.services and self.task.check) and not work.container:
                 keep_work(
                     self.runtime.run, self.description.id, KeptWork(self.found, self.faults, work.changes)
                 )

@@ -16,13 +16,14 @@ from envopt.core.errors import NoVerdict
 from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import guards, restoring_tree
+from envopt.rollout.harbor import grade_apart, keeps_running, verdict_by_reward
 from envopt.rollout.layer import describe_failure
-from envopt.rollout.layout import verdict_by_reward, verifier_mounts
 from envopt.rollout.project import make_importable
 from envopt.rollout.services import ServiceHost
-from envopt.sandbox.base import Mount, Tree
+from envopt.sandbox.base import Sandbox, Tree
 from envopt.tasks.agreement import judge_agreement
 from envopt.tasks.answers import judge_answer
+from envopt.tasks.harbor_image import grade_in_image
 from envopt.tasks.task import Task, write_files
 from envopt.workspace.install.harnesses import INSTRUCTION_FILES
 from envopt.workspace.paths import HARNESS_NAMES
@@ -60,6 +61,8 @@ class Work:
     """The task's workspace, without the layer."""
     changes: tuple[Tree, ...]
     """The agent's, and the services' final state."""
+    container: Sandbox | None = None
+    """The agent's, still open, if the task has its own image. All the changes are then in it."""
 
     @property
     def trees(self) -> tuple[Tree, ...]:
@@ -127,20 +130,14 @@ async def run_check(
         trees += (Tree(scratch / "check"),)
     answer = work.answer.replace("\0", "").encode(errors="replace")
     env = {"ENVOPT_ANSWER": answer.decode()[:ANSWER_CHARACTERS]}
-    mounts: tuple[Mount, ...] = ()
-    seconds: float = CHECK_SECONDS
-    if harbor := task.harbor:
-        mounts, seconds, env = (
-            verifier_mounts(harbor, scratch),
-            harbor.verifier_seconds,
-            env | harbor.verifier_env,
-        )
-    async with host.sandbox(trees, *mounts, **env) as sandbox:
-        if not task.harbor:
-            make_importable(sandbox)
-        result = await sandbox.exec(task.check, timeout=min(seconds, limit), stdin=answer)
-    if harbor:
-        return verdict_by_reward(scratch, result)
+    if task.harbor and work.container:
+        keep_running = keeps_running(host.runtime.run, task)
+        return verdict_by_reward(await grade_in_image(work.container, task.harbor, keep_running))
+    if task.harbor:
+        return verdict_by_reward(await grade_apart(host, task.harbor, trees, scratch, answer, env))
+    async with host.sandbox(trees, **env) as sandbox:
+        make_importable(sandbox)
+        result = await sandbox.exec(task.check, timeout=min(CHECK_SECONDS, limit), stdin=answer)
     if result.exit_code:
         return Verdict(passed=False, detail=f"the check {describe_failure(result)}")
     return Verdict(passed=True)

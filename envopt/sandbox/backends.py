@@ -11,15 +11,21 @@ from envopt.sandbox.base import Description, Sandbox, SandboxSettings
 from envopt.sandbox.bubblewrap.backend import open_bubblewrap
 from envopt.sandbox.copy import open_copy
 from envopt.sandbox.diagnosis import diagnose_bubblewrap, diagnose_docker
-from envopt.sandbox.docker.backend import open_docker
+from envopt.sandbox.docker.backend import DockerSandbox, open_docker
 from envopt.sandbox.docker.engine import connect, prepare_image
+from envopt.sandbox.docker.whole_system import WholeSystem
 from envopt.sandbox.network.link import Connect, open_link
 from envopt.sandbox.network.proxy import Proxy, parse_rule, proxy_env
 from envopt.sandbox.tools import users_tools
 
 Opener = Callable[[Description], AbstractAsyncContextManager[Sandbox]]
 
-OPENERS: dict[str, Opener] = {"bubblewrap": open_bubblewrap, "docker": open_docker, "copy": open_copy}
+
+def _open_container(description: Description) -> AbstractAsyncContextManager[Sandbox]:
+    return open_docker(description, WholeSystem if description.whole_system else DockerSandbox)
+
+
+OPENERS: dict[str, Opener] = {"bubblewrap": open_bubblewrap, "docker": _open_container, "copy": open_copy}
 
 
 @functools.lru_cache(maxsize=32)
@@ -29,7 +35,7 @@ def choose_backend(settings: SandboxSettings) -> str:
     `auto` is Docker if an image is named, and otherwise the first of bubblewrap, Docker and copy that works.
     """
     users_tools(settings.tools)
-    for rule in settings.allow_hosts:
+    for rule in (*settings.allow_hosts, *settings.verifier_hosts):
         parse_rule(rule)
     wanted = "docker" if settings.backend == "auto" and settings.image else settings.backend
     if settings.image and wanted != "docker":

@@ -56,6 +56,8 @@ class SandboxSettings(Value):
     """Threads count too."""
     allow_hosts: tuple[str, ...] = ()
     """`host`, `*.domain` or `host:port`, reached through the proxy that $HTTPS_PROXY names inside."""
+    verifier_hosts: tuple[str, ...] = ()
+    """More of them, for a Harbor task's tests alone."""
     allow_unisolated: bool = False
 
 
@@ -92,6 +94,10 @@ class Description:
     """The most that `exec` keeps of stdout, and of stderr: the start and the end."""
     log_web: WebLog | None = None
     """Told of each request to the proxy, allowed or not."""
+    whole_system: bool = False
+    """For Docker: commands run as the image's user, who may be root, and the workdir is the image's own."""
+    user: str | None = None
+    """In place of that user."""
 
 
 @dataclass(frozen=True)
@@ -151,11 +157,17 @@ class Sandbox(ABC):
         return target
 
     async def exec(
-        self, command: str, *, timeout: float, stdin: bytes = b"", env: Mapping[str, str] | None = None
+        self,
+        command: str,
+        *,
+        timeout: float,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        leave_running: bool = True,
     ) -> Result:
         """Run a command under bash, in the workdir. A timeout or cancelling ends its whole process tree.
 
-        What it leaves running in the background lives on until the sandbox closes.
+        What it leaves running in the background lives on until the sandbox closes, if `leave_running`.
         """
         process = await self.spawn(command, env=env)
         limit = self.description.output_bytes
@@ -167,6 +179,8 @@ class Sandbox(ABC):
             process.stdin.close()
             async with asyncio.timeout(timeout):
                 exit_code = await process.wait()
+            if not leave_running:
+                process.kill()
         except TimeoutError:
             timed_out, exit_code = True, KILLED
             await end_process(process)

@@ -14,6 +14,7 @@ from envopt.core.errors import BadInput, explain
 from envopt.core.files import digest_json
 from envopt.core.numbers import parse_number
 from envopt.core.values import Json, Value
+from envopt.sandbox.base import SandboxSettings
 from envopt.tasks import cells
 from envopt.tasks.attachments import Attachments
 from envopt.tasks.fields import known_fields
@@ -35,9 +36,12 @@ class TaskFile(Value):
     warnings: tuple[str, ...] = ()
 
 
-def read_tasks(path: str | Path) -> list[Task]:
-    """At least one task, with distinct ids. BadInput names the line of the first problem."""
-    return _read(Path(path), [])
+def read_tasks(path: str | Path, settings: SandboxSettings | None = None) -> list[Task]:
+    """At least one task, with distinct ids. BadInput names the line of the first problem.
+
+    The `settings` of the run decide which Harbor tasks get their own image.
+    """
+    return _read(Path(path), [], settings)
 
 
 def hidden_paths(path: str | Path) -> list[Path]:
@@ -75,13 +79,13 @@ def prompt_key(task: Task) -> str:
     return digest_json([task.prompt.casefold().split(), task.model_dump(include=fields)])
 
 
-def _read(path: Path, sources: list[Path]) -> list[Task]:
+def _read(path: Path, sources: list[Path], settings: SandboxSettings | None = None) -> list[Task]:
     """Adds to `sources` the files behind patches, solutions and `check_files`."""
     tasks: list[Task] = []
     places: dict[str, str] = {}
     for file in _task_files(path):
         hidden = Attachments(file.parent)
-        for record in harbor_records(file) if file.is_dir() else read_records(file):
+        for record in harbor_records(file, settings) if file.is_dir() else read_records(file):
             try:
                 task = _task(record, hidden)
             except (ValueError, OSError) as error:

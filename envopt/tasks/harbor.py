@@ -20,10 +20,13 @@ TESTS = "/tests"
 REWARDS = "/logs/verifier"
 """Where test.sh leaves its reward. The folder must be emptied before the tests run."""
 TEST_COMMAND = f"bash {TESTS}/test.sh"
+SOLUTION = "/solution"
+SOLVE_COMMAND = f"bash {SOLUTION}/solve.sh"
+REWARD_FILES = ("reward.json", "reward.txt")
 
 _CANARY = re.compile(r"\A(?:\s*(?:<!--.*canary.*-->|#.*canary.*)(?:\n|\Z))+", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
-_LONGEST_REWARD = 100_000
+LONGEST_REWARD = 100_000
 
 
 class NoReward(EnvoptError):
@@ -35,17 +38,30 @@ class HarborTask(Value):
     name: str
     instruction: str
     workdir: str
+    named_workdir: str | None
+    """task.toml's own, which outranks the image's."""
+    user: str | None
+    verifier_user: str | None
     image: str | None
     """`docker_image`, which is ready to use, so that the recipe need not be built."""
     recipe: Recipe
     """What the Dockerfile does. Without one, it copies environment/ into the workdir."""
-    env: dict[str, str]
+    own_env: dict[str, str]
+    """task.toml's."""
     verifier_env: dict[str, str]
     agent_seconds: float | None
     verifier_seconds: float
     build_seconds: float
     separate_verifier: bool
     """The tests run in a fresh sandbox, not the agent's."""
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.recipe.env | self.own_env
+
+    @property
+    def has_solution(self) -> bool:
+        return (self.folder / "solution/solve.sh").is_file()
 
 
 class _Table(BaseModel):
@@ -58,6 +74,7 @@ class _Table(BaseModel):
     env: dict[str, str] = {}
     docker_image: str | None = None
     workdir: str | None = None
+    user: str | int | None = None
     os: str = "linux"
     environment_mode: str = "shared"
     environment: dict[str, object] | None = None
@@ -93,9 +110,12 @@ def read_harbor_task(folder: Path) -> HarborTask:
         name=folder.resolve().name,
         instruction=instruction,
         workdir=config.environment.workdir or recipe.workdir,
+        named_workdir=config.environment.workdir,
+        user=None if config.agent.user is None else str(config.agent.user),
+        verifier_user=None if config.verifier.user is None else str(config.verifier.user),
         image=config.environment.docker_image,
         recipe=recipe,
-        env=recipe.env | _with_defaults(folder, config.environment.env),
+        own_env=_with_defaults(folder, config.environment.env),
         verifier_env=_with_defaults(folder, config.verifier.env),
         agent_seconds=config.agent.timeout_sec,
         verifier_seconds=config.verifier.timeout_sec or 600,
@@ -111,7 +131,7 @@ def read_rewards(folder: Path) -> dict[str, float]:
         # A sandbox wrote this, so it may be a link to a host file, or a pipe that never ends.
         with open(os.open(folder / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-            text = decode(file.read(_LONGEST_REWARD)) if regular else ""
+            text = decode(file.read(LONGEST_REWARD)) if regular else ""
     except OSError as error:
         raise NoReward(f"the tests wrote neither reward.json nor reward.txt in {REWARDS}") from error
     try:

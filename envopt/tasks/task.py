@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from envopt.core.choices import Split
 from envopt.core.values import Value
+from envopt.sandbox.docker.images import ImageSource
 from envopt.workspace.layer import InnerPath
 from envopt.workspace.manifest import MTIME
 
@@ -52,12 +53,19 @@ class Harbor(Value):
     """What a Harbor task has beyond our own fields. Its verdict is its reward, not an exit code."""
 
     workdir: str
+    """Empty for that of its image."""
     env: dict[str, str] = Field(default_factory=dict)
     outside: Files = Field(default_factory=dict)
     """Its files outside the workdir, by their paths from `/`."""
     tests: Files
     verifier_env: dict[str, str] = Field(default_factory=dict)
     verifier_seconds: float
+    solution: Files = Field(default_factory=dict)
+    image: ImageSource | None = None
+    """Only if it runs in its own. Its agent and its tests then share one container."""
+    user: str | None = None
+    verifier_user: str | None = None
+    """Both are in place of that image's."""
 
 
 class Task(Value):
@@ -96,7 +104,11 @@ class Task(Value):
 
     @property
     def alters_workspace(self) -> bool:
-        return bool(self.files or self.patch or self.setup)
+        return bool(self.files or self.patch or self.setup or self.has_own_image)
+
+    @property
+    def has_own_image(self) -> bool:
+        return bool(self.harbor and self.harbor.image)
 
 
 def file_bytes(content: str | EncodedFile) -> bytes:

@@ -1,7 +1,9 @@
 """What a traverse run is asked to do, and the grid of episodes that follows from it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from envopt.agents.agent import Agent
 from envopt.agents.settings import Settings
@@ -31,6 +33,8 @@ class PlannedEpisode:
     game: str
     arm: Arm
     repeat: int
+    shared: dict[Any, Any] = field(default_factory=dict, compare=False)
+    """With the other episodes of its game."""
 
     @property
     def id(self) -> str:
@@ -54,9 +58,12 @@ class Config(Value):
 
     def plan(self) -> Iterator[PlannedEpisode]:
         """The arms of a game stand together, so that they meet the same provider load and budget."""
+        shared: dict[tuple[str, str], dict[Any, Any]] = defaultdict(dict)
         for repeat in range(self.options.repeats):
             for choice in self.environments:
                 arms = [arm for arm in self.arms if not arm.reference_in or choice.label in arm.reference_in]
                 yield from (
-                    PlannedEpisode(choice, game, arm, repeat) for game in choice.games for arm in arms
+                    PlannedEpisode(choice, game, arm, repeat, shared[choice.label, game])
+                    for game in choice.games
+                    for arm in arms
                 )

@@ -64,6 +64,8 @@ class Setting:
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     hidden: tuple[Path, ...] = ()
     """Host paths that a sandbox of the environment's own must not reveal."""
+    shared: dict[Any, Any] = field(default_factory=dict)
+    """The same for all episodes of this game in one process, for what need be worked out only once."""
 
 
 class Environment(ABC):
@@ -98,6 +100,10 @@ class Environment(ABC):
     def games(cls, options: Any) -> list[str]:
         """The games to play, each in episodes of its own. Raises BadInput if the options cannot work."""
         return [""]
+
+    @classmethod  # noqa: B027
+    def require(cls, options: Any, sandbox: SandboxSettings) -> None:
+        """Raises BadInput, before a run starts, if its games cannot be played with these sandboxes."""
 
     @classmethod
     def secrets(cls, options: Any) -> list[Path]:

@@ -115,6 +115,7 @@ async def _start_game(
         scratch=scratch / "environment",
         sandbox=options.sandbox_settings(),
         hidden=runtime.describe().hidden,
+        shared=planned.shared,
     )
     rules = Rules(options.max_actions, planned.arm.variant.controlled_reset)
     try:

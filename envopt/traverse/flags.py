@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from envopt.agents.flags import SettingsFlags
+from envopt.agents.flags import SettingsFlags, VerifierHosts
 from envopt.core.flags import Flag
 
 
@@ -11,5 +11,6 @@ class TraverseFlags(SettingsFlags):
     seed: Annotated[int, Flag("The first repeat's.")] = 0
     timeout: Annotated[float, Flag("For each episode.", "SECONDS", gt=0)] = 3600
     max_actions: Annotated[int, Flag("In each episode.", ge=1)] = 10_000
+    verifier_host: VerifierHosts = ()
     reminders: Annotated[int, Flag("For an agent that takes no action, before it is stuck.", ge=0)] = 1
     max_episode_cost: Annotated[float | None, Flag("The cap on one episode.", "USD", gt=0)] = None

@@ -48,6 +48,8 @@ def traverse(
     secrets = [path for choice in choices for path in choice.kind.secrets(choice.parsed_options())]
     settings = TraverseOptions.parse(**options)
     settings = settings.model_copy(update={"hidden": (*settings.hidden, *absolute(secrets))})
+    for choice in choices:
+        choice.kind.require(choice.parsed_options(), settings.sandbox_settings())
     player = check_agent(agent or "explorer", settings, "agent", "resume")
     _require_playable(player.harness, choices)
     arms = _arms(_listed(variants), _listed(references), choices)

@@ -163,7 +163,7 @@ def test_ref_and_scope_pick_a_commit_and_a_part(attempt, shop, tmp_path):
             api.build(shop, tmp_path / "other", **options)
 
 
-def harbor(folder, test):
+def harbor(folder, test, solution="echo 7 > /data/sum # solved"):
     files = {
         "task.toml": '[metadata]\nsplit = "held-out"\n[verifier.env]\nWANTED = "7"\n',
         "instruction.md": "<!-- canary -->\nAdd the numbers.",
@@ -172,7 +172,7 @@ def harbor(folder, test):
         ),
         "environment/n": "3",
         "tests/test.sh": test,
-        "solution/solve.sh": "echo solved",
+        "solution/solve.sh": solution,
     }
     return write(folder / "harbor/add", files).parent
 
@@ -198,5 +198,6 @@ def test_a_harbor_task_is_judged_by_its_reward(attempt, shop, command, passed):
 
 
 def test_a_missing_reward_is_an_error_and_not_a_zero(attempt, tmp_path):
-    with pytest.raises(EnvoptError, match=r"neither reward\.json nor reward\.txt"):
-        attempt(harbor(tmp_path, "true"), "true")
+    with pytest.raises(EnvoptError, match=r"neither reward\.json nor reward\.txt") as raised:
+        attempt(harbor(tmp_path, "test -f /data/sum && echo 1 > /logs/verifier/reward.txt"), "true")
+    assert not isinstance(raised.value, BadInput)

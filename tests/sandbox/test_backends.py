@@ -21,6 +21,7 @@ from envopt.sandbox.base import Description, SandboxSettings, Tree
 from envopt.sandbox.bubblewrap.options import Abilities
 from envopt.sandbox.docker import engine as docker_engine
 from envopt.sandbox.docker import files as docker_files
+from tests import images
 
 
 @pytest.fixture
@@ -106,15 +107,14 @@ def test_a_missing_image_is_bad_input():
 
 
 @pytest.mark.docker
-async def test_the_default_image_is_built_on_first_use(monkeypatch, tmp_path, run):
-    """With a stand-in recipe: the real one needs a registry."""
-    recipe = f"FROM {os.environ['ENVOPT_TEST_DOCKER_IMAGE']}\nARG REQUIREMENTS\nENV LIBRARIES=$REQUIREMENTS\n"
-    (tmp_path / "Dockerfile").write_text(recipe)
-    monkeypatch.setattr(docker_engine, "DOCKERFILE", tmp_path / "Dockerfile")
+async def test_the_default_image_is_built_on_first_use(tmp_path, run):
+    """From its real Dockerfile, on a base of our own whose packages are empty."""
+    await images.stand_in_for_base(docker_engine.DOCKERFILE.read_text(), tmp_path)
     async with open_sandbox(Description(SandboxSettings(backend="docker"))) as sandbox:
-        assert "pandas" in await run(
-            sandbox, "echo $LIBRARIES; PYTHONPATH=/opt/envopt python3 -c 'import envopt'"
-        )
+        libraries = "import envopt, importlib.metadata as m; print(envopt.__file__, m.version('pandas'))"
+        assert "/opt/envopt/envopt" in await run(sandbox, f'"$ENVOPT_PYTHON" -c "{libraries}"')
+        assert await run(sandbox, "mini; ripgrep; command -v python3") == "ripgrep\n/opt/python/bin/python3\n"
+        assert "@openai/codex@" in await run(sandbox, "cat /npm-was-asked")
 
 
 @pytest.mark.docker

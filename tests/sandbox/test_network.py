@@ -9,7 +9,9 @@ import pytest
 from aiohttp import web
 
 from envopt.core.errors import BadInput
-from envopt.sandbox.base import WebRequest
+from envopt.sandbox.backends import open_sandbox
+from envopt.sandbox.base import Description, SandboxSettings, WebRequest
+from envopt.sandbox.network.link import open_link
 from envopt.sandbox.network.proxy import may_reach, parse_rule
 
 CLIENT = """
@@ -61,6 +63,23 @@ async def server():
         await web.UnixSite(runner, server.socket).start()
         yield server
         await runner.cleanup()
+
+
+@pytest.mark.isolation
+async def test_without_python_the_link_runs_on_perl(server, run, eventually):
+    script = """
+def echo(number):
+    body = bytes([number]) * 2_000_000
+    return ask(connect(), "/", body).read() == body
+print(*ThreadPoolExecutor(6).map(echo, range(6)))
+print(ask(connect(), "/stream").readline())
+"""
+    async with open_sandbox(Description(SandboxSettings(backend="bubblewrap"))) as sandbox:
+        sandbox.env["ENVOPT_PYTHON"] = "absent"
+        async with open_link(sandbox, [lambda: asyncio.open_unix_connection(server.socket)]) as [port]:
+            options = {"stdin": (CLIENT + script).encode(), "env": {"ENVOPT_GATEWAY": f"127.0.0.1:{port}"}}
+            assert await run(sandbox, "python3 -", **options) == "True " * 5 + "True\nb'first\\n'\n"
+            await eventually(server.abandoned.is_set)
 
 
 async def test_the_gateway_carries_large_parallel_requests(any_sandbox, server, run):

@@ -139,14 +139,25 @@ async def test_what_the_tests_see_beside_the_workdir(start, tmp_path, config, op
     assert (await graded(machine)).details["rewards"] == {"reward": seen}
 
 
+@pytest.mark.parametrize(
+    ("solution", "solved"), [("sleep 600 & echo $! > pid", True), ("touch answer", False)]
+)
+async def test_processes_run_on_only_if_the_solution_needs_its_own_to(start, tmp_path, solution, solved):
+    test = f"(test -f answer || grep sleep /proc/$(cat pid)/cmdline) && echo 1 > {REWARD}"
+    spec = task(tmp_path / "task", test=test)
+    (tmp_path / "task/solution").mkdir()
+    (tmp_path / "task/solution/solve.sh").write_text(solution)
+    machine = await start(spec)
+    assert "No such file" in await run(machine, "ls /solution; sleep 600 & echo $! > pid")
+    assert (await graded(machine)).solved is solved
+
+
 async def test_a_simple_dockerfile_is_followed_without_an_engine(start, tmp_path):
     dockerfile = "FROM debian\nENV WORD=hello\nWORKDIR /srv/work\nCOPY a /data/\nRUN cat /data/a > copy\n"
     machine = await start(task(tmp_path / "task", dockerfile, a="world\n"))
     assert "hello world /srv/work" in await run(machine, "echo $WORD $(cat copy) $PWD")
     with pytest.raises(BadInput, match=r"`no-such-installer` failed.*images"):
         await start(task(tmp_path / "root", "FROM debian\nRUN no-such-installer\n"))
-    with pytest.raises(BadInput, match=r"COPY to /usr/bin/a.*images"):
-        await start(task(tmp_path / "system", "FROM debian\nCOPY a /usr/bin/a\n", a=""))
 
 
 @pytest.mark.docker
@@ -177,14 +188,14 @@ def test_the_agent_sends_files_and_is_graded_without_finish(play, server, tmp_pa
 
 
 def test_the_task_s_own_time_limit_applies(play, tmp_path):
-    spec = task(tmp_path / "task", test=f"echo 1 > {REWARD}", config="[agent]\ntimeout_sec = 0.5")
+    spec = task(tmp_path / "task", test=f"echo 0.5 > {REWARD}", config="[agent]\ntimeout_sec = 0.5")
     [episode] = play(in_turn(Reply(command="sleep 600")), spec).episodes
-    assert (episode.status, episode.ending, episode.solved) == ("limit", "time", True)
+    assert (episode.status, episode.ending, episode.score) == ("limit", "time", 0.5)
 
 
 def test_a_task_that_cannot_be_set_up_does_not_stop_the_others(play, tmp_path):
     broken = task(tmp_path / "tasks/broken", "FROM debian\nRUN false\n")
-    task(tmp_path / "tasks/sound", test=f"echo 1 > {REWARD}")
+    task(tmp_path / "tasks/sound")
     script = in_turn(move("finish"), "Done.")
     result = play(script, f"terminal:{tmp_path}/tasks")
     assert [(e.game, e.ending) for e in result.episodes] == [("broken", "unplayable"), ("sound", "terminal")]

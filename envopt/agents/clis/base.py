@@ -281,7 +281,8 @@ def run_once(settings: Settings, program: Program, command: str) -> Result:
 def _equipped(description: Description, program: Program) -> Description:
     if choose_backend(description.settings) == "copy":
         return description
-    return replace(description, mounts=(*program.needs.mounts(given=[Path("/usr")]), *description.mounts))
+    given = [] if description.whole_system else [Path("/usr")]
+    return replace(description, mounts=(*program.needs.mounts(given), *description.mounts))
 
 
 @functools.lru_cache(maxsize=16)

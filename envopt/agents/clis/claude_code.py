@@ -65,8 +65,8 @@ class ClaudeCode(Cli):
             env[f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL"] = self.allowed(family)
         if not self.settings.allow_model:
             env["CLAUDE_CODE_SUBAGENT_MODEL"] = self.model
-        if in_container(self.settings):
-            env["IS_SANDBOX"] = "1"  # Or it would refuse a rootless engine's id 0.
+        if in_container(self.settings) or self.session.sandbox.description.whole_system:
+            env["IS_SANDBOX"] = "1"  # Or it would refuse the id 0, of a rootless engine or a task's image.
         if self.agent.effort:
             env["CLAUDE_CODE_EFFORT_LEVEL"] = self.agent.effort
         return env

@@ -76,6 +76,8 @@ class DockerSandbox(Sandbox):
         self.closing = False
         self._pinging = Lock()
         self._container = ""
+        self._user = ""
+        """Of each command, if not the container's."""
         self._listing: Listing = {}
         self._mounted: set[str] = set()
         self._filled_at = 0.0
@@ -182,25 +184,31 @@ class DockerSandbox(Sandbox):
                 "Source": new_volume(options)["Name"],
                 "VolumeOptions": {"NoCopy": True},
             }
-            self._container = api.create_container(
-                image.name,
-                ["-c", FIRST_PROCESS],
-                entrypoint=["bash"],
-                user=f"{user}:{user}",
-                hostname="sandbox",
-                stdin_open=True,
-                labels=labels(),
-                healthcheck={"Test": ["NONE"]},
-                host_config=host_config(
-                    api, self.description, [workdir | {"Target": self.description.workdir}, *mounts]
-                ),
-                use_config_proxy=False,
-            )["Id"]
-            stack.callback(remove_container, api, self._container)
-            attached = api.attach_socket(self._container, params={"stdin": 1, "stdout": 1, "stream": 1})
-            self._control = stack.enter_context(_take_socket(attached))
-            api.start(self._container)
+            mounts = [workdir | {"Target": self.description.workdir}, *mounts]
+            self._launch(image.name, f"{user}:{user}", mounts, stack)
             self.cleanup.push(stack.pop_all())
+
+    def _launch(
+        self, image: str, user: str, mounts: list[dict[str, Any]], stack: ExitStack, **more: str
+    ) -> None:
+        api = self._api
+        self._container = api.create_container(
+            image,
+            ["-c", FIRST_PROCESS],
+            entrypoint=["bash"],
+            user=user,
+            hostname="sandbox",
+            stdin_open=True,
+            labels=labels(),
+            healthcheck={"Test": ["NONE"]},
+            host_config=host_config(api, self.description, mounts),
+            use_config_proxy=False,
+            **more,
+        )["Id"]
+        stack.callback(remove_container, api, self._container)
+        attached = api.attach_socket(self._container, params={"stdin": 1, "stdout": 1, "stream": 1})
+        self._control = stack.enter_context(_take_socket(attached))
+        api.start(self._container)
 
     def _send_files(self, image: Image, lowest: Listing) -> set[str]:
         user = container_user()
@@ -221,11 +229,13 @@ class DockerSandbox(Sandbox):
         return {path for path in gone if path.rpartition("/")[0] in parents}
 
     async def _execute(self, mark: int) -> Running:
+        user = self._user
+
         def begin() -> tuple[str, socket.socket]:
             with engine_errors():
                 command = ["bash", "-c", EACH_COMMAND]
                 made = self._api.exec_create(
-                    self._container, command, stdin=True, workdir=self.description.workdir
+                    self._container, command, stdin=True, user=user, workdir=self.description.workdir
                 )
                 return made["Id"], _take_socket(self._api.exec_start(made["Id"], socket=True))
 
@@ -267,8 +277,10 @@ class DockerSandbox(Sandbox):
 
 
 @asynccontextmanager
-async def open_docker(description: Description) -> AsyncIterator[Sandbox]:
-    sandbox = DockerSandbox(description)
+async def open_docker(
+    description: Description, kind: type[DockerSandbox] = DockerSandbox
+) -> AsyncIterator[Sandbox]:
+    sandbox = kind(description)
 
     def clear() -> None:
         with suppress(Outage), engine_errors():

@@ -81,6 +81,15 @@ def send(api: Any, container: str, folder: str, listing: Listing, files: Mapping
         api.put_archive(container, folder, file)
 
 
+def pack(listing: Listing, owner: tuple[int, int]) -> bytes:
+    """Host files, as an archive for `tar`."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for path, (root, status) in listing.items():
+            _add(archive, path, root / path, status, owner)
+    return packed.getvalue()
+
+
 def compare(
     found: bytes, before: Listing, since: float, skipped: Collection[str]
 ) -> tuple[set[str], set[str]]:
@@ -161,9 +170,16 @@ def _member(path: str, mode: int, size: int) -> tarfile.TarInfo:
     return member
 
 
-def _add(archive: tarfile.TarFile, path: str, source: Path, status: os.stat_result) -> None:
+def _add(
+    archive: tarfile.TarFile,
+    path: str,
+    source: Path,
+    status: os.stat_result,
+    owner: tuple[int, int] | None = None,
+) -> None:
     """Files that are hard links to one blob must arrive as separate files."""
     member = _member(path, status.st_mode, status.st_size)
+    member.uid, member.gid = owner or (member.uid, member.gid)
     member.mtime = int(status.st_mtime)
     if member.issym():
         member.linkname = os.readlink(source)

@@ -49,8 +49,9 @@ def host_config(api: Any, description: Description, mounts: list[dict[str, Any]]
     return api.create_host_config(
         mounts=mounts,
         network_mode="none",
-        cap_drop=["ALL"],
-        security_opt=["no-new-privileges"],
+        # Installing a package takes the engine's usual capabilities, and `sudo` takes new privileges.
+        cap_drop=["MKNOD", "NET_RAW"] if description.whole_system else ["ALL"],
+        security_opt=[] if description.whole_system else ["no-new-privileges"],
         mem_limit=memory,
         memswap_limit=memory,
         shm_size=memory,

@@ -69,17 +69,20 @@ async def open_link(sandbox: Sandbox, servers: Sequence[Connect]) -> AsyncIterat
 
 
 async def _start_relay(sandbox: Sandbox, ports: Sequence[int]) -> tuple[Process, list[int]]:
-    source = Path(__file__).with_name("relay.py").read_bytes()
     python = shlex.quote(sandbox.env.get("ENVOPT_PYTHON", "python3"))
     # The source comes on stdin, which keeps it out of `ps`.
-    loader = f"import sys; exec(sys.stdin.buffer.read({len(source)}))"
-    relay = await sandbox.spawn(f"cd / && exec {python} -I -S -c '{loader}' {' '.join(map(str, ports))}")
-    relay.stdin.write(source)
-    bound = (await relay.stdout.readline()).split()
-    if len(bound) != len(ports):
-        reason = (await relay.stderr.read(2000)).decode(errors="replace").strip()
-        raise Outage(f"The sandbox's link to the gateway needs Python 3, which did not start: {reason}")
-    return relay, [int(port) for port in bound]
+    reasons = []
+    for name in ("relay.py", "relay.pl"):
+        source = Path(__file__).with_name(name).read_bytes()
+        program = f"{python} -I -S -c 'import sys; exec(sys.stdin.buffer.read({len(source)}))'"
+        if name == "relay.pl":
+            program = f"perl -e 'read STDIN, $_, {len(source)}; eval; die $@'"
+        relay = await sandbox.spawn(f"cd / && exec {program} {' '.join(map(str, ports))}")
+        relay.stdin.write(source)
+        if len(bound := (await relay.stdout.readline()).split()) == len(ports):
+            return relay, [int(port) for port in bound]
+        reasons.append((await relay.stderr.read(1000)).decode(errors="replace").strip())
+    raise Outage(f"The sandbox's link to the gateway needs Python 3 or Perl: {'; '.join(reasons)}")
 
 
 async def _keep_serving(
@@ -87,7 +90,10 @@ async def _keep_serving(
 ) -> None:
     """An agent that runs `pkill python` must not cut itself off."""
     while True:
-        await _serve(relay, servers)
+        try:
+            await _serve(relay, servers)
+        finally:
+            relay.stdin.close()  # It then ends, so the ports close with the link.
         relay.kill()
         with suppress(Outage):
             await relay.wait()

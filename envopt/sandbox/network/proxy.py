@@ -45,6 +45,9 @@ class Proxy:
     def __init__(self, allow_hosts: Sequence[str], log: WebLog | None) -> None:
         self._rules = [parse_rule(rule) for rule in allow_hosts]
         self._log = log
+        self.refused: set[str] = set()
+        self.unreachable: set[str] = set()
+        """Allowed, but with no answer. Both hold hosts as rules name them."""
         self._serving: set[asyncio.Task[None]] = set()
 
     async def connect(self) -> Streams:
@@ -78,15 +81,20 @@ class Proxy:
             raise ValueError(target)
         host, port = url.hostname.rstrip("."), url.port or (443 if tunnel else 80)
         addresses: list[str] | None = None
+        named = host if port in WEB_PORTS else f"{host}:{port}"
         try:
             addresses = await self._addresses(host, port)
+            server = await _connect(addresses, port) if addresses else None
+        except OSError:
+            self.unreachable.add(named)
+            raise
         finally:
             if self._log:
                 self._log(WebRequest(method, host, port, None if tunnel else target, addresses != []))
-        if not addresses:
+        if not server:
+            self.refused.add(named)
             _refuse(client[1], "403 Forbidden", f"{host}:{port} is not among this sandbox's allowed hosts.")
             return
-        server = await _connect(addresses, port)
         if tunnel:
             client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         else:

@@ -7,13 +7,16 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
-from envopt.core.errors import BadInput, explain
+from envopt.core.errors import BadInput, Outage, explain
 from envopt.core.examples import examples_folder
 from envopt.core.values import Json, Value
+from envopt.sandbox.base import SandboxSettings
 from envopt.tasks.harbor import find_harbor_tasks, read_harbor_task
+from envopt.tasks.harbor_image import runs_in_image
 from envopt.traverse.contract import Environment, Files, InvalidAction, Observation, Opening, Score, Setting
 from envopt.traverse.terminal import transfer
-from envopt.traverse.terminal.machine import Machine, require_runnable
+from envopt.traverse.terminal.confirm import confirm_once
+from envopt.traverse.terminal.machine import ImageMachine, PlainMachine
 from envopt.traverse.terminal.screen import HISTORY_LINES, KEYS, Terminal, key_text
 
 MOST_TERMINALS = 16
@@ -85,9 +88,9 @@ class TerminalOptions(Value):
     tasks: Path = examples_folder() / "terminal"
     """A task's folder, a folder of tasks, or the name of a bundled task."""
     images: bool = False
-    """Run each task in its own image, which is built if need be. It takes a container engine."""
+    """Run every task in its own image, and not only those that are seen to need it."""
     keep_running: bool = False
-    """Leave the agent's processes running during the tests, for tasks that ask for a server."""
+    """Leave the agent's processes running during the tests, even if the solution needs none."""
 
     @field_validator("tasks")
     @classmethod
@@ -98,10 +101,15 @@ class TerminalOptions(Value):
 
 class TerminalEnvironment(Environment):
     Options = TerminalOptions
+    start_seconds = 86_400
+    """The build, the solution and the tests that are tried first each have the task's own limit."""
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self._machine = Machine(read_harbor_task(_task_folders(setting.options)[setting.game]), setting)
+        task = read_harbor_task(_task_folders(setting.options)[setting.game])
+        in_image = runs_in_image(task, setting.sandbox, setting.options.images)
+        self._machine = (ImageMachine if in_image else PlainMachine)(task, setting)
+        self._keep_running = setting.options.keep_running
         self._terminals: dict[str, Terminal] = {}
         self._score = Score(False, 0.0)
         self.seconds = self._machine.task.agent_seconds
@@ -113,20 +121,31 @@ class TerminalEnvironment(Environment):
             bundled = ", ".join(_task_folders(TerminalOptions()))
             raise BadInput(f"no task.toml is in or below {options.tasks}; the bundled tasks are {bundled}")
         for folder in folders.values():
-            task = read_harbor_task(folder)
-            if not options.images:
-                require_runnable(task)
+            read_harbor_task(folder)
         return list(folders)
+
+    @classmethod
+    def require(cls, options: Any, sandbox: SandboxSettings) -> None:
+        for folder in _task_folders(options).values():
+            runs_in_image(read_harbor_task(folder), sandbox, options.images)
 
     @classmethod
     def secrets(cls, options: Any) -> list[Path]:
         return [options.tasks]
 
     async def start(self) -> Opening:
-        await self._machine.start()
+        machine = self._machine
+        try:
+            self._keep_running |= await confirm_once(type(machine), machine.task, self.setting)
+            await machine.start()
+        except BadInput as error:
+            plain = ". If it needs its own image, write terminal:FOLDER,images" * isinstance(
+                machine, PlainMachine
+            )
+            raise BadInput(f"the task {machine.task.name} is refused: {error}{plain}") from error
         await self._open_terminal()
         description = DESCRIPTION.format(
-            workdir=self._machine.task.workdir,
+            workdir=machine.sandbox.description.workdir,
             time_limit=f" You have {self.seconds:g} seconds in all." if self.seconds else "",
             keys=", ".join(KEYS),
             instruction=self._machine.task.instruction,
@@ -143,10 +162,16 @@ class TerminalEnvironment(Environment):
         return Observation(await self._do(parsed), terminal=parsed.id == "finish")
 
     async def grade(self) -> None:
-        if not self.setting.options.keep_running:
+        """As in Terminal-Bench, tests that leave no reward give zero."""
+        if not self._keep_running:
             # Or one of them could write the reward itself.
             self._close_terminals()
-        self._score = await self._machine.grade()
+        tested = await self._machine.test(self._keep_running)
+        if tested.outage:
+            raise Outage(tested.outage)
+        details: Json = {"no_reward": tested.no_reward} if tested.no_reward else {"rewards": tested.rewards}
+        details |= {"refused_hosts": tested.refused} if tested.refused else {}
+        self._score = Score(tested.passed, tested.reward, details | {"test_output": tested.output})
 
     def score(self) -> Score:
         return self._score

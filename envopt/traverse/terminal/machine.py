@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,54 +12,74 @@ from envopt.core.files import remove_path
 from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import Description, Mount, Sandbox, Tree
 from envopt.tasks.dockerfile import stage
-from envopt.tasks.harbor import REWARDS, TEST_COMMAND, TESTS, HarborTask, NoReward, main_reward, read_rewards
-from envopt.traverse.contract import Score, Setting
-from envopt.traverse.terminal.image import in_own_image
-
-SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "usr")
-"""These are the sandbox's own, and read-only."""
-_USE_IMAGES = "write terminal:FOLDER,images to run it with Docker"
-
-
-def require_runnable(task: HarborTask) -> None:
-    """Raises BadInput if the task needs more than a sandbox can set up."""
-    targets = [copy.target for copy in task.recipe.copies if not _within(copy.target, task.workdir)]
-    system = [f"COPY to {target}" for target in targets if target.split("/")[1] in SYSTEM_FOLDERS]
-    if needs := task.recipe.needs_engine or next(iter(system), ""):
-        raise BadInput(f"the task {task.name} has `{needs}`, which needs its image: {_USE_IMAGES}")
+from envopt.tasks.harbor import (
+    REWARDS,
+    SOLUTION,
+    TESTS,
+    HarborTask,
+)
+from envopt.tasks.harbor_folder import in_own_image, uploads
+from envopt.tasks.harbor_image import give_solution, grade_in_image, open_in_image
+from envopt.tasks.harbor_tests import Tested, run_tests
+from envopt.traverse.contract import Setting
 
 
-class Machine:
+class Machine(ABC):
     sandbox: Sandbox
 
     def __init__(self, task: HarborTask, setting: Setting) -> None:
         self.task = task
         self._setting = setting
-        self._root = setting.scratch / "root"
         self._resources = AsyncExitStack()
 
-    async def start(self) -> None:
-        if self._setting.options.images:
-            self.task = await asyncio.to_thread(in_own_image, self.task, self._root)
-            own = self._setting.sandbox.model_copy(update={"backend": "docker", "image": self.task.image})
-            self._setting = replace(self._setting, sandbox=own)
-        task = self.task
+    @abstractmethod
+    async def start(self, with_solution: bool = False) -> None: ...
+
+    @abstractmethod
+    async def test(self, keep_running: bool) -> Tested: ...
+
+    async def stop(self) -> None:
+        await self._resources.aclose()
+
+
+class ImageMachine(Machine):
+    """The task in its own image."""
+
+    async def start(self, with_solution: bool = False) -> None:
+        self._harbor = await asyncio.to_thread(in_own_image, self.task)
+        (workspace := self._setting.scratch / "workspace").mkdir()
+        trees = tuple(Tree(folder) for folder in (workspace, uploads(self.task)) if folder)
+        description = Description(
+            self._setting.sandbox, trees, env=self._harbor.env, hidden=self._setting.hidden
+        )
+        self.sandbox = await self._resources.enter_async_context(open_in_image(self._harbor, description))
+        if with_solution:
+            await give_solution(self.sandbox, self._harbor)
+
+    async def test(self, keep_running: bool) -> Tested:
+        return await grade_in_image(self.sandbox, self._harbor, keep_running)
+
+
+class PlainMachine(Machine):
+    """The task's Dockerfile, followed on the sandbox's own system."""
+
+    async def start(self, with_solution: bool = False) -> None:
+        task, self._root = self.task, self._setting.scratch / "root"
         for folder in (task.workdir, REWARDS, TESTS):
             self._host(folder).mkdir(parents=True, exist_ok=True)
         stage(task.recipe, task.folder / "environment", self._root)
+        if with_solution:
+            shutil.copytree(task.folder / "solution", self._host(SOLUTION), dirs_exist_ok=True)
         self.sandbox = await self._resources.enter_async_context(open_sandbox(self._description()))
         if not self.sandbox.isolated:
-            raise BadInput("a terminal task uses absolute paths, so it needs bubblewrap or Docker")
+            raise BadInput("it uses absolute paths, so it needs bubblewrap or Docker")
         for command in task.recipe.commands:
             result = await self.sandbox.exec(command, timeout=task.build_seconds)
             if result.exit_code:
-                raise BadInput(
-                    f"the task {task.name} could not be set up: `{command.splitlines()[-1]}` failed with "
-                    f"{result.stderr[-300:].strip()!r}. If it needs root or the network, {_USE_IMAGES}"
-                )
+                raise BadInput(f"`{command.splitlines()[-1]}` failed with {result.stderr[-300:].strip()!r}")
 
-    async def grade(self) -> Score:
-        """Run the task's tests. As in Terminal-Bench, tests that leave no reward give zero."""
+    async def test(self, keep_running: bool) -> Tested:
+        """The caller has ended the processes that are not to be kept."""
         task, sandbox = self.task, self.sandbox
         if task.separate_verifier:
             changes = await sandbox.changes(self._setting.scratch / "changes")
@@ -69,19 +90,7 @@ class Machine:
         for folder in (REWARDS, TESTS):
             _empty(self._host(folder))
         shutil.copytree(task.folder / "tests", self._host(TESTS), dirs_exist_ok=True)
-        result = await sandbox.exec(TEST_COMMAND, timeout=task.verifier_seconds, env=task.verifier_env)
-        output = (result.stdout + result.stderr)[-2000:]
-        try:
-            if result.timed_out:
-                raise NoReward(f"the tests took more than {task.verifier_seconds:g} seconds")
-            rewards = read_rewards(self._host(REWARDS))
-        except NoReward as error:
-            return Score(False, 0.0, {"no_reward": str(error), "test_output": output})
-        reward = main_reward(rewards)
-        return Score(reward >= 1, reward, {"rewards": rewards, "test_output": output})
-
-    async def stop(self) -> None:
-        await self._resources.aclose()
+        return await run_tests(sandbox, task.verifier_seconds, task.verifier_env, self._host(REWARDS))
 
     def _host(self, path: str) -> Path:
         return self._root / path.lstrip("/")
