@@ -17,6 +17,7 @@ from tests.repositories import write
 
 PROGRAMS = "apt-get dpkg dpkg-deb dpkg-split dpkg-query diff ldconfig start-stop-daemon perl script"
 FOLDERS = "usr/lib/apt/methods usr/share/dpkg usr/lib/*/perl-base"
+CLI_LIBRARIES = ("librt.so.1", "libpthread.so.0", "libdl.so.2")
 EMPTY = "etc/apt/apt.conf.d etc/apt/preferences.d var/lib/apt/lists var/cache/apt var/log/apt var/lib/dpkg"
 ENSURE_PIP = """\
 import os, sys
@@ -50,7 +51,8 @@ async def with_apt(folder):
     programs = [shutil.which(name, path="/usr/bin:/usr/sbin") for name in PROGRAMS.split()]
     trees = [path for pattern in FOLDERS.split() for path in Path("/").glob(pattern)]
     loaded = subprocess.run(["ldd", *programs, *trees[0].iterdir()], capture_output=True, text=True).stdout
-    for name in {*programs, *re.findall(r"=> (/\S+)", loaded)}:
+    for_clis = [str(path) for path in Path("/usr/lib").glob("*/lib*.so.*") if path.name in CLI_LIBRARIES]
+    for name in {*programs, *for_clis, *re.findall(r"=> (/\S+)", loaded)}:
         target = root / "usr" / name.removeprefix("/usr").lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(name, target)

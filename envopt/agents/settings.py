@@ -26,8 +26,6 @@ class Limits(Value):
 class Settings(SettingsFlags, Value):
     hidden: Annotated[tuple[str, ...], BeforeValidator(absolute)] = ()
     """Host paths that no sandbox may see, such as the task file."""
-    verifier_host: tuple[str, ...] = ()
-    """An option only of the commands that run Harbor tasks."""
 
     @property
     def least_output_tokens(self) -> int:
@@ -51,6 +49,14 @@ class Settings(SettingsFlags, Value):
             image=self.image,
             memory_mb=self.memory,
             allow_hosts=self.allow_host,
-            verifier_hosts=self.verifier_host,
             allow_unisolated=self.allow_unisolated,
         )
+
+
+class TaskSettings(Settings):
+    """Of the commands that can run Harbor tasks."""
+
+    verifier_host: tuple[str, ...] = ()
+
+    def sandbox_settings(self) -> SandboxSettings:
+        return super().sandbox_settings().model_copy(update={"verifier_hosts": self.verifier_host})

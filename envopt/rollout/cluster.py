@@ -17,7 +17,7 @@ from distributed import Client, KilledWorker
 from distributed.comm import get_address_host
 
 from envopt.agents.runtime import Runtime
-from envopt.agents.settings import Settings
+from envopt.agents.settings import TaskSettings
 from envopt.budget.account import Account
 from envopt.core.display import counted, shorten
 from envopt.core.errors import BadInput, EnvoptError, Outage
@@ -64,11 +64,11 @@ class Cluster:
 
     def _job(self, description: RolloutDescription, token: str) -> worker.Job:
         settings = self.runtime.settings
-        shared = settings.model_dump(include=set(Settings.model_fields))
+        shared = settings.model_dump(include=set(TaskSettings.model_fields))
         shared["hidden"] += (self.runtime.run.path,)  # A worker may be on this machine.
         return worker.Job(
             description=description,
-            settings=Settings(**shared),
+            settings=TaskSettings(**shared),
             run=self.run_name,
             counter=self.runtime.counter.name,
             coordinator=self.url,

@@ -6,14 +6,14 @@ from importlib.util import find_spec
 from envopt.agents.agent import Agent
 from envopt.agents.harness import Feature, harness_of
 from envopt.agents.runtime import check_agent
-from envopt.agents.settings import Settings
+from envopt.agents.settings import TaskSettings
 from envopt.core.errors import BadInput
 from envopt.rollout.flags import LOCAL, RolloutFlags
 from envopt.tasks.task import Task
 from envopt.workspace.selection import Selection, outside_of
 
 
-class RolloutOptions(RolloutFlags, Settings):
+class RolloutOptions(RolloutFlags, TaskSettings):
     def selection(self) -> Selection:
         return Selection(include=self.include, exclude=(*outside_of(self.scope), *self.exclude))
 

@@ -14,7 +14,7 @@ from distributed import get_worker
 from envopt.agents.agent import Agent
 from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, check_harness
-from envopt.agents.settings import Settings
+from envopt.agents.settings import TaskSettings
 from envopt.budget.account import Account
 from envopt.budget.ledger import Ledger
 from envopt.core.errors import BadInput
@@ -33,7 +33,7 @@ class Job(Value):
     """All that a worker is told. It holds no provider's key."""
 
     description: RolloutDescription
-    settings: Settings
+    settings: TaskSettings
     run: str
     """Names the worker's folder for this run."""
     counter: str
@@ -108,7 +108,9 @@ async def _run(job: Job, coordinator: Coordinator) -> Outcome:
 
 
 @functools.lru_cache(maxsize=32)
-def _check(run: str, target: Agent, judge: Agent | None, settings: Settings, counter: str) -> TokenCounter:
+def _check(
+    run: str, target: Agent, judge: Agent | None, settings: TaskSettings, counter: str
+) -> TokenCounter:
     """Once a run: this machine must isolate, and must measure the same agent in the same way."""
     try:
         for role, agent in (("target", target), ("judge", judge)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from envopt.agents.agent import Agent
-from envopt.agents.settings import Settings
+from envopt.agents.settings import TaskSettings
 from envopt.core.files import digest_json
 from envopt.core.values import Value
 from envopt.traverse.choices import Choice
@@ -14,7 +14,7 @@ from envopt.traverse.flags import TraverseFlags
 from envopt.traverse.variants import Variant
 
 
-class TraverseOptions(TraverseFlags, Settings):
+class TraverseOptions(TraverseFlags, TaskSettings):
     """The options of `traverse` and `serve`."""
 
 

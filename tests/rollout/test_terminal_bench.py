@@ -15,6 +15,7 @@ from envopt.sandbox.base import SandboxSettings
 from envopt.sandbox.docker.engine import connect
 from envopt.sandbox.docker.images import obtain_image
 from envopt.tasks.files import read_tasks
+from envopt.workspace.layer import LayerConfig, write_config
 from tests import images
 from tests.model_server import ModelServer, Reply, in_turn
 from tests.real_clis import AGENTS, PRICES, use_clis
@@ -145,19 +146,22 @@ def test_the_users_of_the_image_and_the_tests_are_obeyed_and_no_reward_is_forged
     write(
         tmp_path, {"task/environment/notes": "the task's\n", "empty/notes": "mine\n", "empty/more": "more\n"}
     )
-    forge = "(while sleep 0.02; do echo solved > notes; done &>/dev/null &) ; echo > notes"
-    forge = forge.replace("do echo", "do test -e /tests && echo")
+    forge = "(while sleep 0.02; do test -e /tests && echo solved >> notes; done &>/dev/null &)"
     [rollout] = evaluate(folder, f"echo $(id -u) $WORD $(cat notes more); {forge}", sandbox="docker")
     assert (rollout.passed, model.requests[-1].outputs) == (False, ["1234 own the task's more"])
 
 
 @pytest.mark.docker
-def test_a_named_image_is_used_and_a_server_that_the_solution_needs_runs_on(evaluate, tmp_path):
+def test_a_named_image_is_used_under_a_layer_and_a_server_that_is_needed_runs_on(evaluate, model, tmp_path):
     config = f'[environment]\ndocker_image = "{os.environ["ENVOPT_TEST_DOCKER_IMAGE"]}"\nworkdir = "/usr/w"'
     serve = "sleep 600 &>/dev/null & echo $! > pid"
     folder = task(tmp_path / "task", "cat given && grep sleep /proc/$(cat pid)/cmdline", serve, config=config)
     write(folder, {"environment/given": ""})
-    assert evaluate(folder, serve)[0].passed
+    write_config(
+        tmp_path / "layer", LayerConfig(build=["ls > .envopt/index"], brief="echo see $(cat .envopt/index)")
+    )
+    assert evaluate(folder, serve, layer=tmp_path / "layer")[0].passed
+    assert "see given" in model.requests[0].prompt
 
 
 @pytest.mark.docker

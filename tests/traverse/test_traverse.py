@@ -53,7 +53,7 @@ def test_the_explorer_goes_through_the_tutorials(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("environments", "options", "complaint"),
     [
-        ("chess", {}, "arc, counter, maze, terminal"),
+        ("chess", {}, "arc, counter, maze, remote, terminal"),
         ("maze:size=9", {}, "less than or equal to 8"),
         ("maze:colour=red", {}, "no option colour: its options are size"),
         ("maze:pits=1", {}, "just one"),
@@ -178,10 +178,11 @@ def test_a_killed_run_resumes_and_pays_for_no_finished_episode_again(server, tmp
     assert [(e["repeat"], e["solved"], e["actions"]) for e in resumed["episodes"]] == [
         (n, True, 3) for n in range(4)
     ]
-    assert len(server.requests) == 10
-    assert resumed["spent_usd"] > sum(episode["cost"] for episode in resumed["episodes"])
+    # The third had won when it was killed, so replaying its actions finishes it.
+    assert len(server.requests) == 8
+    assert resumed["spent_usd"] == pytest.approx(sum(episode["cost"] for episode in resumed["episodes"]))
     assert api.resume(tmp_path).spent_usd == resumed["spent_usd"]
-    assert len(server.requests) == 10
+    assert len(server.requests) == 8
 
 
 @isolated
