@@ -27,7 +27,7 @@ def init(folder: str, as_json: bool, **options: Any) -> None:
     rows = [("ok" if check.passed else "FAILED", check.name, check.detail) for check in result.checks]
     written = [f"Wrote {name}" for name in result.written]
     lines = [*written, f"A {result.better} score is better.", table(("", "check", "result"), rows)]
-    show(result, as_json, "\n".join(lines))
+    show(result, as_json, "\n".join([*lines, *result.notes]))
     if not result.ok:
         sys.exit(1)
 

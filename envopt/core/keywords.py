@@ -89,12 +89,14 @@ class LimitKeywords(TypedDict, total=False):
     approach_budget: float | None
     max_submissions: int | None
     target_score: float | None
+    best_known: float | None
     plateau: int
 
 
 class ResearchKeywords(LimitKeywords, GradeKeywords, total=False):
     agent: str | None
     proposer: str | None
+    layer: str | Path | None
     min_gain: float
     prepare: bool
     command_time: float | str

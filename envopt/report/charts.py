@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Stand-ins: `svg` swaps each for the page's variable of its name, which follows light and dark themes.
 INK, MUTED, LINE, BEFORE, ACCENT, GOOD, BAD = (f"#01010{number}" for number in range(1, 8))
+SERIES = (BEFORE, ACCENT, GOOD, BAD, INK)
 _VARIABLES = {
     INK: "ink",
     MUTED: "muted",
@@ -69,20 +70,20 @@ def percent_ticks(axis: "Axis") -> None:
 
 
 def bars_chart(names: Sequence[str], series: Mapping[str, Sequence[float]], unit: CostUnit) -> str:
-    """A bar for each name: one series, or one for before and one for after."""
+    """A bar for each name: in each series. Of several series, the first is the one to compare with."""
 
     def draw(axes: "Axes") -> None:
         thickness = 0.72 / len(series)
         for index, (title, values) in enumerate(series.items()):
             rows = [row + (index - (len(series) - 1) / 2) * thickness for row in range(len(names))]
-            colour = ACCENT if index == len(series) - 1 else BEFORE
+            colour = SERIES[index % len(SERIES)] if len(series) > 1 else ACCENT
             axes.barh(rows, values, thickness * 0.9, color=colour, label=label(title))
         name_rows(axes, names)
         cost_ticks(axes.xaxis, unit)
         if len(series) > 1:
             axes.legend(loc="lower right")
 
-    return svg(draw, height=0.7 + 0.36 * len(names))
+    return svg(draw, height=0.7 + 0.18 * max(2, len(series)) * len(names))
 
 
 def name_rows(axes: "Axes", names: Sequence[str]) -> None:

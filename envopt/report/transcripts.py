@@ -3,12 +3,13 @@
 import functools
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from pydantic_core import from_json
 
-from envopt.analysis.breakdown import Breakdown, Tally
+from envopt.analysis.breakdown import Breakdown, Tally, break_down
 from envopt.analysis.caching import CacheUse, Scenario, cache_scenarios, cache_use, harness_scenarios
 from envopt.analysis.meter import Meter
 from envopt.budget.prices import Prices
@@ -23,6 +24,8 @@ from envopt.trajectory.atif import from_atif
 from envopt.trajectory.model import Trajectory
 from envopt.trajectory.reference import call_text
 from envopt.trajectory.tokens import ESTIMATE, TokenCounter, token_counter
+
+Key = TypeVar("Key")
 
 _ALWAYS_WHOLE = 500
 _MOST_ROLLOUTS = 1000
@@ -84,6 +87,21 @@ def study_costs(run: Run, arms: Sequence[Sequence[Rollout]], control: Sequence[R
     return costs
 
 
+def break_down_groups(
+    run: Run, groups: Mapping[Key, Iterable[Trajectory | None]], price: Sequence[str], notes: list[str]
+) -> dict[Key, Breakdown]:
+    """Of each group that made a call: in dollars where it was metered. None stands for a lost transcript."""
+    counter, prices, found, lost = _counter(run, notes), Prices(price), {}, 0
+    for key, group in groups.items():
+        trajectories = list(group)
+        lost += sum(trajectory is None for trajectory in trajectories)
+        if (breakdown := break_down(filter(None, trajectories), counter, prices)).model_calls:
+            found[key] = breakdown
+    if lost:
+        notes.append(f"The breakdown leaves out {counted(lost, 'session')} with no readable transcript.")
+    return found
+
+
 def _counter(run: Run, notes: list[str]) -> TokenCounter:
     name = run.get("run", "tokens") or ESTIMATE
     try:
@@ -126,7 +144,12 @@ def show(run: Run, rollout: Rollout, among: int) -> Json:
     no, yes = ("evidence not found", "evidence found") if rollout.agent == "probe" else ("failed", "passed")
     verdict = {True: yes, False: no, None: "no verdict"}[rollout.passed]
     facts = [rollout.status, verdict, f"cost {money(rollout.cost, rollout.cost_unit)}"]
-    facts.append(counted(len(trajectory.calls()), "model call") if trajectory else "no transcript")
+    if trajectory is None:
+        facts.append("no transcript")
+    elif rollout.agent in ("probe", "explorer"):  # They have no model.
+        facts.append(counted(sum(len(turn.tool_calls) for turn in trajectory.turns), "command"))
+    else:
+        facts.append(counted(len(trajectory.calls()), "model call"))
     return {
         "summary": plain(" · ".join(filter(None, [*facts, rollout.detail[:300]]))),
         "entries": [(kind, plain(label), plain(clip(mask(text), room))) for kind, label, text in listed],

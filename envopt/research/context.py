@@ -18,6 +18,7 @@ from envopt.research.problem import Problem
 from envopt.research.records import Assignment, Question, Role, Round, Visit, ranked
 from envopt.research.scoreboard import Scoreboard
 from envopt.research.text import spoken_seconds
+from envopt.rollout.layer import Layer
 from envopt.sandbox.base import Description, Mount, WebRequest
 from envopt.store.controls import Control
 
@@ -45,6 +46,7 @@ class ResearchContext:
         shared.mkdir(parents=True, exist_ok=True)
         sandbox = options.sandbox_settings()
         self.grader = Grader(self.run.blobs, problem, sandbox, options.grade_time, shared)
+        self.layer = Layer.load(self.run.blobs, self.run.get("run", "layer"))
         self.gpus = find_gpus(options.gpus)
         self.leases = Leases(self.gpus)
         self.scoreboard = Scoreboard(self.run, self.grader, self.leases)

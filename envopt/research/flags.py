@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from envopt.agents.flags import SettingsFlags
-from envopt.core.flags import Duration, Flag, Flags
+from envopt.core.flags import Duration, Flag, Flags, absolute
 
 
 class GradeFlags(SettingsFlags):
@@ -24,12 +24,18 @@ class LimitFlags(Flags):
     )
     max_submissions: Annotated[int | None, Flag("For each approach.", gt=0)] = None
     target_score: Annotated[float | None, Flag("Stop once a score is this good.")] = None
+    best_known: Annotated[
+        float | None, Flag("A winner far beyond it is flagged.  [default: as the problem states]", "SCORE")
+    ] = None
     plateau: Annotated[int, Flag("Stop after this many rounds without a gain; 0 never.", ge=0)] = 3
 
 
 class ResearchFlags(LimitFlags, GradeFlags):
     agent: Annotated[str | None, Flag("Who prepares, proposes and implements.", "AGENT")] = None
     proposer: Annotated[str | None, Flag("Another agent for the proposals.", "AGENT")] = None
+    layer: Annotated[
+        str | None, Flag("A layer to lay over the problem's files, for every agent.", "LAYER", read=absolute)
+    ] = None
     min_gain: Annotated[float, Flag("A smaller improvement is no gain.", ge=0)] = 1e-9
     prepare: Annotated[bool, Flag("Whether there is a prepare stage.")] = True
     # Above `grade_time`, because `research submit` is a command that waits for its grading.

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import math
+import re
 import shlex
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,6 +15,7 @@ from typing import Any
 
 from envopt.core.errors import BadInput, EnvoptError, Outage
 from envopt.core.values import Json
+from envopt.research.finite import find_non_finite
 from envopt.research.freeze import PACKAGES
 from envopt.research.problem import DATA, EVALUATOR, HIDDEN, Problem
 from envopt.research.records import Grade
@@ -21,7 +23,7 @@ from envopt.sandbox.backends import open_sandbox
 from envopt.sandbox.base import KILLED, Description, Mount, Process, Result, Sandbox, SandboxSettings, Tree
 from envopt.sandbox.output import Output, settle
 from envopt.store.blobs import Blobs
-from envopt.workspace.manifest import materialize
+from envopt.workspace.manifest import materialize, read_manifest
 
 INSIDE = Path(__file__).with_name("inside")
 PLACES = ("workspace", "problem", "shared", "history")
@@ -68,7 +70,15 @@ class Grader:
     """What the prepare stage made. Submitted code gets it; the evaluator must not import from it."""
 
     async def grade(self, grading: Grading) -> Grade:
-        """An evaluator that crashes, hangs or returns nonsense makes this one submission invalid."""
+        """No evaluator is shown NaN or infinity."""
+        data = self.blobs.get(read_manifest(self.blobs, grading.files)[grading.file].blob or "")
+        nulls = bool(re.search(r"\bnull\b", self.problem.format))
+        if fault := await asyncio.to_thread(find_non_finite, grading.file, data, nulls_allowed=nulls):
+            return Grade(valid=False, message=fault)
+        return await self.ask_evaluator(grading)
+
+    async def ask_evaluator(self, grading: Grading) -> Grade:
+        """One that crashes, hangs or returns nonsense makes this one submission invalid."""
         try:
             return _read_grade(await self._grade(grading))
         except EvaluatorFailed as failure:

@@ -142,6 +142,8 @@ class Winner(Value):
     commit: str
     sha256: str
     folder: str
+    doubts: tuple[str, ...] = ()
+    """Why it may have fooled the evaluator."""
 
 
 class ResearchResult(Value):
@@ -157,6 +159,8 @@ class ResearchResult(Value):
     reference_cost: float | None = None
     """Of the transcripts of agents that were not metered."""
     isolated: bool = True
+    layer_hash: str | None = None
+    """Of the layer that the agents had, as it was built on the problem."""
     best: Winner | None
 
     def to_frame(self) -> "DataFrame":

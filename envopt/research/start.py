@@ -10,17 +10,21 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime, check_agent
 from envopt.core.concurrency import run_to_completion
 from envopt.core.errors import BadInput, EnvoptError
+from envopt.core.files import write_atomically
 from envopt.core.flags import takes
 from envopt.core.keywords import ResearchKeywords
 from envopt.core.values import Json
 from envopt.lifecycle import Pipeline
-from envopt.report.live.snapshot import write_snapshot
-from envopt.research.board import board
+from envopt.report.page import page
 from envopt.research.context import ResearchContext, Team
+from envopt.research.doubts import find_doubts, stated_best
 from envopt.research.gpus import find_gpus
 from envopt.research.grade import temporary_grader
+from envopt.research.grader import Grader
+from envopt.research.layer import fit_layer, under_layer
 from envopt.research.loop import run_rounds
 from envopt.research.options import GradeOptions, ResearchOptions
+from envopt.research.page import content
 from envopt.research.problem import Problem, find_problem, store_problem
 from envopt.research.records import Assignment, ResearchResult, Round, Submission, Winner
 from envopt.research.winner import choose_winner, export
@@ -28,6 +32,7 @@ from envopt.sandbox.backends import choose_backend
 from envopt.store.run import Listener, Run
 from envopt.trajectory.atif import from_atif
 from envopt.trajectory.reference import reference_cost
+from envopt.workspace.layer import find_layer
 
 
 @takes(ResearchOptions)
@@ -71,8 +76,15 @@ class Research(Pipeline[ResearchResult]):
         )
 
     def store(self, run: Run) -> None:
-        if run.get("run", "problem") is None:
-            run.put("run", "problem", store_problem(Path(self.config["problem"]), run.blobs).model_dump())
+        if run.get("run", "problem"):
+            return
+        options, problem = self.options, store_problem(Path(self.config["problem"]), run.blobs)
+        if options.layer:
+            grader = Grader(run.blobs, problem, options.sandbox_settings(), options.grade_time)
+            layer = run_to_completion(fit_layer(run, find_layer(options.layer, or_plain=True), grader))
+            run.put("run", "layer", layer)
+            problem = under_layer(run.blobs, problem, layer)
+        run.put("run", "problem", problem.model_dump())
 
     async def run(self, runtime: Runtime) -> ResearchResult:
         run = runtime.run
@@ -86,11 +98,17 @@ class Research(Pipeline[ResearchResult]):
         stop_reason = await run_rounds(context)
         runtime.emit("stage", title="Measuring the leaders again")
         winner = await choose_winner(run, context.grader, context.scoreboard)
+        if winner:
+            known = self.options.best_known
+            known = stated_best(context.problem.statement) if known is None else known
+            doubts = find_doubts(winner, Submission.every(run), known, self.config["better"])
+            winner = winner.model_copy(update={"doubts": doubts})
         export(run, context.grader, winner)
         return _result(context, stop_reason, winner)
 
     def finish(self, run: Run, result: ResearchResult) -> None:
-        write_snapshot(run, board(run), run.path / "report.html")
+        html = page(content(run, str(run.path), redacted=False).document)
+        write_atomically(run.path / "report.html", html.encode(errors="replace"))
         if result.stop_reason == "error" and not result.submissions:
             raise EnvoptError(f"the agents kept failing: {Assignment.every(run)[-1].detail}")
 
@@ -113,5 +131,6 @@ def _result(context: ResearchContext, stop_reason: str, winner: Winner | None) -
         estimated=bool(unmetered),
         reference_cost=sum(costs) if unmetered else None,
         isolated=choose_backend(context.grader.settings) != "copy",
+        layer_hash=run.get("run", "layer"),
         best=winner,
     )

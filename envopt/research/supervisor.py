@@ -16,6 +16,7 @@ from envopt.research.history import history_for
 from envopt.research.problem import DATA
 from envopt.research.records import Assignment, Question, Round, State
 from envopt.research.routes import Routes
+from envopt.rollout.layer import LayerFault
 from envopt.sandbox.base import Mount
 from envopt.trajectory.atif import to_atif
 from envopt.workspace.manifest import copy_entry, materialize, read_manifest
@@ -80,6 +81,7 @@ class Supervisor:
             account=context.account(assignment).child(str(assignment.contexts)),
             limits=Limits(seconds=1e9, turns=TURNS_A_CONTEXT, command_seconds=context.options.command_time),
             mounts=(*own.mounts, history),
+            guide=context.layer.guide,
             routes=self._routes,
             sandbox={"settings": own.settings, "hidden": own.hidden, "log_web": own.log_web},
         )
@@ -88,19 +90,29 @@ class Supervisor:
         """Returns when the assignment has ended, or needs a fresh context."""
         self._delivered = len(self._now.messages)
         text, self._unsent = f"{prompt.opening(self._context, self._now)}\n{self._unsent}".strip(), ""
+        brief = await self._brief(session)
         while text:
-            outcome = await self._send(session, text)
+            outcome, brief = await self._send(session, text, brief), ""
             text = outcome if isinstance(outcome, str) else await self._after(session, outcome)
             if "resume" not in session.harness.features:
                 self._unsent = text
                 return
 
-    async def _send(self, session: Session, text: str) -> Reply | str:
+    async def _brief(self, session: Session) -> str:
+        """If the layer's program fails, the agent works without a brief, as in daily use."""
+        task = f"{self._now.hypothesis}\n\n{self._context.problem.statement}".strip()
+        try:
+            return await self._context.layer.brief(session.sandbox, task)
+        except LayerFault as fault:
+            self._context.note(f"{self._id} gets no brief: {fault}")
+            return ""
+
+    async def _send(self, session: Session, text: str, brief: str) -> Reply | str:
         """The agent's reply; or, if it had to be interrupted, what to tell it next (nothing, at the end)."""
         while not self._context.runtime.unpaused.is_set() and self._now.open:
             await asyncio.sleep(TICK_SECONDS)
         turns_before, saved_at = _turns(session), time.monotonic()
-        sending = asyncio.create_task(session.send(text))
+        sending = asyncio.create_task(session.send(text, brief=brief))
         try:
             while True:
                 before = time.monotonic()

@@ -12,6 +12,7 @@ STOPS = {
     "no_proposal": "no approach was proposed",
     "error": "the agents kept failing; `envopt resume` tries again",
 }
+DOUBTED = " Check it before you believe it: it may have fooled the evaluator."
 
 
 def spoken_seconds(seconds: float) -> str:
@@ -27,7 +28,8 @@ def conclusions(result: ResearchResult) -> list[str]:
     if best := result.best:
         again = ", ".join(map(str, best.remeasured))
         lines = [
-            f"Best score: {best.score}, by {best.approach}.",
+            f"Best score: {best.score}, by {best.approach}." + DOUBTED * bool(best.doubts),
+            *best.doubts,
             f"Submission {best.submission} (commit {best.commit[:10]}) scored {best.submitted_score} "
             f"when it was made, and {again} when measured again.",
             *([f"The final measurement says: {best.message}"] if best.message else []),

@@ -21,7 +21,7 @@ REPEATS = 3
 README = """# {approach}
 
 Final score: {score} ({message}). Submission {submission}, commit {commit}.
-
+{warning}
 - `work/` is the approach's folder as it was when `work/{file}` was submitted (SHA-256 {sha256}).
 - `problem/` is the problem as the run saw it, with its evaluator. `shared` is what the prepare stage made.
 
@@ -81,6 +81,7 @@ def export(run: Run, grader: Grader, winner: Winner | None) -> None:
     (folder / "shared").symlink_to("../work/prepare")
     (folder / "result.json").write_text(winner.model_dump_json(indent=2) + "\n")
     extras = {"file": submission.file, "path": shlex.quote(f"work/{submission.file}")}
+    extras["warning"] = "".join(f"\nCheck it before you believe it. {doubt}\n" for doubt in winner.doubts)
     text = README.format(**dict(winner), **extras, gpu=" --gpu 0" if submission.gpu else "")
     (folder / "README.md").write_text(text, errors="replace")
 

@@ -1,12 +1,16 @@
 """`grade` and `research init`, on problems of the user's own."""
 
 import json
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from envopt import api
 from envopt.core.errors import BadInput
+from envopt.core.examples import examples_folder
+from envopt.research.finite import find_non_finite
 from envopt.research.options import ResearchOptions
 from tests.research.scripted import envopt, write_problem
 
@@ -117,3 +121,79 @@ def test_the_evaluator_on_the_mle_bench_page_works(tmp_path):
 def test_by_default_a_command_outlasts_the_grading_that_it_waits_for():
     options = ResearchOptions.parse()
     assert options.command_time > options.grade_time
+
+
+ACCEPTS_ALL = '{"valid": True, "score": 13.0, "message": open(path, errors="replace").read(300)}'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("s.json", '{"centers": [[0.5, NaN]], "radii": [0.5]}', "centers[0][1] is NaN"),
+        ("s", '{"a": {"b": -Infinity}}', "a.b is -Infinity"),
+        ("s.json", '{"xs": [1, 1e999]}', "xs[1] is Infinity"),
+        ("s.json", '{"xs": [1, "nan"]}', 'xs[1] is "nan"'),
+        ("s.json", '{"x": "Infinity"}', 'x is "Infinity"'),
+        ("s.json", '{"centers": [[null, null]]}', "centers[0][0] is null"),
+        ("s.json", '{"n": ' + "9" * 5000 + ', "rows": [{"x": NaN}]}', "rows[0].x is NaN"),
+        ("s.jsonl", '{"x": 1}\n{"x": NaN}\n', "[1].x is NaN"),
+        ("s.csv", "id,p\na,0.5\nb,inf\n", 'column 2[1] is "inf"'),
+        ("s.tsv", "nan\t1\n2\t3\n", 'column 1[0] is "nan"'),
+        ("s.json", '{"words": ["nan", "inf", "bread"], "note": null, "commit": "12e4567"}', None),
+        ("s.csv", "name,p\nNan,0.5\nAnn,\n", None),
+        ("s.py", "best = float('inf')", None),
+        ("s.csv", "", None),
+    ],
+    ids=range(14),
+)
+def test_non_finite_numbers_are_found_in_each_spelling(name, text, found):
+    assert (find_non_finite(name, text.encode()) or "").partition(":")[0] == (found or "")
+
+
+def test_an_evaluator_never_sees_nan_and_null_only_where_the_format_has_it(tmp_path, submission):
+    problem = returning(tmp_path, ACCEPTS_ALL)
+    np.save(tmp_path / "s.npy", [[1, 2], [np.nan, 3]])
+    assert api.grade(problem, tmp_path / "s.npy").message.startswith("[1, 0] is NaN")
+    submission.write_text('{"seats": [1, null]}')
+    assert not api.grade(problem, submission).valid
+    (problem / "SUBMISSION_FORMAT.md").write_text("An empty seat is `null`.")
+    assert api.grade(problem, submission).valid
+
+
+def test_a_published_result_is_unwrapped_digit_for_digit(tmp_path):
+    problem, solution = returning(tmp_path, ACCEPTS_ALL), '{"xs":[0.29999999999999999999]}'
+    line = f'{{"task":"t","score":2.5,"grader":{{"solution":{{}}}},"solution":{solution}}}\n'
+    (result := tmp_path / "result.jsonl").write_text(line)
+    assert api.grade(problem, result).message == f"{solution} (The file claims 2.5.)"
+    result.write_text(line * 2)
+    with pytest.raises(BadInput, match="2 results"):
+        api.grade(problem, result)
+    result.write_text('{"solution": {"x": 1}}\n')
+    assert api.grade(problem, result).message == result.read_text()
+
+
+CARELESS = """
+def check(path):
+    given = json.load(open(path))
+    points, sizes = given["points"], given["sizes"]
+    if len(points) != 26 or len(sizes) != 26 or not all(0 < size < 1 for size in sizes):
+        return False
+    return not any(abs(a[0] - b[0]) < 0.01 for a, b in itertools.combinations(points, 2))
+"""
+
+
+def test_init_probes_without_a_sample_from_the_example_at_the_size_that_the_page_names(tmp_path):
+    problem = returning(tmp_path, '{"valid": check(path), "score": 1}', f"import itertools, json{CARELESS}")
+    assert "were not tried" in api.init_problem(problem).notes[0]
+    page = 'Give 26 points.\n```json\n{"points": [[0.1, 0.1], [0.3, 0.1], ...], "sizes": [0.1, 0.1]}\n```'
+    (problem / "SUBMISSION_FORMAT.md").write_text(page)
+    failed = [check.name for check in api.init_problem(problem).checks if not check.passed]
+    assert failed == ["it refuses NaN in points", "it refuses Infinity in points"]
+
+
+def test_init_takes_its_sample_from_the_starter_code(tmp_path):
+    result = api.init_problem(shutil.copytree(examples_folder() / "erdos-overlap", tmp_path / "p"))
+    assert result.ok and not result.notes and not (tmp_path / "p/submission.json").exists()
+    assert {"what initial.py writes is valid", "it refuses NaN in h_values"} <= {
+        c.name for c in result.checks
+    }

@@ -57,9 +57,16 @@ def test_two_rounds_leave_a_ranked_record_and_a_solution_that_reproduces(researc
     assert all(text in page for text in ("<h1>Best score: 40", "Report of high"))
 
 
-def test_the_report_gives_every_score_and_can_leave_out_the_words(research, out):
-    research(Team({"confidential": [submit(3), submit(-1)]}))
-    assert [(score.valid, score.score) for score in api.report(out).scores] == [(True, 3), (False, None)]
+def test_the_report_gives_every_score_and_cost_and_can_leave_out_the_words(research, server, out):
+    research(
+        Team({"confidential": [submit(3), submit(-1), "seq 900 > confidential.txt", "cat confidential.txt"]})
+    )
+    report = api.report(out)
+    assert [(score.valid, score.score) for score in report.scores] == [(True, 3), (False, None)]
+    parts = [part.cost for role in report.breakdowns.values() for part in role.categories.values()]
+    assert sum(parts) == pytest.approx(server.cost_usd)
+    assert report.breakdowns["implement"].files[0].name == "confidential.txt"
+    assert all("Where the cost goes" in text for text in (report.summary, (out / "report.html").read_text()))
     for path in api.report(out, redact=True).files.values():
         with open(path) as file:
             assert "confidential" not in file.read()
@@ -163,7 +170,8 @@ def test_an_external_agent_can_run_a_bundled_problem(out):
             api.external_answer(claim.id, "Done.")
         result = json.loads(process.stdout.read())
     assert (result["best"]["score"], result["estimated"], result["spent_usd"]) == (2.158, True, 0)
-    assert result["reference_cost"] > 0
+    breakdowns = api.report(out).breakdowns.values()
+    assert result["reference_cost"] == pytest.approx(sum(role.cost for role in breakdowns)) != 0
 
 
 def test_code_that_reads_the_data_runs_when_graded_and_when_exported(research, problem, out):

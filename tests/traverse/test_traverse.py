@@ -133,7 +133,9 @@ def test_a_grid_compares_variants_and_is_reported(play, tmp_path):
     page = Path(report.files["html"]).read_text()
     assert "&lt;b&gt;eager scores worse in counter:2." in page
     assert "<b>eager" not in page
-    assert page.count("<svg") == 2
+    assert page.count("<figure") == 4
+    parts = [part.cost for arm in report.breakdowns for part in arm.breakdown.categories.values()]
+    assert len(report.breakdowns) == 6 and sum(parts) == pytest.approx(result.spent_usd)
     assert "Count expertly" in page
     assert len(Path(report.files["csv"]).read_text().splitlines()) == 31
     for path in api.report(result.run, redact=True).files.values():

@@ -14,7 +14,7 @@ from envopt.optimize.page.model import LayerReport, StepReport, TaskReport
 from envopt.optimize.page.redact import redact
 from envopt.optimize.page.verdict import cost_name, pass_name, saving_cells, short_claim
 from envopt.report.content import Aliases, Content
-from envopt.report.costs import breakdown_blocks
+from envopt.report.costs import TITLE, breakdown_blocks, method_note
 from envopt.report.document import (
     Block,
     Bullets,
@@ -88,7 +88,7 @@ def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Docu
     sections = [
         Section("Agents", _agents(report)),
         Section("Steps", _steps(report)),
-        Section("Where the cost goes", _breakdown(report)),
+        Section(TITLE, _breakdown(report)),
         Section("How sure it is", _statistics(report)),
         Section("Tasks", _tasks(report, transcripts), in_summary=False),
         Section("Spend and payback" if report.steps else "Spend", _spend(report), in_summary=False),
@@ -213,12 +213,8 @@ def _breakdown(report: LayerReport) -> list[Block]:
     arms = {arm.name: arm.breakdown for arm in report.arms if arm.breakdown}
     if not arms:
         return []
-    counter = next(iter(arms.values())).counter
-    how = "The provider's totals are shared out by token counts, so the parts add up to the bill."
-    if report.estimated:
-        how = "Estimated from transcripts: a token costs 0.1 in context, 1.25 as new input and 5 as output."
-    notes = [how, f"Token counter: {counter}.", *report.breakdown_notes]
-    return [Text(" ".join(notes), aside=True), *breakdown_blocks(arms, _names(report)[0])]
+    note = method_note(next(iter(arms.values())), report.breakdown_notes)
+    return [note, *breakdown_blocks(arms, _names(report)[0])]
 
 
 def _statistics(report: LayerReport) -> list[Block]:

@@ -2,6 +2,7 @@
 
 import functools
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,14 +22,14 @@ if TYPE_CHECKING:
 _TONES: dict[str, Tone] = {"running": "good", "paused": "unsure", "finished": "plain", "interrupted": "bad"}
 
 
-def snapshot(run: Run, board: Board) -> Document:
+def snapshot(run: Run, board: Board, more: Sequence[Section] = ()) -> Document:
     """With every row's detail in a fold. It is also the report on a research run."""
     folds = [
         Fold(", ".join(row[:2]), board.detail(id))
         for id, row in zip(board.ids, board.table.rows, strict=True)
     ]
     document = overview(read_status(run), board)
-    sections = [Section(board.listed, [board.table]), Section("Transcripts", folds, in_summary=False)]
+    sections = [Section(board.listed, [board.table]), *more, Section("Transcripts", folds, in_summary=False)]
     return replace(document, sections=[*document.sections, *sections])
 
 
