@@ -1,6 +1,8 @@
 """The life of a run, the same in every pipeline: check, store, open, run, finish and resume."""
 
+import sqlite3
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -88,8 +90,14 @@ class Pipeline(ABC, Generic[Result]):
             async with open_runtime(run, self.options, progress) as runtime:
                 return await self.run(runtime)
 
-        result = run_to_completion(work())
-        run.put("run", "result", result.model_dump(mode="json"))
-        run.emit("finished", **result.model_dump(include={"stop_reason", "spent_usd"}))
-        self.finish(run, result)
+        run.put("run", "error", None)
+        try:
+            result = run_to_completion(work())
+            run.put("run", "result", result.model_dump(mode="json"))
+            run.emit("finished", **result.model_dump(include={"stop_reason", "spent_usd"}))
+            self.finish(run, result)
+        except Exception as error:
+            with suppress(sqlite3.Error):  # The disk may be full.
+                run.put("run", "error", str(error) or type(error).__name__)
+            raise
         return result

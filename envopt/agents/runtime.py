@@ -79,6 +79,14 @@ class Runtime:
                         handle(control)
                 self.emit("control", **control.model_dump())
 
+    async def record_failing_calls(self) -> None:
+        """So that `envopt watch` can tell an agent at work from one that waits out an outage."""
+        recorded = self.run.get("run", "failing_calls") or {}
+        while True:
+            if (failing := self.gateway.failing_calls()) != recorded:
+                self.run.put("run", "failing_calls", recorded := failing)
+            await asyncio.sleep(CONTROL_SECONDS)
+
     async def turn_queue(self) -> TurnQueue:
         if self._turn_queue is None:
             self._turn_queue = TurnQueue(self.run.path)
@@ -101,6 +109,7 @@ async def open_runtime(
         runtime.set_budget(last["cap"] if last and last["option"] == settings.budget else settings.budget)
         runtime.set_paused(False)
         resources.callback(asyncio.create_task(runtime.follow_controls()).cancel)
+        resources.callback(asyncio.create_task(runtime.record_failing_calls()).cancel)
         yield runtime
 
 

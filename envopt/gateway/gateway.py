@@ -100,6 +100,11 @@ class Gateway:
             grant.protocols = self.protocols(access.provider, access.models[0])
         return grant
 
+    def failing_calls(self) -> dict[str, str]:
+        """By account, for each session whose last model call ended in an error: why."""
+        failures = {grant.account.path: grant.failure for grant in self._grants.values()}
+        return {path: one.detail for path, one in failures.items() if one and one.status == "error"}
+
     def protocols(self, provider: str, model: str) -> tuple[ProtocolName, ...]:
         """Those that the provider is known to speak for the model."""
         return self._provider(provider).upstream.known_protocols(model)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -26,8 +27,12 @@ _VARIABLES = {
     BAD: "bad",
 }
 
+_WIDE, _NARROW = 10, 3.7
+"""In inches."""
+_NARROW_NAME = 18
+
 _STYLE = {
-    "svg.fonttype": "none", "svg.hashsalt": "envopt", "text.parse_math": False, "font.size": 9,
+    "svg.fonttype": "none", "text.parse_math": False, "font.size": 9,
     "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": LINE, "axes.axisbelow": True,
     "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": False,
     "axes.grid": True, "axes.grid.axis": "y", "grid.color": LINE, "legend.frameon": False,
@@ -36,16 +41,27 @@ _STYLE = {
 }  # fmt: skip
 
 
-def svg(draw: Callable[..., None], *, panels: int = 1, height: float = 3.0) -> str:
-    """`draw` gets one set of axes for each panel. Users' text must pass through `label`."""
+def svg(draw: Callable[..., None], *, panels: int = 1, height: float = 3.0, narrow_height: float = 0) -> str:
+    """Two drawings, of which the page shows the one that fits. In the narrow one, the panels are stacked.
+
+    `draw` gets one set of axes for each panel. Users' text must pass through `label`.
+    """
+    wide = _drawing(draw, (1, panels), (_WIDE, height))
+    narrow = _drawing(draw, (panels, 1), (_NARROW, narrow_height or 0.9 * height * panels))
+    return f'<div class="when-wide">{wide}</div><div class="when-narrow">{narrow}</div>'
+
+
+def _drawing(draw: Callable[..., None], grid: tuple[int, int], inches: tuple[float, float]) -> str:
     import matplotlib.style
     from matplotlib.figure import Figure
 
     output = io.StringIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    # The salt keeps the two drawings' ids apart: a hidden one's clip path would not work.
+    style = _STYLE | {"svg.hashsalt": f"envopt {inches[0]}"}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, in its own fonts.
-        figure = Figure(figsize=(10, height), layout="constrained")
-        draw(*figure.subplots(1, panels, squeeze=False, gridspec_kw={"wspace": 0.08})[0])
+        figure = Figure(figsize=inches, layout="constrained")
+        draw(*figure.subplots(*grid, squeeze=False, gridspec_kw={"wspace": 0.08, "hspace": 0.08}).flat)
         figure.savefig(output, format="svg", transparent=True)
     text = output.getvalue()
     text = re.sub(r"<(metadata|style)\b.*?</\1>", "", text[text.index("<svg") :], flags=re.DOTALL)
@@ -61,8 +77,12 @@ def cost_ticks(axis: "Axis", unit: CostUnit) -> None:
     from matplotlib.ticker import MaxNLocator
 
     sign = "$" if unit == "usd" else ""
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(
+        MaxNLocator(3 if axis is axis.axes.xaxis and _is_narrow(axis.axes) else 6, steps=[1, 2, 5, 10])
+    )
     axis.set_major_formatter(lambda cost, _: f"{sign}{cost:,.0f}" if cost >= 100 else f"{sign}{cost:.3g}")
+    if unit != "usd":
+        axis.set_label_text(", in ".join(filter(None, (axis.get_label_text(), "units"))))
 
 
 def percent_ticks(axis: "Axis") -> None:
@@ -81,13 +101,21 @@ def bars_chart(names: Sequence[str], series: Mapping[str, Sequence[float]], unit
         name_rows(axes, names)
         cost_ticks(axes.xaxis, unit)
         if len(series) > 1:
-            axes.legend(loc="lower right")
+            axes.figure.legend(loc="outside lower left", ncols=1 if _is_narrow(axes) else 4)
 
-    return svg(draw, height=0.7 + 0.18 * max(2, len(series)) * len(names))
+    height = 0.8 + 0.18 * max(2, len(series)) * len(names)
+    return svg(draw, height=height, narrow_height=height + 0.2 * len(series))
 
 
 def name_rows(axes: "Axes", names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), [label(name, 60) for name in names], color=INK)
+    labels = [label(name, 60) for name in names]
+    if _is_narrow(axes):
+        labels = [textwrap.fill(name, _NARROW_NAME, max_lines=4, placeholder="…") for name in labels]
+    axes.set_yticks(range(len(names)), labels, color=INK)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(False)
     axes.grid(axis="x")
+
+
+def _is_narrow(axes: "Axes") -> bool:
+    return bool(axes.figure.bbox.width / axes.figure.dpi < _WIDE)

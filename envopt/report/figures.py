@@ -4,14 +4,17 @@ from envopt.analysis.intervals import ANYTHING, Interval
 from envopt.core.values import Cost, CostUnit
 
 UNKNOWN = "–"
+UNITS = "Estimated costs are in units: one unit is what a model charges for one uncached input token."
 
 
 def money(amount: float | None, unit: CostUnit | None = "usd") -> str:
     if amount is None:
         return UNKNOWN
-    if unit != "reference" and 0 < abs(amount) < 0.0001:
+    if unit == "reference":
+        return f"{amount:,.0f} units"
+    if 0 < abs(amount) < 0.0001:
         return f"${amount:.6f}"
-    return str(Cost(amount=amount, unit=unit or "usd"))
+    return str(Cost(amount=amount, unit="usd"))
 
 
 def whole(number: float | None) -> str:

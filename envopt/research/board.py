@@ -7,6 +7,7 @@ from envopt.core.text import decode, is_binary
 from envopt.report.document import Block, Code, Fold, Section, Table, Text, Tile
 from envopt.report.figures import money
 from envopt.report.live.board import Board, Curve, Point, transcript_blocks
+from envopt.report.live.status import Status, read_status
 from envopt.research.records import Assignment, ResearchResult, Round, Submission, Visit, best_of_each, ranked
 from envopt.research.text import conclusions, spoken_seconds
 from envopt.store.run import Run
@@ -18,19 +19,19 @@ STATES = {"time": "out of time", "budget": "out of money", "error": "failed", "a
 
 
 def board(run: Run) -> Board:
-    assignments, best = Assignment.every(run), best_of_each(run)
+    status, assignments, best = read_status(run), Assignment.every(run), best_of_each(run)
     result = ResearchResult(**run.get("run", "result")) if run.get("run", "result") else None
-    header = ("Approach", "Id", "State", "Best score", "Submissions", "Time", "Spent")
+    header = ("Approach", "State", "Best score", "Submissions", "Time", "Spent", "Id")
     submissions = Submission.every(run)
     rows = [
         (
             a.name,
-            a.id,
-            STATES.get(a.state, a.state),
+            _state(a, status),
             _score(best[a.id].score) if a.id in best else "",
             str(sum(submission.assignment == a.id for submission in submissions) or ""),
             spoken_seconds(a.seconds),
             "not metered" if a.share_usd is None and a.contexts else money(a.spent_usd),
+            a.id,
         )
         for a in assignments
     ]
@@ -43,13 +44,24 @@ def board(run: Run) -> Board:
         listed="Approaches",
         table=Table(header, rows, labels=2),
         ids=[assignment.id for assignment in assignments],
+        titles=[f"{assignment.name}, {assignment.id}" for assignment in assignments],
         detail=lambda id: _detail(run, Assignment.get(run, id)),
         tiles=_tiles(run, result, len(submissions)),
         sections=[Section("The web", [Table(("By", "Request", ""), visits, labels=3)], False)]
         if visits
         else [],
         conclusions=conclusions(result) if result else [],
+        tone="unsure" if result and result.best and result.best.doubts else "plain",
     )
+
+
+def _state(assignment: Assignment, status: Status) -> str:
+    """The record of one that was at work stays open, however the run has fared since."""
+    if assignment.open and status.state != "running":
+        return "paused" if status.live else "interrupted"
+    if assignment.open and any(path.startswith(f"{assignment.id}/") for path in status.failing_calls):
+        return "calls failing"
+    return STATES.get(assignment.state, assignment.state)
 
 
 def _score(score: float | None) -> str:
@@ -110,7 +122,8 @@ def _detail(run: Run, assignment: Assignment) -> list[Block]:
             title = f"How the evaluator failed on submission {submission.id}"
             blocks.append(Fold(title, [Code(submission.grade.detail)], "bad"))
     if assignment.files:
-        blocks.append(Fold(f"Files at {(assignment.commit or '')[:10]}", _files(run, assignment.files)))
+        commit = Text(f"At commit {(assignment.commit or '')[:10]}.", aside=True)
+        blocks.append(Fold("Files", [commit, *_files(run, assignment.files)]))
     for number, path in enumerate(assignment.transcripts(run.path)):
         if path.exists():
             blocks += [Text("The agent starts a fresh context.")] if number else []

@@ -51,6 +51,8 @@ class ResearchContext:
         self.leases = Leases(self.gpus)
         self.scoreboard = Scoreboard(self.run, self.grader, self.leases)
         self.slots = asyncio.Semaphore(options.jobs)
+        self.ran_out_at: dict[str, float] = {}
+        """The run's budget when each assignment ran out of money."""
         self._meets_target: dict[float, bool] = {}
 
     def assign(self, id: str, role: Role, round: int, name: str, hypothesis: str = "") -> None:
@@ -109,6 +111,9 @@ class ResearchContext:
     def account(self, assignment: Assignment) -> Account:
         """Its cap is worked out anew each time, because a person can change the run's budget."""
         return self.runtime.account.child(assignment.id, self._share(assignment))
+
+    def budget_rose(self, id: str) -> bool:
+        return (self.runtime.account.cap or 0) > self.ran_out_at[id]
 
     def submissions_left(self, id: str) -> float:
         return (self.options.max_submissions or math.inf) - len(self.scoreboard.of(id))

@@ -1,7 +1,10 @@
 """The research loop: prepare once, then rounds of one proposal and its implementations."""
 
+import asyncio
+from collections.abc import Set
+
 from envopt.core.concurrency import together
-from envopt.research.context import ResearchContext
+from envopt.research.context import TICK_SECONDS, ResearchContext
 from envopt.research.records import Assignment, Round, ranked
 from envopt.research.supervisor import carry_out
 
@@ -24,16 +27,32 @@ async def run_rounds(context: ResearchContext) -> str:
             )  # One that gave up is asked again on resume.
             proposer = await carry_out(context, f"r{number}-proposal")
             if not context.run.get(Round.kind, str(number)):
-                return proposer.state if proposer.state in ("budget", "time", "error") else "no_proposal"
+                return "no_proposal" if proposer.state == "done" else proposer.state
         context.runtime.emit("stage", title=f"Round {number}: implementing")
-        states = {ended.state for ended in await _implement(context, Round.get(context.run, str(number)))}
-        if states == {"error"} or (states == {"budget"} and _money_ends_the_run(context, number)):
-            return states.pop()
+        ended = await _implement(context, Round.get(context.run, str(number)))
+        states = {assignment.state for assignment in ended} - {"stopped"}
+        if states == {"error"}:
+            return "error"
+        if _money_ends_the_run(context, number, states) and not await context.target_met():
+            return "budget"
     return await _reason_to_stop(context, finished=context.options.rounds, begun=True) or "rounds"
 
 
 async def _implement(context: ResearchContext, round: Round) -> list[Assignment]:
-    return await together(carry_out(context, id) for id in round.approaches)
+    """While the round lasts, an approach that ran out of money goes on when the budget is raised."""
+    at_work = set(round.approaches)
+
+    async def implement(id: str) -> Assignment:
+        while True:
+            ended = await carry_out(context, id)
+            at_work.discard(id)
+            while ended.state == "budget" and at_work and not context.budget_rose(id):
+                await asyncio.sleep(TICK_SECONDS)
+            if ended.state != "budget" or not context.budget_rose(id):
+                return ended
+            at_work.add(id)
+
+    return await together(map(implement, round.approaches))
 
 
 async def _reason_to_stop(context: ResearchContext, finished: int, begun: bool) -> str | None:
@@ -44,10 +63,12 @@ async def _reason_to_stop(context: ResearchContext, finished: int, begun: bool) 
     return "plateau" if not begun and _on_a_plateau(context, finished) else None
 
 
-def _money_ends_the_run(context: ResearchContext, number: int) -> bool:
+def _money_ends_the_run(context: ResearchContext, number: int, states: Set[str]) -> bool:
     """Spent shares of the budget end the run only in the last round, or if nothing came of them."""
-    ids = Round.get(context.run, str(number)).approaches
-    return number == context.options.rounds or not any(map(context.scoreboard.of, ids))
+    fruitful = any(map(context.scoreboard.of, Round.get(context.run, str(number)).approaches))
+    if number < context.options.rounds or context.options.approach_budget:
+        return states == {"budget"} and (number == context.options.rounds or not fruitful)
+    return "budget" in states
 
 
 def _on_a_plateau(context: ResearchContext, finished: int) -> bool:

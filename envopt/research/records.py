@@ -150,6 +150,8 @@ class ResearchResult(Value):
     run: str
     problem: str
     stop_reason: str
+    stop_detail: str = ""
+    """What became of the last round's agents, where they did not all finish."""
     rounds: int
     submissions: int
     spent_usd: float
@@ -171,8 +173,9 @@ class ResearchResult(Value):
 
 def ranked(run: Run) -> list[Submission]:
     """The scored submissions, best first by the evaluator's `is_better`. A tie goes to the earlier."""
+    ranking = run.get("run", "ranking") or ()  # First, since a grade is recorded before it is ranked.
     submissions = {submission.id: submission for submission in Submission.every(run)}
-    return [submissions[id] for id in run.get("run", "ranking") or ()]
+    return [submissions[id] for id in ranking]
 
 
 def best_of_each(run: Run) -> dict[str, Submission]:

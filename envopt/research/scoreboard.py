@@ -68,7 +68,7 @@ class Scoreboard:
                 await self._start(submission)
 
     async def rank_again(self) -> None:
-        """A kill can fall between recording a score and ranking it."""
+        """In an earlier version's run, a kill could fall between recording a score and ranking it."""
         self._run.put("run", "ranking", await self._order(Submission.every(self._run)))
 
     async def measure(self, submission: Submission, *, final: bool = False) -> Grade:
@@ -96,8 +96,9 @@ class Scoreboard:
                     order = await self._order([*ranked(self._run), graded])
             except EvaluatorFailed as failure:
                 grade = Grade(valid=False, message=f"{failure} in is_better", detail=failure.detail)
-            submission = submission.save(self._run, grade=grade)
-            self._run.put("run", "ranking", order)
+            with self._run.db.atomic():
+                submission = submission.save(self._run, grade=grade)
+                self._run.put("run", "ranking", order)
         self._run.emit(
             "graded",
             assignment=submission.assignment,

@@ -27,6 +27,7 @@ from envopt.research.options import GradeOptions, ResearchOptions
 from envopt.research.page import content
 from envopt.research.problem import Problem, find_problem, store_problem
 from envopt.research.records import Assignment, ResearchResult, Round, Submission, Winner
+from envopt.research.text import describe_last_round
 from envopt.research.winner import choose_winner, export
 from envopt.sandbox.backends import choose_backend
 from envopt.store.run import Listener, Run
@@ -124,6 +125,7 @@ def _result(context: ResearchContext, stop_reason: str, winner: Winner | None) -
         run=str(run.path),
         problem=context.problem.name,
         stop_reason=stop_reason,
+        stop_detail=describe_last_round(Assignment.every(run)),
         rounds=len(run.all(Round.kind)),
         submissions=len(run.all(Submission.kind)),
         spent_usd=account.spent_usd,

@@ -149,6 +149,7 @@ class Supervisor:
     async def _after(self, session: Session, reply: Reply) -> str:
         """What to tell an agent that has stopped by itself, if anything."""
         if reply.status == "budget":
+            self._context.ran_out_at[self._id] = self._context.runtime.account.cap or 0
             self._end("budget", reply.detail)
             return ""
         if reply.status != "done":

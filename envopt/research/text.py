@@ -1,7 +1,9 @@
 """A research run's result in words, for the terminal and the page."""
 
+from collections import Counter
+
 from envopt.core.display import counted
-from envopt.research.records import ResearchResult
+from envopt.research.records import Assignment, ResearchResult
 
 STOPS = {
     "rounds": "its rounds were done",
@@ -10,7 +12,14 @@ STOPS = {
     "budget": "the money ran out; `envopt resume` with a larger --budget goes on",
     "time": "the time ran out; `envopt resume` with more goes on",
     "no_proposal": "no approach was proposed",
+    "stopped": "a person stopped the proposer; `envopt resume` asks it again",
     "error": "the agents kept failing; `envopt resume` tries again",
+}
+ENDINGS = {
+    "budget": "ran out of money",
+    "time": "ran out of time",
+    "stopped": "ended on a person's order",
+    "error": "failed",
 }
 DOUBTED = " Check it before you believe it: it may have fooled the evaluator."
 
@@ -23,8 +32,24 @@ def spoken_seconds(seconds: float) -> str:
     return " ".join(f"{number} {unit}" for number, unit in ((hours, "h"), (minutes, "min")) if number)
 
 
+def describe_last_round(assignments: list[Assignment]) -> str:
+    """Nothing if all of its agents finished."""
+    number = max((assignment.round for assignment in assignments), default=0)
+    last = [assignment for assignment in assignments if assignment.round == number]
+    states = Counter(assignment.state for assignment in last if assignment.state in ENDINGS)
+    endings = ", ".join(
+        f"{counted(count, 'agent')} {ENDINGS[state]}" for state, count in states.most_common()
+    )
+    cause = next((f": {assignment.detail}" for assignment in last if assignment.state == "error"), ".")
+    return f"In round {number}, {endings}{cause}" if states else ""
+
+
 def conclusions(result: ResearchResult) -> list[str]:
-    lines = ["No submission has a score that held when it was measured again."]
+    lines = [
+        "No submission has a score that held when it was measured again."
+        if result.submissions
+        else "Nothing was submitted."
+    ]
     if best := result.best:
         again = ", ".join(map(str, best.remeasured))
         lines = [
@@ -36,6 +61,7 @@ def conclusions(result: ResearchResult) -> list[str]:
         ]
     work = f"{counted(result.rounds, 'round')} and {counted(result.submissions, 'submission')}"
     lines.append(f"The run stopped after {work}: {STOPS[result.stop_reason]}.")
+    lines += filter(None, [result.stop_detail])
     if result.spent_usd or not result.estimated:
         held = f", and ${result.unsettled_usd:.4f} is held for calls whose usage never came"
         lines.append(f"It spent ${result.spent_usd:.4f}{held if result.unsettled_usd else ''}.")

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from envopt.core.errors import BadInput
 from envopt.core.files import write_atomically
 from envopt.report.content import Content, Report, masked
+from envopt.report.live.status import one_moment
 from envopt.report.page import page
 from envopt.report.text import markdown, spreadsheet, terminal
 from envopt.runs.pipelines import PIPELINES
@@ -29,7 +30,8 @@ def report(run: str | Path, *, out: str | Path | None = None, redact: bool = Fal
     with Run.open(Path(run).expanduser()) as opened:
         if opened.pipeline not in PIPELINES:
             raise BadInput(f"{run} is a run of `{opened.pipeline}`, and reports cover {', '.join(PIPELINES)}")
-        found = resolve_name(PIPELINES[opened.pipeline].page)(opened, str(run), redact)
+        with one_moment(opened):
+            found = resolve_name(PIPELINES[opened.pipeline].page)(opened, str(run), redact)
     content: Content = masked(found)
     paths = _paths(Path(out or Path(run, "report-redacted" if redact else "report")).expanduser())
     for kind, path in paths.items():

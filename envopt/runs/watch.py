@@ -11,15 +11,16 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from envopt.core.concurrency import run_to_completion
+from envopt.core.display import plain
 from envopt.core.errors import BadInput
 from envopt.core.loopback import serve_on_loopback
 from envopt.report.document import Section, Text
 from envopt.report.live.snapshot import overview, write_snapshot
-from envopt.report.live.status import Status, read_status
+from envopt.report.live.status import Status, one_moment
 from envopt.report.page import asset, page
 from envopt.report.text import terminal
 from envopt.research.records import Assignment, Question, open_questions, ranked
-from envopt.runs.orders import act, read_order
+from envopt.runs.orders import BelowSpend, act, give_orders
 from envopt.runs.pipelines import board_of
 from envopt.store.run import Run
 
@@ -43,27 +44,31 @@ class Glance(Status):
     """The page in brief."""
     url: str | None = None
     """Of the live page, with the token that lets it act."""
+    unread: str = ""
+    """Why the last read failed. All else is then as it was at the read before."""
 
 
 def watch(
     run: str | Path,
     *,
     do: Sequence[str] = (),
+    yes: bool = False,
     snapshot: str | Path | None = None,
     port: int | None = None,
     each: Callable[[Glance], bool] | None = None,
 ) -> Glance:
     """Say where a run stands, after carrying out the orders in `do` and writing any `snapshot`.
 
+    If one order is bad, none is sent. A budget below the spend needs `yes`.
     With a `port` (0 for a free one), first serve the live page. `each` is then called every second, and
     serving ends when it returns false.
     """
     with Run.open(Path(run)) as opened:
-        for order in [read_order(line) for line in do]:
-            act(opened, order)
+        give_orders(opened, do, confirmed=yes)
         if snapshot:
             try:
-                write_snapshot(opened, board_of(opened), Path(snapshot))
+                with one_moment(opened):
+                    write_snapshot(opened, board_of(opened), Path(snapshot))
             except OSError as error:
                 raise BadInput(f"cannot write {snapshot}: {error.strerror}") from error
         if port is not None:
@@ -81,13 +86,23 @@ async def serve(run: Run, port: int = 0) -> AsyncIterator[str]:
 
 async def _follow(run: Run, port: int, each: Callable[[Glance], bool]) -> None:
     async with serve(run, port) as url:
-        while each(_glance(run, url)):
+        glance = _glance(run, url)
+        while each(glance):
             await asyncio.sleep(REFRESH_SECONDS)
+            try:
+                glance = _glance(run, url)
+            except Exception as error:  # The page and its orders must outlast it.
+                glance = glance.model_copy(update={"unread": _unread(error)})
+
+
+def _unread(error: Exception) -> str:
+    return f"The run could not be read just now ({type(error).__name__}: {error}). Trying again."
 
 
 def _glance(run: Run, url: str | None = None) -> Glance:
-    status, board = read_status(run), board_of(run)
-    questions, assignments = open_questions(run), Assignment.every(run)
+    with one_moment(run) as status:
+        board, leaders = board_of(run), ranked(run)
+        questions, assignments = open_questions(run), Assignment.every(run)
     document = overview(status, board)
     figures = Text("; ".join(f"{tile.label}: {tile.value}" for tile in document.tiles))
     lead = [
@@ -101,15 +116,15 @@ def _glance(run: Run, url: str | None = None) -> Glance:
         **dict(status),
         questions=tuple(questions),
         assignments=tuple(assignments),
-        best_score=next((leader.score for leader in ranked(run)), None),
+        best_score=next((leader.score for leader in leaders), None),
         text=terminal(replace(document, lead=lead, sections=[*document.sections, *listed])),
         url=url,
     )
 
 
-def _live_page(run: Run, chosen: str) -> str:
+def _live_page(run: Run, status: Status, chosen: str) -> str:
     """`chosen` is the id of the row whose detail is shown."""
-    status, board = read_status(run), board_of(run)
+    board = board_of(run)
     chosen = chosen if chosen in board.ids else ""
     return page(
         overview(status, board),
@@ -125,7 +140,11 @@ def _live_page(run: Run, chosen: str) -> str:
 
 def _application(run: Run, token: str) -> web.Application:
     async def live(request: web.Request) -> web.Response:
-        html = _live_page(run, request.query.get("show", ""))
+        try:
+            with one_moment(run) as status:
+                html = _live_page(run, status, request.query.get("show", ""))
+        except Exception as error:
+            return web.Response(status=503, text=plain(_unread(error)), headers={"Refresh": "2"})
         return web.Response(body=html.encode(errors="replace"), content_type="text/html", charset="utf-8")
 
     async def script(_: web.Request) -> web.Response:
@@ -142,7 +161,9 @@ def _application(run: Run, token: str) -> web.Application:
         try:
             if not isinstance(fields := await request.json(), dict):
                 raise BadInput("send a JSON object")
-            act(run, fields)
+            act(run, fields, confirmed=fields.pop("confirmed", False) is True)
+        except BelowSpend as question:
+            return web.Response(status=409, text=str(question))
         except (BadInput, ValueError, RecursionError) as error:
             return web.Response(status=400, text=str(error))
         return web.Response(text="Sent.")

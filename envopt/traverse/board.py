@@ -1,5 +1,6 @@
 """A traverse run, as `watch` shows it."""
 
+import shlex
 from collections import defaultdict
 from statistics import fmean
 
@@ -7,7 +8,8 @@ from envopt.report.document import Table, Tile
 from envopt.report.figures import money
 from envopt.report.live.board import LATEST, Board, Curve, Point, stored_transcript
 from envopt.store.run import Run
-from envopt.traverse.results import Episode
+from envopt.traverse.page import conclusions
+from envopt.traverse.results import Episode, read_traverse
 
 
 def board(run: Run) -> Board:
@@ -32,4 +34,6 @@ def board(run: Run) -> Board:
         ids=list(latest),
         detail=lambda id: stored_transcript(run, latest[id].trajectory),
         tiles=[Tile("Solved", f"{sum(episode.solved for episode in episodes)} of {len(episodes)}")],
+        conclusions=conclusions(read_traverse(run)) if run.get("run", "result") else [],
+        commands=[(f"envopt report {shlex.quote(str(run.path))}", "see the scores and where the cost goes")],
     )

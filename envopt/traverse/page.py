@@ -13,7 +13,7 @@ from envopt.report import charts
 from envopt.report.content import Aliases, Content, Report
 from envopt.report.costs import TITLE, breakdown_blocks, method_note, redact_breakdown
 from envopt.report.document import Block, Bullets, Chart, Document, Explorer, Section, Table, Text, Tile, Tone
-from envopt.report.figures import UNKNOWN, money
+from envopt.report.figures import UNITS, UNKNOWN, money
 from envopt.report.transcripts import break_down_groups, load, show
 from envopt.store.records import Rollout
 from envopt.store.run import Run
@@ -121,7 +121,7 @@ def _costs(breakdowns: Sequence[VariantCosts], result: TraverseResult, notes: li
 def _document(run: Run, result: TraverseResult, costs: list[Block]) -> Document:
     counting = [episode for episode in result.episodes if episode.counts]
     solved = sum(episode.solved for episode in counting)
-    headline, tone = _headline(result, f"{solved} of {counted(len(counting), 'episode')} solved.")
+    headline, *lead = conclusions(result)
     metrics = [
         Text(text, aside=True) for name, text in METRICS.items() if name in {e.metric for e in counting}
     ]
@@ -138,8 +138,8 @@ def _document(run: Run, result: TraverseResult, costs: list[Block]) -> Document:
     return Document(
         title=f"envopt traverse · {result.agent}",
         verdict=headline,
-        lead=[Bullets([*verdicts(result), *caveats(result)])],
-        tone=tone,
+        lead=[Bullets(lead)],
+        tone=_headline(result)[1],
         tiles=[
             Tile("Solved", f"{solved} of {len(counting)}", f"{result.planned} planned"),
             Tile("Actions", f"{sum(episode.actions for episode in counting):,}"),
@@ -149,7 +149,15 @@ def _document(run: Run, result: TraverseResult, costs: list[Block]) -> Document:
     )
 
 
-def _headline(result: TraverseResult, otherwise: str) -> tuple[str, Tone]:
+def conclusions(result: TraverseResult) -> list[str]:
+    """The verdict in one line, and then all that belongs with it."""
+    headline = "The money ran out. " * (result.stop_reason == "budget") + _headline(result)[0]
+    return [headline, *verdicts(result), *caveats(result), *[UNITS] * result.estimated]
+
+
+def _headline(result: TraverseResult) -> tuple[str, Tone]:
+    solved = [episode.solved for episode in result.episodes if episode.counts]
+    otherwise = f"{sum(solved)} of {counted(len(solved), 'episode')} solved."
     if worse := [contrast for contrast in result.comparisons if contrast.worse]:
         return f"{worse[0].variant} scores worse in {worse[0].environment}.", "bad"
     if better := [contrast for contrast in result.comparisons if contrast.score.interval[0] > 0]:

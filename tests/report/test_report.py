@@ -10,9 +10,13 @@ from markdown_it import MarkdownIt
 
 from envopt.analysis.statistics import compare, summarize
 from envopt.core.errors import BadInput
+from envopt.core.examples import examples_folder
 from envopt.optimize.results import EvaluateResult, TransferResult, TransferRow
 from envopt.report import transcripts
 from envopt.runs.report import report
+from envopt.runs.watch import watch
+from envopt.store.run import Run
+from tests.report.layout import faults_of_layout
 from tests.report.runs import AGENT, add_arms, make_run, new_run
 
 HOSTILE = (
@@ -90,7 +94,7 @@ def test_the_page_in_a_browser(hostile):
         page.on("pageerror", errors.append)
         page.goto(Path(hostile.files["html"]).as_uri())
         assert page.locator("img").count() == 0 and page.title().startswith("envopt optimize")
-        assert page.locator("figure svg").count() == 3 and len(requests) == 1 and not errors
+        assert page.locator("figure svg:visible").count() == 3 and len(requests) == 1 and not errors
 
         page = page.context.browser.new_page(viewport={"width": 390, "height": 800})
         page.goto(Path(hostile.files["html"]).as_uri())
@@ -98,7 +102,12 @@ def test_the_page_in_a_browser(hostile):
         page.locator(".rows tbody tr").click()
         sides = page.locator(".transcript").all_inner_texts()
         assert len(sides) == 2 and all("region 17?" in side and "</script><img" in side for side in sides)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert not faults_of_layout(page)
+
+
+def test_watch_gives_a_finished_run_the_verdict_of_its_report(hostile_run, hostile):
+    shown = " ".join(watch(hostile_run).text.split())
+    assert shown.startswith(hostile.verdict[0]) and all(line in shown for line in hostile.verdict)
 
 
 def test_the_probe_is_never_a_proven_saving(tmp_path):
@@ -111,6 +120,15 @@ def test_the_probe_is_never_a_proven_saving(tmp_path):
         words in text.lower() for words in ("is proven", "payback", "paid back", "pass rate", "solved")
     )
     assert result.arms[0].breakdown.cost == pytest.approx(24 * result.test.baseline.cost)
+    assert f"{result.test.baseline.cost:,.0f} units bare" in text and "one unit is" in text
+
+
+def test_no_report_says_to_apply_a_layer_to_a_bundled_example(hostile_run, hostile, tmp_path):
+    with Run.open(shutil.copytree(hostile_run, tmp_path / "run"), write=True) as run:
+        bundled = {"workspace": str(examples_folder() / "company/workspace")}
+        run.put("run", "result", run.get("run", "result") | bundled)
+    assert "envopt apply" in hostile.summary
+    assert "envopt apply" not in report(tmp_path / "run", out=tmp_path / "r.md").summary
 
 
 @pytest.mark.parametrize("finished", [True, False])
@@ -171,7 +189,7 @@ def test_a_transfer_run_has_one_table_and_chart(tmp_path):
         )
     result = report(tmp_path / "run")
     assert result.verdict[0] == "A saving is proven for 1 of 2 agents."
-    assert written(result)["html"].count("<svg") == 1 and "estimated search cost" in result.summary
+    assert written(result)["html"].count("<figure") == 1 and "estimated search cost" in result.summary
 
 
 def test_a_large_run_says_that_its_breakdown_is_a_sample(hostile_run, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 from envopt import api
 from envopt.core.errors import BadInput, EnvoptError
 from tests.model_server import Reply
-from tests.research.scripted import EVALUATOR, OPTIONS, Team, envopt, started, submit
+from tests.research.scripted import EVALUATOR, OPTIONS, Team, envopt, started, submit, until
 
 pytestmark = pytest.mark.isolation
 
@@ -163,6 +163,7 @@ def test_an_external_agent_can_run_a_bundled_problem(out):
     with started(
         "research", "circle-packing", "--agent", "external", "--rounds", 1, "--out", out, "--json"
     ) as process:
+        until((out / "run.db").exists)
         for command in commands:
             claim = api.external_next(out, wait=90)
             assert "26 circles" in claim.prompt

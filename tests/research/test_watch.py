@@ -6,17 +6,22 @@ import os
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from envopt import api
+from envopt.budget.ledger import Ledger
 from envopt.core.errors import BadInput
+from envopt.core.values import Usage
 from envopt.store.controls import take_controls
 from envopt.store.run import Run
 from tests.model_server import MODEL, PRICE, Reply
-from tests.research.scripted import Team, envopt, started, started_research, submit, until
+from tests.real_clis import AGENTS, PRICES, use_clis
+from tests.report.layout import faults_of_layout
+from tests.research.scripted import OPTIONS, Team, envopt, started, started_research, submit, until
 
 MARKUP = "<img src=x onerror=\"document.title='taken'\">"
 
@@ -41,8 +46,11 @@ def page():
 
 
 def photograph(page, name):
-    if folder := os.environ.get("ENVOPT_TEST_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+    for width in (390, 1200):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert not faults_of_layout(page)
+        if folder := os.environ.get("ENVOPT_TEST_SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
 
 
 @pytest.mark.isolation
@@ -63,6 +71,8 @@ def test_a_person_answers_messages_pauses_funds_and_stops_from_the_page(server, 
             assert team.seen["prepare"].prompts[-1] == "The answer to your question: feet"
             expect(page.locator("#detail")).to_contain_text("sleep 600")
 
+            page.get_by_text("Files", exact=True).click()
+            page.get_by_text("initial.py", exact=True).click()
             page.get_by_label("Message").fill("Try 42")
             page.get_by_label("Budget in dollars").fill("75")
             page.get_by_role("button", name="Set budget").click()
@@ -70,12 +80,15 @@ def test_a_person_answers_messages_pauses_funds_and_stops_from_the_page(server, 
             page.get_by_role("button", name="Send").click()  # What was typed has outlived the refreshes.
             expect(page.locator(".tiles .value").first).to_have_text("42")
             assert "Try 42" in team.seen["Climb"].prompts[-1]
-            expect(page.locator("figure svg")).to_be_visible()
+            expect(page.locator("#detail")).to_contain_text('{"x": 42}')
+            assert page.get_by_text("print('start here')").is_visible()  # And so has the open file.
+            expect(page.locator("figure svg:visible")).to_be_visible()
             expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
             photograph(page, "running")
 
             page.get_by_role("button", name="Pause").click()
             expect(page.locator("h1")).to_contain_text("Paused")
+            expect(page.locator("#rows tr.chosen")).to_contain_text("paused")
             page.get_by_role("button", name="Continue").click()
             page.get_by_role("button", name="Stop this agent").click()
             expect(page.locator("h1")).to_contain_text("Best score: 42")
@@ -153,10 +166,11 @@ def test_the_other_pipelines_can_be_watched_paused_and_funded(pipeline, server, 
             expect(page.locator(".tiles")).to_contain_text("of $12.00")
             assert len(server.requests) == 1
             page.get_by_role("button", name="Continue").click()
-            expect(page.locator("h1")).to_contain_text("finished")
+            verdict = {"optimize": "No layer was kept", "traverse": "0 of 3 episodes solved"}
+            expect(page.locator("h1")).to_contain_text(verdict[pipeline])
             page.locator("#rows a").first.click()
             expect(page.locator("#detail")).to_contain_text("Done.")
-            expect(page.locator("figure svg")).to_be_visible()
+            expect(page.locator("figure svg:visible")).to_be_visible()
             photograph(page, pipeline)
         assert run.wait() == 0
 
@@ -186,3 +200,87 @@ def test_only_the_page_itself_with_its_token_may_act(out):
         assert not list(take_controls(out))
         assert ask(own) == 200
         assert [control.action for control in take_controls(out)] == ["pause"]
+
+
+@pytest.fixture
+def spent(out):
+    """A run at work that has spent $3."""
+    with Run.create(out, "optimize", {}) as run:
+        ledger = Ledger(run)
+        ledger.settle(ledger.reserve("train", MODEL, 3), 3, Usage())
+        yield run
+
+
+def taken(out):
+    return [control.usd or control.action for control in take_controls(out)]
+
+
+def test_one_bad_order_keeps_all_back_and_a_budget_below_the_spend_needs_a_yes(spent, out):
+    with pytest.raises(BadInput, match="no order was sent, because of 'stop nobody'"):
+        api.watch(out, do=["pause", "stop nobody"])
+    refused = envopt("watch", out, "--do", "pause", "--do", "budget 2")
+    assert refused.returncode == 2 and all(words in refused.stderr for words in ("spent $3.00", "--yes"))
+    assert not taken(out)
+    api.watch(out, do=["pause", "budget 2"], yes=True)
+    assert taken(out) == ["pause", 2]
+
+
+@pytest.mark.browser
+def test_the_page_and_the_terminal_ask_about_a_low_budget_and_a_tab_outlives_a_restart(spent, out, page):
+    with started("watch", out) as watcher:
+        page.goto(first := address(watcher))
+        print("budget 1\nn\nbudget 2\ny", file=watcher.stdin, flush=True)
+        assert until(lambda: taken(out)) == [2]
+    with started("watch", out, "--port", urlsplit(first).port) as watcher:
+        page.goto(address(watcher))
+        page.get_by_label("Budget in dollars").fill("1.5")
+        with page.expect_event("dialog") as asked:
+            page.get_by_role("button", name="Set budget").click()
+        assert "has spent $3.00" in asked.value.message
+        assert until(lambda: taken(out)) == [1.5]
+
+
+@pytest.mark.clis
+@pytest.mark.parametrize("harness", ["claude-code", "codex"])
+def test_a_real_cli_is_paused_and_messaged_in_the_middle_of_a_command(
+    harness, server, problem, out, monkeypatch
+):
+    use_clis(monkeypatch)
+    proposer, beat = Team({"a": []}), out / "work/r1-1-a/beat"
+    busy = "for n in $(seq 6000); do echo . >> beat; sleep 0.1; done"
+    heard = []
+
+    def script(conversation):
+        if "planning round" in conversation.text:
+            return proposer(conversation)
+        last = next(
+            (words for words in ("Try 42", "The run was paused") if words in conversation.text), "start"
+        )
+        if last == "Try 42":
+            heard.append(conversation)
+            return Reply(command=submit(42)) if len(heard) == 1 else "Done."
+        return Reply(command=f"echo {last} >> heard; {busy}")
+
+    def beats():
+        return beat.stat().st_size if beat.exists() else 0
+
+    def stands_still():
+        before = beats(), len(server.requests)
+        time.sleep(1)
+        return before == (beats(), len(server.requests))
+
+    server.script = script
+    options = OPTIONS | {"agent": AGENTS[harness], "proposer": OPTIONS["agent"], "price": [PRICE, *PRICES]}
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(api.research, problem, out=out, prepare=False, implement_time=150, **options)
+        until(beats)
+        api.watch(out, do=["pause"])
+        until(stands_still)
+        paused_at = beats()
+        api.watch(out, do=["continue"])
+        until(lambda: beats() > paused_at)
+        api.watch(out, do=["message r1-1 Try 42"])
+        result = run.result()
+    assert (result.best.score, result.spent_usd) == (42, pytest.approx(server.cost_usd))
+    assert "The run was paused" in heard[0].text  # It is one conversation throughout.
+    assert api.watch(out).assignments[-1].contexts == 1

@@ -41,6 +41,9 @@ def test_the_explorer_solves_a_maze_with_no_key(tmp_path):
         assert len(run.blobs.get(episode["action_log"]).splitlines()) == actions
         assert json.loads(run.blobs.get(episode["trajectory"]))["agent"]["name"] == "explorer"
         assert [e.data["score"] for e in run.events() if e.kind == "progress"] == [episode["score"]]
+    page = Path(api.report(result["run"]).files["html"]).read_text()
+    assert re.search(r" · \d+ commands · ", page) and "model call" not in page
+    assert "RHAE70 is relative human action efficiency" in page
 
 
 def test_the_explorer_goes_through_the_tutorials(tmp_path, monkeypatch):

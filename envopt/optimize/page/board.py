@@ -1,11 +1,21 @@
 """An `optimize`, `evaluate` or `transfer` run, as `watch` shows it."""
 
-from envopt.optimize.results import Step
+import shlex
+
+from envopt.core.values import Json
+from envopt.optimize.page import verdict
+from envopt.optimize.results import EvaluateResult, OptimizeResult, Step, TransferResult
 from envopt.report.document import Section, Table, Tile
 from envopt.report.figures import money, percent
 from envopt.report.live.board import LATEST, Board, Curve, Point, stored_transcript
 from envopt.store.records import Rollout
 from envopt.store.run import Run
+
+_RESULTS: dict[str, type[OptimizeResult | EvaluateResult | TransferResult]] = {
+    "optimize": OptimizeResult,
+    "evaluate": EvaluateResult,
+    "transfer": TransferResult,
+}
 
 
 def board(run: Run) -> Board:
@@ -33,6 +43,7 @@ def board(run: Run) -> Board:
     ]
     step_table = Table(("Step", "Decision", "Why", cost, "Passed"), step_rows, labels=3)
     return Board(
+        **_outcome(run),
         title=f"envopt {run.pipeline}",
         curve=Curve(title=f"{cost} of a task on validation", x_label="Step", points=tuple(points)),
         listed="Latest sessions",
@@ -42,6 +53,20 @@ def board(run: Run) -> Board:
         tiles=[Tile("Rollouts", f"{run.db.execute('select count(*) from rollouts').fetchone()[0]:,}")],
         sections=[Section("Steps", [step_table])] if steps else [],
     )
+
+
+def _outcome(run: Run) -> Json:
+    """The fields of a finished run's board."""
+    if not (recorded := run.get("run", "result")) or run.pipeline not in _RESULTS:
+        return {}
+    result, name = _RESULTS[run.pipeline](**recorded | {"run": str(run.path)}), shlex.quote(str(run.path))
+    said, commands = verdict.conclusions(result), [(f"envopt report {name}", "see where the cost goes")]
+    test = result.comparison if isinstance(result, EvaluateResult) else None
+    if isinstance(result, OptimizeResult):
+        commands, test = verdict.next_commands(result), result.test if result.kept_step else None
+        if result.stop_reason == "budget":
+            said[0] = f"The money ran out. {said[0]}"
+    return {"conclusions": said, "commands": commands, "tone": verdict.tone(test)}
 
 
 def _rollout_row(rollout: Rollout) -> tuple[str, ...]:

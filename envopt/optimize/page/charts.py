@@ -80,6 +80,7 @@ def pairs_chart(tasks: Sequence[TaskReport], unit: CostUnit, arms: Sequence[str]
             spread.hist(side, bins=20, range=(-1, 1), color=colour, rwidth=0.9)
         spread.set(title="Tasks by their saving", xlabel="Saving (-100%: twice as dear, or more)")
         spread.locator_params(axis="y", integer=True)
+        spread.set_xticks([-1, -0.5, 0, 0.5, 1])
         percent_ticks(spread.xaxis)
 
     return svg(draw, panels=2, height=3.4)
@@ -98,4 +99,4 @@ def savings_chart(rows: Sequence[tuple[str, float, Interval]]) -> str:
         name_rows(axes, [name for name, _, _ in rows])
         percent_ticks(axes.xaxis)
 
-    return svg(draw, height=0.7 + 0.4 * len(rows))
+    return svg(draw, height=0.7 + 0.4 * len(rows), narrow_height=0.7 + 0.65 * len(rows))

@@ -102,7 +102,7 @@ def _optimize(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
     patch = result.patch and os.path.join(name, os.path.relpath(result.patch, result.run))
     shown = result.model_copy(update={"run": name, "workspace": _near(result.workspace), "patch": patch})
     fields |= {
-        "verdict": [verdict.headline(result.test, target)] * bool(kept) + verdict.describe_optimize(result),
+        "verdict": verdict.conclusions(result),
         "commands": [
             entry for entry in verdict.next_commands(shown) if not entry[0].startswith("envopt report")
         ],
@@ -124,10 +124,8 @@ def _evaluate(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
     if not (recorded := run.get("run", "result")):
         return Gathered({"test": _so_far(arms), "verdict": []}, arms)
     result = EvaluateResult(**recorded)
-    said = verdict.describe_evaluate(result)
-    if result.comparison:
-        said.insert(0, verdict.headline(result.comparison, target))
-    else:
+    said = verdict.conclusions(result)
+    if not result.comparison:
         said += ["One arm was measured, so there is no saving to report.", *[_PROBE] * (target == "probe")]
     layer = " --layer LAYER" if LAYER in arms else ""
     command = f"envopt evaluate WORKSPACE --tasks FILE{layer} --target {_REAL_AGENT} --budget 5"
@@ -144,17 +142,7 @@ def _transfer(run: Run, rollouts: Sequence[Rollout], name: str, target: str) -> 
         return Gathered({"agents": _agents_so_far(run, rollouts), "verdict": [], "target": ""})
     result = TransferResult(**recorded)
     agents = [AgentReport(**row.model_dump(include=set(AgentReport.model_fields))) for row in result.rows]
-    full = [row for row in agents if row.variant == "full"]
-    names = [row.agent for row in agents]
-    of_all = f"of {counted(len(full), 'agent')}"
-    said = [f"A saving is proven for {sum(row.test.proven for row in full)} {of_all}."]
-    if any(row.test.control for row in full):
-        beaten, cheaper = sum(r.test.proven_over_control for r in full), sum(r.test.proven for r in full)
-        said = [
-            f"A saving is proven over the advice alone for {beaten} {of_all}, and over bare for {cheaper}."
-        ]
-    said += [f"{row.agent}: {' '.join(verdict.describe_comparison(row.test, row.agent))}" for row in full]
-    said += verdict.describe_spend(result, "external" if "external" in names else "")
+    said, names = verdict.conclusions(result), [row.agent for row in agents]
     command = f"envopt transfer OPTIMIZE_RUN --to {_REAL_AGENT} --budget 5"
     commands = [(command, "measure a real agent")] * (set(names) == {"probe"})
     return Gathered({"agents": agents, "verdict": said, "commands": commands, "target": ""})

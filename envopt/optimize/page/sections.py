@@ -12,7 +12,7 @@ from envopt.optimize.page import charts
 from envopt.optimize.page.gather import gather
 from envopt.optimize.page.model import LayerReport, StepReport, TaskReport
 from envopt.optimize.page.redact import redact
-from envopt.optimize.page.verdict import cost_name, pass_name, saving_cells, short_claim
+from envopt.optimize.page.verdict import cost_name, pass_name, saving_cells, short_claim, tone
 from envopt.report.content import Aliases, Content
 from envopt.report.costs import TITLE, breakdown_blocks, method_note
 from envopt.report.document import (
@@ -103,7 +103,7 @@ def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Docu
         title=" · ".join(filter(None, facts)),
         verdict=report.verdict[0],
         lead=lead,
-        tone=_tone(report.test),
+        tone=tone(report.test),
         tiles=_tiles(report),
         sections=[section for section in sections if section.blocks],
     )
@@ -112,15 +112,6 @@ def _document(report: LayerReport, transcripts: list[list[Json | None]]) -> Docu
 def _names(report: LayerReport) -> tuple[str, str]:
     """What its cost and its pass rate may be called."""
     return cost_name(report.target, report.cost_unit), pass_name(report.target, report.verified)
-
-
-def _tone(test: Comparison | None) -> Tone:
-    if test is None:
-        return "plain"
-    dearer = any(interval and interval[1] < 0 for interval in (test.interval, test.interval_over_control))
-    if test.loses_answers or test.solves_nothing or (dearer and not test.unreliable):
-        return "bad"
-    return "good" if (test.proven_over_control if test.control else test.proven) else "unsure"
 
 
 def _tiles(report: LayerReport) -> list[Tile]:

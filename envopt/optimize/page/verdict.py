@@ -3,14 +3,17 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 
 from envopt.analysis.intervals import Interval
 from envopt.analysis.statistics import MAX_DROPPED, Arm, Comparison
 from envopt.core.advice import ADVICE
 from envopt.core.display import counted
+from envopt.core.examples import examples_folder
 from envopt.core.values import CostUnit, Status
-from envopt.optimize.results import EvaluateResult, OptimizeResult, Result
-from envopt.report.figures import UNKNOWN, money, percent, percent_range
+from envopt.optimize.results import EvaluateResult, OptimizeResult, Result, TransferResult
+from envopt.report.document import Tone
+from envopt.report.figures import UNITS, UNKNOWN, money, percent, percent_range
 
 STOPS = {
     "steps": "all steps ran",
@@ -176,7 +179,7 @@ def describe_evaluate(result: EvaluateResult) -> list[str]:
 
 
 def describe_spend(result: Result, agent: str) -> list[str]:
-    lines = []
+    lines = [UNITS] if agent in ("probe", "external") else []
     if agent == "external":
         lines.append(
             "Tokens are estimated from transcripts. "
@@ -239,6 +242,35 @@ def describe_optimize(result: OptimizeResult) -> list[str]:
     return lines
 
 
+def conclusions(result: OptimizeResult | EvaluateResult | TransferResult) -> list[str]:
+    """The verdict in one line, and then all that belongs with it."""
+    if isinstance(result, OptimizeResult):
+        return [headline(result.test, result.target)] * bool(result.kept_step) + describe_optimize(result)
+    if isinstance(result, EvaluateResult):
+        first = [headline(result.comparison, result.target)] if result.comparison else []
+        return [*first, *describe_evaluate(result)]
+    full = [row for row in result.rows if row.variant == "full"]
+    of_all, cheaper = f"of {counted(len(full), 'agent')}", sum(row.test.proven for row in full)
+    said = [f"A saving is proven for {cheaper} {of_all}."]
+    if any(row.test.control for row in full):
+        beaten = sum(row.test.proven_over_control for row in full)
+        said = [
+            f"A saving is proven over the advice alone for {beaten} {of_all}, and over bare for {cheaper}."
+        ]
+    said += [f"{row.agent}: {' '.join(describe_comparison(row.test, row.agent))}" for row in full]
+    external = any(row.agent == "external" for row in result.rows)
+    return said + describe_spend(result, "external" if external else "")
+
+
+def tone(test: Comparison | None) -> Tone:
+    if test is None:
+        return "plain"
+    dearer = any(interval and interval[1] < 0 for interval in (test.interval, test.interval_over_control))
+    if test.loses_answers or test.solves_nothing or (dearer and not test.unreliable):
+        return "bad"
+    return "good" if (test.proven_over_control if test.control else test.proven) else "unsure"
+
+
 def _payback(result: OptimizeResult) -> list[str]:
     if result.payback_tasks_over_control is not None:
         tasks = counted(result.payback_tasks_over_control, "task")
@@ -276,7 +308,9 @@ def next_commands(result: OptimizeResult) -> list[tuple[str, str]]:
         commands.append(
             (f"envopt transfer {run} --to shell:PROVIDER/MODEL --budget 5", "measure a real agent")
         )
-    if result.kept_step and _worth_applying(result):
+    if Path(result.workspace).resolve().is_relative_to(examples_folder()):  # It is part of envopt itself.
+        commands.append(("envopt optimize FOLDER --tasks FILE", "the same for a folder of your own"))
+    elif result.kept_step and _worth_applying(result):
         hook = " --hook" if result.brief else ""
         commands.append((f"envopt apply {run} {workspace}{hook}", "use the layer as it was measured"))
     if result.patch and _worth_applying(result):

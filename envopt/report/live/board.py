@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from envopt.core.values import Value
-from envopt.report.document import Block, Code, Section, Table, Text, Tile
+from envopt.report.document import Block, Code, Section, Table, Text, Tile, Tone
 from envopt.report.transcripts import clip, entries
 from envopt.store.run import Run
 from envopt.trajectory.atif import from_atif
@@ -39,9 +39,15 @@ class Board:
     ids: Sequence[str]
     """Of the rows."""
     detail: Callable[[str], list[Block]]
+    titles: Sequence[str] = ()
+    """Of the rows' folds in a snapshot, where their first two cells do not name them."""
     tiles: Sequence[Tile] = ()
     sections: Sequence[Section] = ()
     conclusions: Sequence[str] = ()
+    """Of a finished run, the verdict first."""
+    commands: Sequence[tuple[str, str]] = ()
+    """What to type next, each with what it does."""
+    tone: Tone = "plain"
 
 
 def transcript_blocks(atif: bytes) -> list[Block]:

@@ -5,8 +5,13 @@ const notice = document.getElementById("notice");
 const sources = new WeakMap();
 let noticeTimer;
 
-const offered = new URLSearchParams(location.hash.slice(1)).get("token");
-if (offered) sessionStorage.setItem("token", offered);
+// Going to an address that differs only in its token does not load the page again.
+function takeToken() {
+  const offered = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (offered) sessionStorage.setItem("token", offered);
+}
+takeToken();
+addEventListener("hashchange", takeToken);
 
 function tell(text) {
   notice.textContent = text;
@@ -14,7 +19,12 @@ function tell(text) {
   noticeTimer = setTimeout(() => (notice.textContent = ""), 5000);
 }
 
+function foldName(fold) {
+  return fold ? `${foldName(fold.parentElement.closest("details"))}\n${fold.firstElementChild.textContent}` : "";
+}
+
 function update(part, fresh) {
+  const open = new Set([...part.querySelectorAll("details[open]")].map(foldName));
   const [olds, news] = [[...part.children], [...fresh.children]];
   news.forEach((element, index) => {
     const old = olds[index];
@@ -24,12 +34,14 @@ function update(part, fresh) {
     else part.append(element);
   });
   olds.slice(news.length).forEach((old) => old.remove());
+  for (const fold of part.querySelectorAll("details")) fold.open = open.has(foldName(fold));
 }
 
 async function refresh() {
   const query = location.search;
   try {
     const response = await fetch("/" + query);
+    if (!response.ok) return tell(await response.text());
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (query !== location.search) return;
     for (const part of page.querySelectorAll("[data-live]")) update(document.getElementById(part.id), part);
@@ -47,16 +59,25 @@ document.addEventListener("click", async (event) => {
   document.getElementById("chosen").scrollIntoView({ behavior: "smooth" });
 });
 
+function order(fields) {
+  return fetch("/control", {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "X-Watch-Token": sessionStorage.getItem("token") ?? "" },
+    body: JSON.stringify(fields),
+  });
+}
+
 document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target;
   if (form.dataset.action === "stop" && !confirm("Stop this agent for good? Its scores are kept.")) return;
   try {
-    const response = await fetch("/control", {
-      method: "POST",
-      headers: { "Content-Type": "application/json", "X-Watch-Token": sessionStorage.getItem("token") ?? "" },
-      body: JSON.stringify({ ...form.dataset, ...Object.fromEntries(new FormData(form)) }),
-    });
+    const fields = { ...form.dataset, ...Object.fromEntries(new FormData(form)) };
+    let response = await order(fields);
+    if (response.status === 409) {
+      if (!confirm(await response.text())) return;
+      response = await order({ ...fields, confirmed: true });
+    }
     tell(await response.text());
     if (response.ok) form.reset();
   } catch {
