@@ -4,7 +4,7 @@ from envopt.analysis.intervals import ANYTHING, Interval
 from envopt.core.values import Cost, CostUnit
 
 UNKNOWN = "–"
-UNITS = "Estimated costs are in units: one unit is what a model charges for one uncached input token."
+UNITS = "In estimated costs, one unit is what a model charges for one uncached input token."
 
 
 def money(amount: float | None, unit: CostUnit | None = "usd") -> str:

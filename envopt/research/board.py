@@ -107,15 +107,15 @@ def _detail(run: Run, assignment: Assignment) -> list[Block]:
         rows = [
             (
                 s.id,
+                _score(s.score),
                 s.description,
                 s.grade.message if s.grade else "being graded",
                 s.commit[:10],
-                _score(s.score),
             )
             for s in submissions
         ]
         blocks.append(
-            Table(("Submission", "What it is", "The evaluator says", "Commit", "Score"), rows, labels=3)
+            Table(("Submission", "Score", "What it is", "The evaluator says", "Commit"), rows, labels=5)
         )
     for submission in submissions:
         if submission.grade and submission.grade.detail:

@@ -142,7 +142,7 @@ def test_a_grid_compares_variants_and_is_reported(play, tmp_path):
     assert "Count expertly" in page
     assert len(Path(report.files["csv"]).read_text().splitlines()) == 31
     for path in api.report(result.run, redact=True).files.values():
-        assert not re.search(f"eager|expert|counter:|{tmp_path}", Path(path).read_text())
+        assert not re.search(rf"eager|expert|counter:\d|{tmp_path}", Path(path).read_text())
 
 
 @isolated

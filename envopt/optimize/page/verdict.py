@@ -259,7 +259,8 @@ def conclusions(result: OptimizeResult | EvaluateResult | TransferResult) -> lis
         ]
     said += [f"{row.agent}: {' '.join(describe_comparison(row.test, row.agent))}" for row in full]
     external = any(row.agent == "external" for row in result.rows)
-    return said + describe_spend(result, "external" if external else "")
+    estimated = any(row.estimated for row in result.rows)
+    return said + describe_spend(result, "external" if external else "probe" * estimated)
 
 
 def tone(test: Comparison | None) -> Tone:
