@@ -1,5 +1,6 @@
 """The docs agree with the code. `make docs` writes the command reference again."""
 
+import json
 import os
 import re
 import shlex
@@ -12,8 +13,10 @@ import pytest
 from envopt.cli.main import cli
 from envopt.cli.research import init
 from tests import commands
+from tests.analysis.test_profile import reply, said
 from tests.depot import make_depot, script
 from tests.model_server import ModelServer
+from tests.workspace.trees import write
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -100,6 +103,8 @@ def test_the_commands_in_the_readme_run(tmp_path):
     workspace, tasks = make_depot(tmp_path)
     tasks.rename(tmp_path / "tasks.jsonl")
     workspace.rename(tmp_path / "my-folder")
+    log = "".join(json.dumps(line) + "\n" for line in (said("Hello"), reply("first")))
+    home = {"HOME": str(write(tmp_path / "home", {".claude/projects/shop/s.jsonl": log}))}
     with ModelServer(script()) as server:
         for line in shell_lines(ROOT / "README.md"):
             program, *arguments = shlex.split(line, comments=True)
@@ -107,7 +112,7 @@ def test_the_commands_in_the_readme_run(tmp_path):
                 recipe = subprocess.check_output(["make", "--dry-run", *arguments], cwd=ROOT, text=True)
                 program, *arguments = shlex.split(recipe.splitlines()[-1])
             if os.path.basename(program) == "envopt":
-                done = commands.run(*arguments, cwd=tmp_path, env=server.env)
+                done = commands.run(*arguments, cwd=tmp_path, env=server.env | home)
                 assert done.returncode == 0, f"{line}\n{done.stderr}"
     assert server.requests and list(tmp_path.glob("envopt-runs/*/report/report.html"))
     assert "envopt:begin" in (tmp_path / "my-folder/AGENTS.md").read_text()

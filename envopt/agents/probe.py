@@ -109,6 +109,7 @@ class Probe(CommandLoop):
     def _policy(self) -> Commands:
         words = keywords(self.session.task)[:SEARCH_WORDS]
         files = self._named_in(self.session.brief)
+        tables = _best_table(self.session.brief, words) if "sql" in self._offer.verbs else []
         if not files and "find" in self._offer.verbs:
             prompt = " ".join(keywords(self.session.task)[: 2 * SEARCH_WORDS])
             files = self._named_in((yield f"{self._offer.tool} find {shlex.quote(prompt)}"))
@@ -119,7 +120,9 @@ class Probe(CommandLoop):
                 return
             count = 1 if kind_of(files[0]) == "documents" else OPENED_FILES
             opened, files = files[:count], files[count:]
-            output = yield "\n".join(self._look(file, words) for file in opened)
+            queries = [f"{self._offer.tool} sql 'SELECT * FROM {name} LIMIT 2'" for name in tables]
+            output = yield "\n".join([*(self._look(file, words) for file in opened), *queries])
+            tables = []
             seen = " ".join([*opened, output]).lower()
             if sum(word in seen for word in words) >= ENOUGH_OF_THE_WORDS * len(words):
                 return
@@ -177,6 +180,15 @@ def paths_in(text: str, resolve: Callable[[str], str | None]) -> list[str]:
             names = (line[start.start() : suffix.end()] for start in starts)
             found.append(next(filter(None, map(resolve, names)), ""))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _best_table(brief: str, words: list[str]) -> list[str]:
+    """A short brief lists further tables without their files. The one with the most words, if any has one."""
+    counts = {
+        line[1]: sum(word in line[0].lower() for word in words)
+        for line in re.finditer(r"^([a-z_]\w*): .+", brief, re.MULTILINE)
+    }
+    return sorted(filter(counts.get, counts), key=counts.__getitem__, reverse=True)[:1]
 
 
 def _viewer(file: str) -> str:

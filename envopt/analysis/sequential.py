@@ -45,7 +45,7 @@ def estimate(layer: Costs, control: Costs) -> Estimate:
     if not (np.any(layer) and np.any(control)):
         return Estimate(None, None, 1.0)
     limit, rising = boundary(len(layer) + len(control)), partial(score, layer, control)
-    best = min(bisect_left(_RATIOS, 0, key=rising), len(_RATIOS) - 1)
+    best = min(bisect_left(_RATIOS, 0.0, key=rising), len(_RATIOS) - 1)
     below = bisect_right(_RATIOS, -limit, hi=best, key=rising) - 1
     above = bisect_left(_RATIOS, limit, lo=best, key=rising)
     return Estimate(

@@ -37,7 +37,7 @@ def parse_grids(data: bytes, suffix: str = "") -> list[Grid]:
 
         return parse_workbook(data)
     if is_binary(data):
-        raise BadInput("damaged, or neither delimited text nor a workbook")
+        raise BadInput("damaged, or not text or a workbook; UTF-16 text may need a byte order mark")
     text, encoding = decode_naming(data)
     grid = parse_delimited(text, usual_separator(suffix))
     if not encoding.startswith("utf"):

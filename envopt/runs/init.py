@@ -93,7 +93,7 @@ def init(
         coverage = recompile(root) if BUILD_COMMAND in read_config(root).build else None
     else:
         coverage = Coverage(**{name: getattr(built, name) for name in Coverage.model_fields})
-    facts = dict(applied) | {"notes": (*notes, *applied.notes)}
+    facts = dict(applied.model_copy(update={"notes": (*notes, *applied.notes)}))
     return Initialized(**facts, recipe=None if is_kept else built.recipe, coverage=coverage)
 
 

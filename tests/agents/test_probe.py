@@ -41,6 +41,13 @@ def test_it_finds_evidence_under_a_real_layer(company, tmp_path):
     assert evidence_found(company, company / "layer", tmp_path / "run") > 0.8
 
 
+def test_it_looks_at_a_table_that_the_brief_lists_without_its_file(company, tmp_path):
+    task = {"prompt": "When did order SO-24173 reach the dealer?", "evidence": ["Operations/Deliveries.tsv"]}
+    (tmp_path / "task.json").write_text(json.dumps(task))
+    options = {"layer": company / "layer", "out": tmp_path / "run"}
+    assert api.evaluate(COMPANY / "workspace", tmp_path / "task.json", **options).pass_rate == 1
+
+
 @pytest.mark.parametrize("how", SPOILED)
 def test_a_layer_without_real_content_fails(company, tmp_path, how):
     layer = shutil.copytree(company / "full", tmp_path / "layer")

@@ -106,7 +106,7 @@ def test_a_build_outlives_a_code_parser_that_dies(tmp_path, crashing):
     (tmp_path / "project/tides.py").write_text("def high_tide():\n    return 7\n")
     crashing("tree_sitter_go")
     sources = scan(tmp_path / "project", Selection())
-    update_index(sources, tmp_path / "index")
+    update_index(sources, tmp_path / "index", tmp_path / "index")
     with closing(sqlite3.connect(tmp_path / "index")) as index:
         assert index.execute("SELECT path FROM files").fetchall() == [("tides.py",)]
 

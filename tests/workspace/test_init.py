@@ -172,6 +172,10 @@ def test_status_says_what_is_installed_used_and_to_fix(root):
     )
     assert [bool(agent.last_fired and agent.permissions) for agent in status.agents] == [True, False]
     assert len(status.fixes) == 1 and "/hooks" in status.fixes[0]
+
+
+def test_status_names_a_stale_catalog_and_a_lost_guide(root):
+    api.init(root, harnesses=["claude-code"])
     write(root, {"CLAUDE.md": "Mine.", "stock.csv": "item\nnone\n"})
     said = commands.run("status", cwd=root).stdout
     assert "is stale" in said and "claude-code has lost its guide" in said

@@ -114,7 +114,9 @@ class Undo:
 
     def _remove_build_output(self, journal: Journal) -> None:
         """Remove what builds have added to the layer's folder since."""
-        derived = Patterns((*journal.derived, "__pycache__/", ".*.partial"))
+        derived = Patterns(
+            (*journal.derived, "__pycache__/", ".*.partial", f"/{LAYER_FOLDER}/snowballstemmer/")
+        )
         recorded = {change.path for change in journal.changes}
         for parent, _, names in os.walk(self.root / LAYER_FOLDER, topdown=False):
             folder = Path(parent).relative_to(self.root)

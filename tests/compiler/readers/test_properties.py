@@ -5,6 +5,7 @@ import re
 from datetime import date
 
 import openpyxl
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -47,7 +48,7 @@ def stored(rows):
             "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
         }
     ),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "mac_roman"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252", "mac_roman"]),
     marks=st.sampled_from([("", "."), (",", "."), ("'", "."), ("", ","), (".", ","), (" ", ",")]),
     forms=st.tuples(
         st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]),
@@ -57,7 +58,7 @@ def stored(rows):
 def test_a_table_in_any_dialect_reads_back_equal(read, rows, titles, dialect, encoding, marks, forms):
     # Two accents are too few to tell the encoding, and chardet then goes by the line ends of an old Mac.
     is_mac = dialect["lineterminator"] == "\r"
-    assume(encoding not in (("cp1252", "utf-16-le") if is_mac else ("mac_roman",)))
+    assume(encoding != ("cp1252" if is_mac else "mac_roman"))
     local = str.maketrans({",": marks[0], ".": marks[1]})
     text = io.StringIO()
     writer = csv.writer(text, **dialect)
@@ -68,6 +69,14 @@ def test_a_table_in_any_dialect_reads_back_equal(read, rows, titles, dialect, en
         writer.writerow([code, name, day.strftime(forms[0]), written, whole])
     [table] = read("t.csv", text.getvalue().encode(encoding)).tables
     assert ([column.name for column in table.columns], table.rows) == (HEADER, stored(rows))
+
+
+def test_utf_16_without_its_mark_is_read_or_the_cause_is_named(read):
+    words = "name,town\nZoë Müller,Köln\nAnna Berg,Malmö\n"
+    assert read("t.csv", words.encode("utf-16-le")).tables[0].rows[0] == ("Zoë Müller", "Köln")
+    figures = "day\tamount\n" + "17.01.1913\t-65,580.37\n" * 5
+    with pytest.raises(Unreadable, match="UTF-16 text may need a byte order mark"):
+        read("t.csv", figures.encode("utf-16-le"))
 
 
 @settings(seeded, max_examples=25)
