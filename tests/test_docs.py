@@ -115,7 +115,7 @@ def test_the_commands_in_the_readme_run(tmp_path):
                 done = commands.run(*arguments, cwd=tmp_path, env=server.env | home)
                 assert done.returncode == 0, f"{line}\n{done.stderr}"
     assert server.requests and list(tmp_path.glob("envopt-runs/*/report/report.html"))
-    assert "envopt:begin" in (tmp_path / "my-folder/AGENTS.md").read_text()
+    assert "envopt:begin" in (tmp_path / "my-folder/CLAUDE.md").read_text()
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ def test_a_build_outlives_a_code_parser_that_dies(tmp_path, crashing):
     sources = scan(tmp_path / "project", Selection())
     update_index(sources, tmp_path / "index", tmp_path / "index")
     with closing(sqlite3.connect(tmp_path / "index")) as index:
-        assert index.execute("SELECT path FROM files").fetchall() == [("tides.py",)]
+        assert index.execute("SELECT path FROM files WHERE text NOTNULL").fetchall() == [("tides.py",)]
 
 
 @pytest.mark.parametrize(

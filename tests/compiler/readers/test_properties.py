@@ -18,7 +18,7 @@ from envopt.core.tables import read_grids
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
 HEADER = ["code", "name", "day", "amount", "count"]
-PROOF = ("001", "Zoë Müller", date(2024, 1, 31), 1234.5, 1)
+PROOF = ("001", "Zoë Müller für Café Schäfer", date(2024, 1, 31), 1234.5, 1)
 """A row that shows the file's conventions; without one, some tables are truly ambiguous."""
 ROWS = st.lists(
     st.tuples(
