@@ -3,6 +3,7 @@
 Each line of evidence/probe.jsonl is one trial of a frontier model through the external agent, tokens
 estimated, with a 15,000-token harness: its mean cost in two arms, and the commit that built its layer.
 Where a trial's tasks are not on record, the probe takes the first train tasks.
+Today's layer is compared with the trial in evidence/trials/test.csv.
 """
 
 import json
@@ -12,10 +13,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import click
 
+from benchmarks import real_model
 from benchmarks.data import data_option, unpack
+from benchmarks.trial import QUESTIONS
 from envopt.cli.output import table
 from envopt.core.files import cache_folder
 
@@ -39,6 +43,18 @@ def layer_at(commit: str, workspace: Path) -> Path:
 
 def trials() -> list[dict]:
     return [*map(json.loads, TRIALS.read_text().splitlines())]
+
+
+def todays_trials() -> list[dict]:
+    rows = real_model.load(real_model.TRIALS / "test.csv")
+
+    def trial(name: str) -> dict:
+        own = [row for row in rows if row.suite == name]
+        control, layer = (fmean(row.cost for row in own if row.arm == arm) for arm in ("advice", "layer"))
+        tasks = {row.task for row in own}
+        return {"workspace": name, "commit": None, "control": control, "layer": layer, "tasks": tasks}
+
+    return [*map(trial, QUESTIONS)]
 
 
 def workspace_and_tasks(data: Path, trial: dict) -> tuple[Path, list[dict]]:
@@ -69,14 +85,16 @@ def figures(data: Path, trial: dict) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "tasks.json")
         file.write_text(json.dumps(tasks))
+        commit = trial["commit"]
+        built = layer_at(commit, workspace) if commit else api.build(workspace, Path(folder, "built")).layer
         control, layered = (
             api.evaluate(workspace, file, layer=layer, out=Path(folder, arm))
-            for arm, layer in (("control", None), ("layer", layer_at(trial["commit"], workspace)))
+            for arm, layer in (("control", None), ("layer", built))
         )
     real, estimate = 1 - trial["layer"] / trial["control"], 1 - layered.cost / control.cost
     return [
         workspace.name,
-        trial["commit"],
+        commit or "today's",
         f"{trial['control']:,.0f} > {trial['layer']:,.0f}",
         f"{control.cost:,.0f} > {layered.cost:,.0f}",
         f"{real:.0%}",
@@ -91,5 +109,6 @@ def figures(data: Path, trial: dict) -> list[str]:
 @click.argument("workspaces", nargs=-1)
 def main(data: Path, workspaces: tuple[str, ...]) -> None:
     header = ["workspace", "layer", "model", "probe", "model saves", "probe saves", "sign", "evidence found"]
-    chosen = (trial for trial in trials() if not workspaces or trial["workspace"] in workspaces)
+    every = todays_trials() + trials()
+    chosen = (trial for trial in every if not workspaces or trial["workspace"] in workspaces)
     click.echo(table(header, (figures(data, trial) for trial in chosen)))

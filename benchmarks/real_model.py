@@ -1,7 +1,7 @@
 """The figures of a real model through the external agent, from what `trial` kept of each task."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -100,4 +100,8 @@ def _saving(before: Sequence[Figures], after: Sequence[Figures], cost: str) -> s
 @click.command(help=__doc__)
 def main() -> None:
     for path in sorted(TRIALS.glob("*.csv")):
-        click.echo(f"{path.stem}\n{summary(load(path))}\n")
+        rows = load(path)
+        click.echo(f"{path.stem}\n{summary(rows)}\n")
+        counts, arms = Counter((row.suite, row.task) for row in rows), {row.arm for row in rows}
+        if len(shared := [row for row in rows if counts[row.suite, row.task] == len(arms)]) < len(rows):
+            click.echo(f"{path.stem}, only the tasks that every arm did\n{summary(shared)}\n")
