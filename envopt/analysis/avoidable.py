@@ -64,7 +64,7 @@ ADVICE: dict[Kind, Advice] = {
     "same_files": Advice(
         f"Files read afresh, and not edited, in {OFTEN} or more conversations",
         "Put what the agent needs from them in your instruction file, or have a researcher do so: "
-        "`envopt optimize --logs LOGS --researcher AGENT`.",
+        "`envopt optimize WORKSPACE --logs LOGS --researcher AGENT`.",
     ),
     "searching": Advice(
         "Model calls that only list and search files",

@@ -82,8 +82,8 @@ def describe_applied(result: "Applied", is_copy: bool = False) -> list[str]:
 
 
 def _undone(result: "Applied") -> list[str]:
-    if not (result.restored or result.deleted or result.notes):
-        return [f"No layer is applied to {result.workspace}."]
+    if not (result.restored or result.deleted or result.home):
+        return [f"No layer is applied to {result.workspace}.", *result.notes]
     counts = f"{counted(len(result.deleted), 'file')} removed, {len(result.restored)} restored"
     home = [f"Took its entries out of {', '.join(result.home)}."] * bool(result.home)
     return [f"Took the layer out of {result.workspace}: {counts}.", *home, *result.notes]

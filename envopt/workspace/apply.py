@@ -252,6 +252,8 @@ def take_out(workspace: str | Path) -> Applied:
                 home.set_up(())
             if (root / CONFIG).exists():
                 undo.notes.append(f"{LAYER_FOLDER}/ was not applied in this folder, so it stays.")
+            elif above := next((folder for folder in root.parents if (folder / CONFIG).is_file()), None):
+                undo.notes.append(f"There is a layer in {above}: name that folder to take it out.")
     return Applied(
         workspace=str(root),
         restored=tuple(undo.restored),

@@ -174,6 +174,19 @@ def test_status_says_what_is_installed_used_and_to_fix(root):
     assert len(status.fixes) == 1 and "/hooks" in status.fixes[0]
 
 
+def test_from_a_subfolder_no_command_takes_the_wrong_file_or_folder_in_silence(root):
+    write(root, {"README.md": "The shop.\n", "hr/README.md": "Our staff.\n"})
+    api.init(root, harnesses=["codex"])
+
+    def read(name):
+        command = [sys.executable, root / ".envopt/ws", "read", name]
+        return subprocess.run(command, cwd=root / "hr", capture_output=True, text=True)
+
+    assert "name ./README.md or ../README.md" in read("README.md").stderr
+    assert "Our staff" in read("./README.md").stdout and "The shop" in read("../README.md").stdout
+    assert f"There is a layer in {root}" in commands.run("apply", "--undo", cwd=root / "hr").stdout
+
+
 def test_status_names_a_stale_catalog_and_a_lost_guide(root):
     api.init(root, harnesses=["claude-code"])
     write(root, {"CLAUDE.md": "Mine.", "stock.csv": "item\nnone\n"})

@@ -44,7 +44,8 @@ def add_trial(plan: Plan, wiring: Wiring, hooked: Collection[str], edits: Edits)
     plan.write(TRIAL, json.dumps({"name": wiring.trial, "control": ADVICE}, indent=1).encode(), "file")
     plan.notes.append(
         "A field trial is running: a coin gives each new conversation the layer, or only one sentence of "
-        "advice. `envopt status` gives the result, and `envopt init --no-trial` ends it."
+        "advice, so the hook now gives the guide. A result takes some hundreds of conversations. "
+        "`envopt status` gives it, and `envopt init --no-trial` ends the trial."
     )
     if others := [name for name in wiring.harnesses if name not in hooked]:
-        plan.notes.append(f"With no hook, {', '.join(others)} get no guide until the trial ends.")
+        plan.notes.append(f"Until the trial ends, agents with no hook get no guide: {', '.join(others)}.")

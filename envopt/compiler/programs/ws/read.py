@@ -30,6 +30,9 @@ def resolve(catalog: Catalog, name: str) -> list[int]:
     from_here = os.path.relpath(
         os.path.join(os.path.realpath(os.path.dirname(name)), os.path.basename(name)), catalog.root
     ).replace(os.sep, "/")
+    if name != from_here and name in paths and from_here in paths:
+        above = os.path.relpath(f"{catalog.root}/{name}")
+        raise Refusal(f"{name} is both here and in the workspace's root: name ./{name} or {above}")
     ending = [path for path in paths if f"/{path}".lower().endswith(f"/{name}".lower())]
     for path in (name, from_here, *(ending if len(ending) == 1 else ())):
         if path in paths:
