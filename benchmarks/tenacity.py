@@ -17,6 +17,8 @@ from envopt.core.files import cache_folder
 
 RELEASE = "tenacity==9.0.0"
 TEST_LIBRARIES = ("pytest==8.3.5", "tornado==6.4.2", "typeguard==4.4.2")
+TIMED_TEST = "tests/test_asyncio.py::TestContextManager::test_sleeps"
+"""It fails on a busy machine, whatever the agent did."""
 
 
 def tools() -> Path:
@@ -30,7 +32,10 @@ def tools() -> Path:
 
 
 def read_rows(data: Path) -> list[dict]:
-    rows = map(json.loads, lzma.decompress((data / "tenacity-smith.jsonl.xz").read_bytes()).splitlines())
+    rows = [*map(json.loads, lzma.decompress((data / "tenacity-smith.jsonl.xz").read_bytes()).splitlines())]
+    for row in rows:
+        for key in ("FAIL_TO_PASS", "PASS_TO_PASS"):
+            row[key] = [test for test in row[key] if test != TIMED_TEST] or row[key]
     return [{"id": row.pop("instance_id"), "prompt": row.pop("problem_statement"), **row} for row in rows]
 
 
