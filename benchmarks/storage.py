@@ -56,7 +56,8 @@ def measure(tables: int) -> None:
 
     def note_size(event) -> None:
         title = event.data.get("title", "")
-        if title.endswith((": building the layer", ": the batch")) or title == "Test":
+        is_first_build = title.endswith(": building the layer") and not sizes
+        if is_first_build or title.endswith(": the batch") or title == "Test":
             sizes.append(megabytes(run))
 
     splits = ["train"] * len(EDITS) + ["validation", "test"] * 3
