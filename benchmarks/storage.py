@@ -56,8 +56,8 @@ def measure(tables: int) -> None:
 
     def note_size(event) -> None:
         title = event.data.get("title", "")
-        is_first_build = title.endswith(": building the layer") and not sizes
-        if is_first_build or title.endswith(": the batch") or title == "Test":
+        starts_test = title == "Test" and len(sizes) == 1 + len(EDITS)
+        if title.endswith((": building the layer", ": the batch")) or starts_test:
             sizes.append(megabytes(run))
 
     splits = ["train"] * len(EDITS) + ["validation", "test"] * 3
