@@ -24,7 +24,15 @@ from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.files import remove_tree, write_atomically
 from envopt.core.values import Json, Value
 from envopt.workspace.git import at_ref
-from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, LayerConfig, read_config, write_config
+from envopt.workspace.layer import (
+    APPLIED,
+    CONFIG,
+    LOCAL,
+    LayerConfig,
+    read_config,
+    workspace_holding,
+    write_config,
+)
 from envopt.workspace.paths import DECLARATION, require_folder
 from envopt.workspace.selection import Selection, outside_of, require_scopes
 
@@ -127,7 +135,7 @@ def refresh(workspace: str | Path, check: bool = False) -> Refreshed:
     """Rebuild what changed in a workspace that has a layer applied. With `check`, only say what has."""
     root = require_folder(workspace)
     if not (root / CONFIG).is_file():
-        if above := next((folder for folder in root.parents if (folder / CONFIG).is_file()), None):
+        if above := workspace_holding(root):
             raise BadInput(f"{workspace} has no layer, but {above} has: refresh that folder")
         raise BadInput(f"{workspace} has no layer: run `envopt build`, then `envopt apply LAYER {workspace}`")
     commands = read_config(root).build

@@ -23,7 +23,7 @@ from envopt.workspace.install.markers import block_text
 from envopt.workspace.install.mcp import MCP_SETTINGS, SERVER, WS_SERVER
 from envopt.workspace.install.permissions import GEMINI_POLICY, TOOL, claude_rules
 from envopt.workspace.install.record import COPY_OF, Record, read_record
-from envopt.workspace.layer import CONFIG, LOCAL, read_config
+from envopt.workspace.layer import LOCAL, read_config, workspace_holding
 from envopt.workspace.paths import LAYER_FOLDER, require_folder
 
 
@@ -72,7 +72,7 @@ def status(
     `export` is a file for the trial's figures. `pool` names teammates' such files, or folders of them.
     """
     folder = require_folder(workspace)
-    root = next((above for above in (folder, *folder.parents) if (above / CONFIG).is_file()), None)
+    root = workspace_holding(folder)
     if root is None:
         fix, pooled = "Run `envopt init` to install a layer.", field_trial(None, (), pool, export)
         return Status(workspace=str(folder), installed=False, trial=pooled, fixes=(fix,))

@@ -39,7 +39,16 @@ from envopt.workspace.install.record import (
 from envopt.workspace.install.rollback import all_or_nothing
 from envopt.workspace.install.trial import add_trial
 from envopt.workspace.install.undo import Undo
-from envopt.workspace.layer import APPLIED, CONFIG, LOCAL, find_layer, read_config, store_layer, stored_config
+from envopt.workspace.layer import (
+    APPLIED,
+    CONFIG,
+    LOCAL,
+    find_layer,
+    read_config,
+    store_layer,
+    stored_config,
+    workspace_holding,
+)
 from envopt.workspace.manifest import copy_entry, read_manifest
 from envopt.workspace.paths import DECLARATION, LAYER_FOLDER, is_under, require_folder
 from envopt.workspace.patterns import literal
@@ -252,7 +261,7 @@ def take_out(workspace: str | Path) -> Applied:
                 home.set_up(())
             if (root / CONFIG).exists():
                 undo.notes.append(f"{LAYER_FOLDER}/ was not applied in this folder, so it stays.")
-            elif above := next((folder for folder in root.parents if (folder / CONFIG).is_file()), None):
+            elif above := workspace_holding(root):
                 undo.notes.append(f"There is a layer in {above}: name that folder to take it out.")
     return Applied(
         workspace=str(root),

@@ -84,6 +84,11 @@ def stored_config(blobs: Blobs, entries: Manifest) -> LayerConfig:
     return _parse_config(blobs.get(blob), CONFIG) if blob else LayerConfig()
 
 
+def workspace_holding(folder: Path) -> Path | None:
+    """The nearest folder with a layer: this one, or one above it."""
+    return next((above for above in (folder, *folder.parents) if (above / CONFIG).is_file()), None)
+
+
 def find_layer(path: str | Path, or_plain: bool = False) -> Path:
     """The layer folder at `path`, or the final layer of the run there. `or_plain` allows a plain folder."""
     folder = require_folder(path, "layer")
