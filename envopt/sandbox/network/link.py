@@ -71,12 +71,14 @@ async def open_link(sandbox: Sandbox, servers: Sequence[Connect]) -> AsyncIterat
 async def _start_relay(sandbox: Sandbox, ports: Sequence[int]) -> tuple[Process, list[int]]:
     python = shlex.quote(sandbox.env.get("ENVOPT_PYTHON", "python3"))
     # The source comes on stdin, which keeps it out of `ps`.
+    loaders = {
+        "relay.py": (f"{python} -I -S -c", "import sys; exec(sys.stdin.buffer.read({}))"),
+        "relay.pl": ("perl -e", "read STDIN, $_, {}; eval; die $@"),
+    }
     reasons = []
-    for name in ("relay.py", "relay.pl"):
+    for name, (interpreter, loader) in loaders.items():
         source = Path(__file__).with_name(name).read_bytes()
-        program = f"{python} -I -S -c 'import sys; exec(sys.stdin.buffer.read({len(source)}))'"
-        if name == "relay.pl":
-            program = f"perl -e 'read STDIN, $_, {len(source)}; eval; die $@'"
+        program = f"{interpreter} '{loader.format(len(source))}'"
         relay = await sandbox.spawn(f"cd / && exec {program} {' '.join(map(str, ports))}")
         relay.stdin.write(source)
         if len(bound := (await relay.stdout.readline()).split()) == len(ports):
