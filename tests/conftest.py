@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from benchmarks import data
+from tests.model_server import ModelServer
 
 KEPT_VARIABLES = ("PATH", "LANG", "TMPDIR", "CI", "PYTEST_", "ENVOPT_TEST_", "OPENBLAS_", "TIKTOKEN_")
 
@@ -60,6 +61,13 @@ def clean_environment(tmp_path_factory):
 def interruptible():
     """A background job ignores Ctrl-C, and would pass that on to the commands under test."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        server.install(monkeypatch)
+        yield server
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from envopt import api
 from tests import depot
-from tests.model_server import MODEL, PRICE, ModelServer, Reply
+from tests.model_server import MODEL, PRICE, Reply
 from tests.research.scripted import OPTIONS, Team, write_problem
 
 pytestmark = pytest.mark.isolation
@@ -54,13 +54,6 @@ def asking(routes, seen):
         return "Done." if conversation.outputs else Reply(command=list_unknown(routes))
 
     return script
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
 
 
 def test_a_player_reaches_the_game_and_the_models(server, tmp_path):

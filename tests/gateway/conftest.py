@@ -8,14 +8,7 @@ from envopt.gateway import retries
 from envopt.gateway.gateway import Gateway
 from envopt.store.run import Run
 from tests.gateway.callers import Caller
-from tests.model_server import PRICE, ModelServer
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
+from tests.model_server import PRICE
 
 
 @pytest.fixture

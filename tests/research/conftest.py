@@ -1,20 +1,12 @@
 import pytest
 
 from envopt import api
-from tests.model_server import ModelServer
 from tests.research.scripted import OPTIONS, write_problem
 
 
 @pytest.fixture
 def problem(tmp_path):
     return write_problem(tmp_path / "problem")
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
 
 
 @pytest.fixture

@@ -8,18 +8,11 @@ from envopt.core.errors import BadInput, EnvoptError
 from envopt.store.run import Run
 from envopt.tasks.answers import ANSWER_REQUEST
 from envopt.workspace.layer import LayerConfig, write_config
-from tests.model_server import KEY, MODEL, PRICE, ModelServer, Reply, in_turn, usd
+from tests.model_server import KEY, MODEL, PRICE, Reply, in_turn, usd
 
 pytestmark = pytest.mark.isolation
 
 AGENT = f"shell:openai/{MODEL}"
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
 
 
 @pytest.fixture

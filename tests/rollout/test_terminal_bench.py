@@ -17,7 +17,7 @@ from envopt.sandbox.docker.images import obtain_image
 from envopt.tasks.files import read_tasks
 from envopt.workspace.layer import LayerConfig, write_config
 from tests import images
-from tests.model_server import ModelServer, Reply, in_turn
+from tests.model_server import Reply, in_turn
 from tests.real_clis import AGENTS, PRICES, use_clis
 from tests.repositories import PAID, running, write
 from tests.traverse.scripts import move
@@ -56,16 +56,9 @@ def packages(tmp_path):
 
 
 @pytest.fixture
-def model(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
-
-
-@pytest.fixture
-def evaluate(model, tmp_path):
+def evaluate(server, tmp_path):
     def run(tasks, command, **options):
-        model.script = running(command) if isinstance(command, str) else command
+        server.script = running(command) if isinstance(command, str) else command
         (tmp_path / "empty").mkdir(exist_ok=True)
         return api.evaluate(tmp_path / "empty", tasks, out=tmp_path / "run", **PAID | options).rollouts
 
@@ -73,9 +66,9 @@ def evaluate(model, tmp_path):
 
 
 @pytest.fixture
-def traverse(model, tmp_path):
+def traverse(server, tmp_path):
     def run(tasks, script, **options):
-        model.script = script
+        server.script = script
         paid = {"agent": PAID["target"], "price": PAID["price"], "budget": 5}
         return api.traverse(f"terminal:{tasks}", out=tmp_path / "run", **paid | options).episodes
 
@@ -112,13 +105,13 @@ def typed(line):
 
 @pytest.mark.docker
 def test_evaluate_runs_a_task_in_its_image_and_only_its_tests_reach_the_host(
-    published, packages, evaluate, model
+    published, packages, evaluate, server
 ):
     install = INSTALLING.format(host=packages.host).replace("sources.list", "own.list")
     install = install.replace("apt-get", "apt-get -o Dir::Etc::SourceList=own.list -o Acquire::Retries=0")
     command = f"id -u; pwd; ls /tests /solution; {SOLVE}; {install}"
     [rollout] = evaluate(published, command, verifier_host=[packages.host])
-    [seen] = model.requests[-1].outputs
+    [seen] = server.requests[-1].outputs
     assert (rollout.status, rollout.passed) == ("done", True)
     assert seen.startswith("0\n/usr/src/app\n") and seen.count("No such file") == 2
     assert "Unable to locate package checker" in seen
@@ -138,7 +131,7 @@ def test_traverse_runs_it_too(published, packages, traverse):
 
 @pytest.mark.docker
 def test_the_users_of_the_image_and_the_tests_are_obeyed_and_no_reward_is_forged(
-    base, evaluate, model, tmp_path
+    base, evaluate, server, tmp_path
 ):
     dockerfile = f"FROM {base}\nENV WORD=own\nCOPY --chown=1234 notes /home/notes\nUSER 1234\nWORKDIR /home\n"
     test = "test $(id -u) = 0 || exit; sleep 0.2; grep solved notes"
@@ -148,11 +141,11 @@ def test_the_users_of_the_image_and_the_tests_are_obeyed_and_no_reward_is_forged
     )
     forge = "(while sleep 0.02; do test -e /tests && echo solved >> notes; done &>/dev/null &)"
     [rollout] = evaluate(folder, f"echo $(id -u) $WORD $(cat notes more); {forge}", sandbox="docker")
-    assert (rollout.passed, model.requests[-1].outputs) == (False, ["1234 own the task's more"])
+    assert (rollout.passed, server.requests[-1].outputs) == (False, ["1234 own the task's more"])
 
 
 @pytest.mark.docker
-def test_a_named_image_is_used_under_a_layer_and_a_server_that_is_needed_runs_on(evaluate, model, tmp_path):
+def test_a_named_image_is_used_under_a_layer_and_a_server_that_is_needed_runs_on(evaluate, server, tmp_path):
     config = f'[environment]\ndocker_image = "{os.environ["ENVOPT_TEST_DOCKER_IMAGE"]}"\nworkdir = "/usr/w"'
     serve = "sleep 600 &>/dev/null & echo $! > pid"
     folder = task(tmp_path / "task", "cat given && grep sleep /proc/$(cat pid)/cmdline", serve, config=config)
@@ -161,7 +154,7 @@ def test_a_named_image_is_used_under_a_layer_and_a_server_that_is_needed_runs_on
         tmp_path / "layer", LayerConfig(build=["ls > .envopt/index"], brief="echo see $(cat .envopt/index)")
     )
     assert evaluate(folder, serve, layer=tmp_path / "layer")[0].passed
-    assert "see given" in model.requests[0].prompt
+    assert "see given" in server.requests[0].prompt
 
 
 @pytest.mark.docker
@@ -187,7 +180,7 @@ async def test_an_image_is_built_once_for_its_content(tmp_path):
 
 @pytest.mark.docker
 @pytest.mark.clis
-def test_the_host_s_cli_works_in_a_task_s_image(base, evaluate, model, monkeypatch, tmp_path):
+def test_the_host_s_cli_works_in_a_task_s_image(base, evaluate, server, monkeypatch, tmp_path):
     use_clis(monkeypatch)
     folder = task(
         tmp_path / "task", "ls /usr/done", None, f"FROM {base}\nRUN rm /usr/bin/python3\nWORKDIR /usr/w"
@@ -197,11 +190,11 @@ def test_the_host_s_cli_works_in_a_task_s_image(base, evaluate, model, monkeypat
 
 
 @pytest.fixture(params=["evaluate", "traverse"])
-def refusal(request, model):
+def refusal(request, server):
     def run(tasks, **options):
         with pytest.raises(BadInput) as raised:
             request.getfixturevalue(request.param)(tasks, in_turn("Done."), **options)
-        assert not model.requests
+        assert not server.requests
         return str(raised.value)
 
     return run
@@ -244,12 +237,12 @@ def test_without_an_engine_nothing_is_spent(refusal, monkeypatch, tmp_path, test
     assert api.check_tasks(folder).tasks[0].has_own_image and not (tmp_path / "run").exists()
 
 
-def test_without_an_image_too_only_the_tests_reach_the_host(packages, evaluate, model, tmp_path):
+def test_without_an_image_too_only_the_tests_reach_the_host(packages, evaluate, server, tmp_path):
     """The workspace is empty, and the task brings no file."""
     fetch = FETCH.format(host=packages.host)
     folder = task(tmp_path / "task", f"{fetch} && ls done", "touch done")
     assert evaluate(folder, f"touch done; {fetch}", verifier_host=[packages.host])[0].passed
-    assert "URLError" in model.requests[-1].outputs[0]
+    assert "URLError" in server.requests[-1].outputs[0]
 
 
 def test_a_host_that_goes_down_is_an_error_and_not_a_zero(packages, evaluate, tmp_path):

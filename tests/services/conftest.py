@@ -6,14 +6,7 @@ from pathlib import Path
 import pytest
 
 from envopt import api
-from tests.model_server import MODEL, PRICE, ModelServer, Reply, in_turn
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
+from tests.model_server import MODEL, PRICE, Reply, in_turn
 
 
 @pytest.fixture

@@ -4,14 +4,7 @@ from pathlib import Path
 import pytest
 
 from envopt import api
-from tests.model_server import MODEL, PRICE, ModelServer
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
+from tests.model_server import MODEL, PRICE
 
 
 @pytest.fixture

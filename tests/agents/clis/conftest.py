@@ -7,15 +7,7 @@ from envopt.agents.session import Plan, open_session
 from envopt.agents.settings import Settings
 from envopt.sandbox.base import Tree
 from envopt.store.run import Run
-from tests.model_server import ModelServer
 from tests.real_clis import PRICES
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        server.install(monkeypatch)
-        yield server
 
 
 @pytest.fixture
