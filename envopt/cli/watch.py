@@ -1,5 +1,6 @@
 """`envopt watch`."""
 
+import os
 import signal
 import sys
 import threading
@@ -22,7 +23,7 @@ REPEAT_SECONDS = 30
 @click.argument("run")
 @click.option("--port", default=0, type=click.IntRange(0, 65535), help="On 127.0.0.1.  [default: a free one]")
 @click.option("--do", multiple=True, metavar="ORDER", help="Give an order, and exit.")
-@click.option("--yes", is_flag=True, help="Set a budget below the spend without asking.")
+@click.option("--yes", is_flag=True, help="In a terminal, set a budget below the spend without asking.")
 @click.option("--once", is_flag=True, help="Say where the run stands, and exit. So does --json.")
 @click.option("--snapshot", metavar="FILE", help="Write the page as one static file, and exit.")
 @json_option
@@ -38,13 +39,14 @@ def command(
     """
     from envopt import api
 
+    yes = yes or not os.isatty(0)  # A script cannot be asked.
     if do or once or snapshot or as_json:
         glance = _watch_once(run, do, snapshot, yes)
         done = [*(f"Sent: {order}" for order in do), *([f"Wrote {snapshot}"] if snapshot else [])]
         show(glance, as_json, "\n".join(done) or glance.text)
         return
     with suppress(KeyboardInterrupt):
-        api.watch(run, port=port, each=Terminal(run).show)
+        api.watch(run, port=port, each=Terminal(run, yes).show)
 
 
 def _watch_once(run: str, do: tuple[str, ...], snapshot: str | None, yes: bool) -> "Glance":
@@ -55,16 +57,16 @@ def _watch_once(run: str, do: tuple[str, ...], snapshot: str | None, yes: bool) 
     try:
         return api.watch(run, do=do, snapshot=snapshot, yes=yes)
     except BelowSpend as question:
-        if not (sys.stdin.isatty() and click.confirm(str(question), err=True)):
-            raise BadInput(f"no order was sent. {question} Then add --yes.") from None
-    return api.watch(run, do=do, snapshot=snapshot, yes=True)
+        if not click.confirm(str(question), err=True):
+            raise BadInput("no order was sent") from None
+    return api.watch(run, do=do, snapshot=snapshot)
 
 
 class Terminal:
     """Prints the run when something has happened, and leaves the line that is being typed alone otherwise."""
 
-    def __init__(self, run: str) -> None:
-        self._run = run
+    def __init__(self, run: str, yes: bool) -> None:
+        self._run, self._yes = run, yes
         self._news: object = None
         self._quiet = 0
 
@@ -108,10 +110,10 @@ class Terminal:
         if not order:
             return api.watch(self._run).text
         try:
-            api.watch(self._run, do=[order])
+            api.watch(self._run, do=[order], yes=self._yes)
         except BelowSpend as question:
             click.echo(f"{question} [y/N]")
             if next(later, "").lower() not in ("y", "yes"):
                 return "Not sent."
-            api.watch(self._run, do=[order], yes=True)
+            api.watch(self._run, do=[order])
         return "Sent."

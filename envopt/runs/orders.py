@@ -33,7 +33,7 @@ class BelowSpend(BadInput):
     """A budget that would end all paid work at once. Its text is the question to ask."""
 
 
-def act(run: Run, fields: Json, *, confirmed: bool = False) -> Control:
+def act(run: Run, fields: Json, *, confirmed: bool) -> Control:
     """Hand a control to the coordinator."""
     send_control(run.path, control := check_order(run, fields, confirmed))
     return control

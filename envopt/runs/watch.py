@@ -52,14 +52,14 @@ def watch(
     run: str | Path,
     *,
     do: Sequence[str] = (),
-    yes: bool = False,
+    yes: bool = True,
     snapshot: str | Path | None = None,
     port: int | None = None,
     each: Callable[[Glance], bool] | None = None,
 ) -> Glance:
     """Say where a run stands, after carrying out the orders in `do` and writing any `snapshot`.
 
-    If one order is bad, none is sent. A budget below the spend needs `yes`.
+    If one order is bad, none is sent. With `yes=False`, a budget at or below the spend is bad too.
     With a `port` (0 for a free one), first serve the live page. `each` is then called every second, and
     serving ends when it returns false.
     """
@@ -161,7 +161,7 @@ def _application(run: Run, token: str) -> web.Application:
         try:
             if not isinstance(fields := await request.json(), dict):
                 raise BadInput("send a JSON object")
-            act(run, fields, confirmed=fields.pop("confirmed", False) is True)
+            act(run, fields, confirmed=fields.pop("confirmed", True) is True)
         except BelowSpend as question:
             return web.Response(status=409, text=str(question))
         except (BadInput, ValueError, RecursionError) as error:

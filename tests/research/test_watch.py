@@ -3,10 +3,12 @@
 import http.client
 import json
 import os
+import pty
 import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -18,6 +20,7 @@ from envopt.core.errors import BadInput
 from envopt.core.values import Usage
 from envopt.store.controls import take_controls
 from envopt.store.run import Run
+from tests import commands
 from tests.model_server import MODEL, PRICE, Reply
 from tests.real_clis import AGENTS, PRICES, use_clis
 from tests.report.layout import faults_of_layout
@@ -215,21 +218,58 @@ def taken(out):
     return [control.usd or control.action for control in take_controls(out)]
 
 
-def test_one_bad_order_keeps_all_back_and_a_budget_below_the_spend_needs_a_yes(spent, out):
+def test_one_bad_order_keeps_all_back(spent, out):
     with pytest.raises(BadInput, match="no order was sent, because of 'stop nobody'"):
         api.watch(out, do=["pause", "stop nobody"])
-    refused = envopt("watch", out, "--do", "pause", "--do", "budget 2")
-    assert refused.returncode == 2 and all(words in refused.stderr for words in ("spent $3.00", "--yes"))
+    with pytest.raises(BadInput, match=r"spent \$3.00"):
+        api.watch(out, do=["pause", "budget 2"], yes=False)
     assert not taken(out)
-    api.watch(out, do=["pause", "budget 2"], yes=True)
-    assert taken(out) == ["pause", 2]
+
+
+def test_a_script_sets_a_budget_below_the_spend_without_being_asked(spent, out):
+    api.watch(out, do=["budget 0.01"])
+    api.watch(out, do=["budget 1"], yes=True)
+    assert envopt("watch", out, "--do", "budget 2").returncode == 0
+    assert envopt("watch", out, "--do", "budget 3", "--yes").returncode == 0
+    assert taken(out) == [0.01, 1, 2, 3]
+    with started("watch", out) as watcher:
+        url = urlsplit(address(watcher))
+        print("budget 2", file=watcher.stdin, flush=True)
+        assert until(lambda: taken(out)) == [2]
+        headers = {"Origin": f"http://{url.netloc}", "X-Watch-Token": url.fragment.removeprefix("token=")}
+        with closing(http.client.HTTPConnection(url.netloc)) as connection:
+            connection.request("POST", "/control", '{"action": "budget", "usd": 1}', headers)
+            assert connection.getresponse().status == 200
+        assert taken(out) == [1]
+
+
+@contextmanager
+def typing(text, *arguments):
+    """`envopt watch` in a terminal, where `text` is typed."""
+    ours, theirs = pty.openpty()
+    with open(ours, "wb", buffering=0) as keys, commands.start("watch", *arguments, stdin=theirs) as watcher:
+        os.close(theirs)
+        keys.write(text.encode())
+        try:
+            yield watcher
+        finally:
+            watcher.kill()
+
+
+@pytest.mark.parametrize(
+    ("typed", "flags", "code", "sent"),
+    [("n\n", [], 2, []), ("y\n", [], 0, ["pause", 2]), ("", ["--yes"], 0, ["pause", 2])],
+)
+def test_do_in_a_terminal_asks_about_a_budget_below_the_spend(spent, out, typed, flags, code, sent):
+    with typing(typed, out, "--do", "pause", "--do", "budget 2", *flags) as watcher:
+        asked = "spent $3.00" in watcher.communicate(timeout=90)[1]
+    assert (asked, watcher.returncode, taken(out)) == (bool(typed), code, sent)
 
 
 @pytest.mark.browser
 def test_the_page_and_the_terminal_ask_about_a_low_budget_and_a_tab_outlives_a_restart(spent, out, page):
-    with started("watch", out) as watcher:
+    with typing("budget 1\nn\nbudget 2\ny\n", out) as watcher:
         page.goto(first := address(watcher))
-        print("budget 1\nn\nbudget 2\ny", file=watcher.stdin, flush=True)
         assert until(lambda: taken(out)) == [2]
     with started("watch", out, "--port", urlsplit(first).port) as watcher:
         page.goto(address(watcher))

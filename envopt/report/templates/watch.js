@@ -73,7 +73,7 @@ document.addEventListener("submit", async (event) => {
   if (form.dataset.action === "stop" && !confirm("Stop this agent for good? Its scores are kept.")) return;
   try {
     const fields = { ...form.dataset, ...Object.fromEntries(new FormData(form)) };
-    let response = await order(fields);
+    let response = await order({ ...fields, confirmed: false });
     if (response.status === 409) {
       if (!confirm(await response.text())) return;
       response = await order({ ...fields, confirmed: true });
