@@ -26,7 +26,8 @@ _MOST_FOR_EXACT_TEST = 50
 def saving_interval(before: Sequence[float], after: Sequence[float], confidence: float = 0.95) -> Interval:
     """For 1 - sum(after) / sum(before): a symmetric studentized bootstrap of the log ratio of means.
 
-    Percentile and BCa intervals are too narrow on a few dozen skewed costs.
+    Percentile and BCa intervals are too narrow on a few dozen skewed costs. This one is never narrower
+    than Student's t.
     """
     import numpy as np
     from scipy.special import stdtrit
