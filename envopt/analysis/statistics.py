@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from pydantic import ValidationInfo, field_validator
 
 from envopt.analysis.intervals import Interval, change_interval, saving_interval, wilcoxon_p
+from envopt.core.grouping import group_by
 from envopt.core.values import CostUnit, Value
 from envopt.store.records import Rollout
 
@@ -251,18 +252,11 @@ def _lost(rollouts: Iterable[_Score]) -> set[tuple[str, int]]:
 
 
 def _by_task(rollouts: Iterable[_R]) -> dict[str, list[_R]]:
-    by_task = defaultdict(list)
-    for rollout in rollouts:
-        if rollout.counts:
-            by_task[rollout.task].append(rollout)
-    return by_task
+    return group_by((rollout for rollout in rollouts if rollout.counts), lambda rollout: rollout.task)
 
 
 def _by_group(pairs: Iterable[Pair]) -> list[list[Pair]]:
-    by_group = defaultdict(list)
-    for pair in pairs:
-        by_group[pair.group].append(pair)
-    return list(by_group.values())
+    return list(group_by(pairs, lambda pair: pair.group).values())
 
 
 def _outcome(repeats: Sequence[_Score]) -> Outcome:

@@ -1,5 +1,6 @@
 """Text as people save it: any encoding, byte order mark and line end."""
 
+import re
 from pathlib import Path
 
 from envopt.core.errors import BadInput
@@ -12,6 +13,7 @@ _ENCODINGS = (
 )  # fmt: skip
 """What editors and spreadsheets save. With rarer ones to choose from, chardet misreads more short files."""
 
+_STRING_OR_EXTRA = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[\]}])', re.DOTALL)
 _CONTROL_BYTES = bytes([*range(7), *range(14, 26), 28, 29, 30])
 
 
@@ -57,3 +59,10 @@ def is_binary(data: bytes) -> bool:
     head = data[:8192]
     controls = len(head) - len(head.translate(None, _CONTROL_BYTES))
     return controls > 1 + len(head) // 100 and not find_encoding(head).startswith(("utf-16", "utf-32"))
+
+
+def strict_json(text: str) -> str:
+    """Comments and trailing commas become blanks, which keeps every line and column where it was."""
+    for _ in range(2):  # A comment may stand between a trailing comma and its bracket.
+        text = _STRING_OR_EXTRA.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    return text

@@ -12,6 +12,7 @@ from envopt.agents.settings import Settings
 from envopt.compiler.services.build import descriptions
 from envopt.core.concurrency import run_to_completion
 from envopt.core.flags import takes
+from envopt.core.grouping import group_by
 from envopt.core.keywords import SettingsKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.core.values import Value
@@ -115,9 +116,7 @@ async def audit_candidate(
 async def _examine(case: Case, runtime: Runtime | None) -> list[Finding]:
     """Without a runtime, the layer's programs are not run."""
     findings = await _read_and_run(case, runtime) if runtime else list(_read(case))
-    kinds: dict[str, list[Finding]] = {}
-    for finding in dict.fromkeys(findings):
-        kinds.setdefault(finding.kind, []).append(finding)
+    kinds = group_by(dict.fromkeys(findings), lambda finding: finding.kind)
     return [finding for alike in kinds.values() for finding in alike[:MOST_OF_A_KIND]]
 
 

@@ -21,7 +21,6 @@ from envopt.core.flags import takes
 from envopt.core.keywords import GitKeywords
 from envopt.core.scratch import temporary_folder
 from envopt.optimize.flags import GitFlags
-from envopt.rollout.layer import describe_failure
 from envopt.rollout.patching import own_trees
 from envopt.rollout.project import make_importable
 from envopt.sandbox.backends import choose_backend, open_sandbox
@@ -193,7 +192,7 @@ class _History:
             task = task.model_copy(update={"check": f"{task.check}{skipped}"})
             after = await self._run(task.model_copy(update=fixed))
         if after.exit_code:
-            raise Unconfirmed(f"with the fix, its tests {describe_failure(after)}")
+            raise Unconfirmed(f"with the fix, its tests {after.describe_failure()}")
         if not (await self._run(task)).exit_code:
             raise Unconfirmed("its tests pass without the fix")
         return task

@@ -15,7 +15,6 @@ from envopt.core.errors import BadInput, NoVerdict, Outage
 from envopt.core.values import Value, Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.harbor import confirm_harbor
-from envopt.rollout.layer import describe_failure
 from envopt.rollout.layout import TaskLayout
 from envopt.rollout.prepare import prepare
 from envopt.rollout.project import make_importable
@@ -109,5 +108,5 @@ async def _work(host: ServiceHost, trees: tuple[Tree, ...], solution: str | None
         # On standard input, since a diff can be too long for a command line.
         result = await sandbox.exec('eval "$(cat)"', stdin=solution.encode(), timeout=CHECK_SECONDS)
         if result.exit_code:
-            raise NoVerdict(f"it {describe_failure(result)}")
+            raise NoVerdict(f"it {result.describe_failure()}")
         return Work(result.stdout, trees, (await sandbox.changes(into),))

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.text import decode
-from envopt.sandbox.base import Result, Sandbox, Tree
+from envopt.sandbox.base import Sandbox, Tree
 from envopt.services.wrappers import CHEATSHEET, Described, read_descriptions
 from envopt.store.blobs import Blobs
 from envopt.workspace.layer import LayerConfig, read_config
@@ -56,7 +55,7 @@ class Layer:
             for command in self.config.build:
                 result = await sandbox.exec(command, timeout=BUILD_SECONDS)
                 if result.exit_code:
-                    raise LayerFault(f"the layer's build command `{command}` {describe_failure(result)}")
+                    raise LayerFault(f"the layer's build command `{command}` {result.describe_failure()}")
         finally:
             has_earlier = any((tree.path / EARLIER_CODE_INDEX).exists() for tree in self.trees)
             if has_earlier and (await sandbox.exec(f"rm -f {EARLIER_CODE_INDEX}", timeout=60)).exit_code:
@@ -68,14 +67,8 @@ class Layer:
         stdin = prompt.encode(errors="replace")
         result = await sandbox.exec(self.config.brief, timeout=BRIEF_SECONDS, stdin=stdin)
         if result.exit_code:
-            raise LayerFault(f"the layer's brief command {describe_failure(result)}")
+            raise LayerFault(f"the layer's brief command {result.describe_failure()}")
         data = result.stdout.strip().encode(errors="replace")
         if len(data) > BRIEF_BYTES:
             data = data[:BRIEF_BYTES].rpartition(b"\n")[0] or data[:BRIEF_BYTES]
         return data.decode(errors="ignore")
-
-
-def describe_failure(result: Result) -> str:
-    how = "ran out of time" if result.timed_out else f"ended with exit code {result.exit_code}"
-    said = shorten((result.stderr or result.stdout)[-300:], 300)
-    return f"{how}: {said}" if said else how

@@ -7,7 +7,7 @@ from envopt.agents.harness import harness_of
 from envopt.agents.runtime import Runtime
 from envopt.core.errors import Outage
 from envopt.rollout.description import RolloutDescription
-from envopt.rollout.layer import Layer, describe_failure
+from envopt.rollout.layer import Layer
 from envopt.rollout.layout import TaskLayout
 from envopt.rollout.patch_layer import patch_layer
 from envopt.rollout.patching import disguise_edits, find_edits, own_trees
@@ -48,6 +48,6 @@ async def _set_up(
                 make_importable(sandbox)
             result = await sandbox.exec(task.setup, timeout=SETUP_SECONDS)
             if result.exit_code:
-                raise Outage(f"the task's setup {describe_failure(result)}")
+                raise Outage(f"the task's setup {result.describe_failure()}")
             trees += (await sandbox.changes(scratch / "setup"),)
     return trees

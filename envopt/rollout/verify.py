@@ -17,7 +17,6 @@ from envopt.core.values import Verdict
 from envopt.rollout.description import RolloutDescription
 from envopt.rollout.guard import guards, restoring_tree
 from envopt.rollout.harbor import grade_apart, keeps_running, verdict_by_reward
-from envopt.rollout.layer import describe_failure
 from envopt.rollout.project import make_importable
 from envopt.rollout.services import ServiceHost
 from envopt.sandbox.base import Sandbox, Tree
@@ -139,7 +138,7 @@ async def run_check(
         make_importable(sandbox)
         result = await sandbox.exec(task.check, timeout=min(CHECK_SECONDS, limit), stdin=answer)
     if result.exit_code:
-        return Verdict(passed=False, detail=f"the check {describe_failure(result)}")
+        return Verdict(passed=False, detail=f"the check {result.describe_failure()}")
     return Verdict(passed=True)
 
 

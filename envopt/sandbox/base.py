@@ -11,6 +11,7 @@ from typing import Protocol
 from pydantic import PositiveInt
 
 from envopt.core.choices import Backend
+from envopt.core.display import shorten
 from envopt.core.errors import Outage
 from envopt.core.values import Value
 from envopt.sandbox.output import Output, settle
@@ -108,6 +109,11 @@ class Result:
     timed_out: bool = False
     cut: bool = False
     """The middle of stdout or stderr is left out."""
+
+    def describe_failure(self) -> str:
+        how = "ran out of time" if self.timed_out else f"ended with exit code {self.exit_code}"
+        said = shorten((self.stderr or self.stdout)[-300:], 300)
+        return f"{how}: {said}" if said else how
 
 
 class Process(Protocol):

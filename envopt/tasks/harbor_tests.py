@@ -104,17 +104,11 @@ async def confirm_tests(trial: Trial, has_solution: bool, shared: bool) -> bool:
             if tested.passed:
                 break
         else:
-            raise BadInput(f"its solution does not pass: {_how_it_ended(solving)}{tested.cause()}")
+            first = f"solve.sh {solving.describe_failure()}; then " if solving and solving.exit_code else ""
+            raise BadInput(f"its solution does not pass: {first}{tested.cause()}")
     _, idle = await trial(solve=False, keep_running=keep_running)
     if idle.passed:
         raise BadInput("doing nothing passes")
     if not has_solution and (idle.refused or idle.unreachable):
         raise BadInput(f"no solution shows that its tests work here: {idle.cause()}")
     return keep_running
-
-
-def _how_it_ended(solving: Result | None) -> str:
-    if not (solving and solving.exit_code):
-        return ""
-    ended = "ran out of time" if solving.timed_out else f"ended with exit code {solving.exit_code}"
-    return f"solve.sh {ended} ({shorten((solving.stdout + solving.stderr)[-300:], 300)}), and then "

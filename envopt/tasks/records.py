@@ -16,7 +16,7 @@ import yaml
 from envopt.core.errors import BadInput
 from envopt.core.grid import ZIP_MAGIC, Grid, Quantity
 from envopt.core.tables import OLE_MAGIC, WORKBOOK_SUFFIXES, read_grids
-from envopt.core.text import read_bytes, read_text
+from envopt.core.text import read_bytes, read_text, strict_json
 from envopt.core.values import Json
 from envopt.core.workers import Workers
 from envopt.tasks.fields import field_name
@@ -24,9 +24,6 @@ from envopt.tasks.fields import field_name
 WRAPPERS = ("tasks", "questions", "data", "items", "examples", "samples", "records", "rows")
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]|(?://|#)[^\n]*|/\*.*?\*/)*", re.DOTALL)
-_STRING_OR_SLIP = re.compile(
-    r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[\]}])', re.DOTALL
-)
 
 
 @dataclass
@@ -64,8 +61,7 @@ def unpacked(value: Any) -> Any:
 
 def _json_records(path: Path, text: str) -> Iterator[Record]:
     """Any sequence of JSON values, so a .json that holds lines and a .jsonl that holds a list both work."""
-    # Comments and closing commas become blanks, which keeps every line and column where it was.
-    text = _STRING_OR_SLIP.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    text = strict_json(text)
     line, counted_to = 1, 0
     for start, value in _json_values(path, text, 0, len(text)):
         line, counted_to = line + text.count("\n", counted_to, start), start

@@ -10,6 +10,7 @@ from pydantic import Field
 from envopt.analysis.intervals import Interval, change_interval, saving_interval
 from envopt.budget.ledger import Ledger
 from envopt.core.frames import frame_of
+from envopt.core.grouping import group_by
 from envopt.core.values import CostUnit, Json, Status, Value
 from envopt.store.run import Run
 
@@ -168,7 +169,7 @@ def read_traverse(run: Run, redact: Callable[[Episode], Episode] | None = None) 
 
 
 def summarize_episodes(episodes: Iterable[Episode]) -> list[Summary]:
-    arms = _grouped((e for e in episodes if e.counts), lambda e: (e.environment, e.variant))
+    arms = group_by((e for e in episodes if e.counts), lambda e: (e.environment, e.variant)).values()
     return [
         Summary(
             environment=arm[0].environment,
@@ -187,8 +188,8 @@ def summarize_episodes(episodes: Iterable[Episode]) -> list[Summary]:
 def contrast_episodes(episodes: Iterable[Episode]) -> list[Contrast]:
     """Compare each variant with its baseline, paired by game and repeat."""
     contrasts = []
-    for played in _grouped(episodes, lambda e: e.environment):
-        arms = {arm[0].variant: arm for arm in _grouped(played, lambda e: e.variant)}
+    for played in group_by(episodes, lambda e: e.environment).values():
+        arms = group_by(played, lambda e: e.variant)
         reference = [e for e in played if e.reference]
         for arm in arms.values():
             before = arms.get(arm[0].against or "", [])
@@ -281,10 +282,3 @@ def _gap_closed(pairs: Sequence[Pair], reference: Iterable[Episode]) -> float | 
     complete = [(a.score, b.score, best[a.game, a.repeat]) for a, b in pairs if (a.game, a.repeat) in best]
     gap = sum(goal - before for before, _, goal in complete)
     return sum(after - before for before, after, _ in complete) / gap if gap > 1e-9 else None
-
-
-def _grouped(episodes: Iterable[Episode], key: Callable[[Episode], object]) -> list[list[Episode]]:
-    groups = defaultdict(list)
-    for episode in episodes:
-        groups[key(episode)].append(episode)
-    return list(groups.values())

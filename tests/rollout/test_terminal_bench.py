@@ -207,7 +207,7 @@ def refusal(request, server):
         (
             "ls done",
             "echo no compiler; exit 3",
-            "solve.sh ended with exit code 3 (no compiler), and then reward 0",
+            "solve.sh ended with exit code 3: no compiler; then reward 0",
         ),
         (f"{FETCH} && ls done", "touch done", "refused {host}, which --verifier-host would allow"),
         (f"{FETCH} && ls done", None, "no solution shows that its tests work here"),

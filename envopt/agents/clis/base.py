@@ -1,13 +1,11 @@
 """What the adapters of CLIs share: finding and identifying the program, its home, and one run of it."""
 
-import asyncio
 import functools
 import json
 import os
 import re
 import shlex
 from abc import abstractmethod
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +16,7 @@ from envopt.agents.clis.home import Home, read_home
 from envopt.agents.clis.programs import Program, find_program, search_path
 from envopt.agents.harness import Harness, LimitReached
 from envopt.agents.settings import Settings
+from envopt.core.concurrency import run_to_completion
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
 from envopt.core.values import Json
@@ -267,15 +266,14 @@ def in_container(settings: Settings) -> bool:
 
 
 def run_once(settings: Settings, program: Program, command: str) -> Result:
-    """Run a command in an empty sandbox. In a thread, because the caller may have an event loop running."""
+    """Run a command in an empty sandbox."""
 
     async def run() -> Result:
         description = Description(settings.sandbox_settings(), hidden=tuple(map(Path, settings.hidden)))
         async with open_sandbox(_equipped(description, program)) as sandbox:
             return await sandbox.exec(command, timeout=SETUP_SECONDS)
 
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, run()).result()
+    return run_to_completion(run())
 
 
 def _equipped(description: Description, program: Program) -> Description:

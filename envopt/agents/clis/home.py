@@ -15,7 +15,7 @@ import yaml
 
 from envopt.core.errors import BadInput
 from envopt.core.files import digest, digest_json
-from envopt.core.text import decode
+from envopt.core.text import decode, strict_json
 from envopt.core.values import Json
 from envopt.workspace.paths import is_secret, require_folder
 
@@ -32,7 +32,6 @@ _SECRET_VARIABLE = re.compile(r"[A-Z\d_]*(API_KEY|TOKEN|SECRET|PASSWORD)_[A-Z\d_
 """Such as AWS_BEARER_TOKEN_BEDROCK, where the telling word is not the last."""
 _LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^\s/@:]*:[^\s/]*@")
 _LOGINS = ("auth.json", "mcp-auth.json", "mcp-oauth-tokens.json", "google_accounts.json", ".claude.json")
-_STRING_OR_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 @dataclass
@@ -112,9 +111,7 @@ def parse_settings(path: str, text: str) -> Json:
         except yaml.YAMLError:
             raise ValueError("it is not valid YAML") from None  # The parser's message quotes the line.
     else:
-        for _ in range(2):  # A comment may stand between a trailing comma and its bracket.
-            text = _STRING_OR_EXTRA.sub(lambda match: match[1] or "", text)
-        settings = json.loads(text.strip() or "{}")
+        settings = json.loads(strict_json(text).strip() or "{}")
     if not isinstance(settings, dict):
         raise ValueError("it is not an object")
     return settings

@@ -8,7 +8,7 @@ from envopt.core.display import shorten
 from envopt.core.files import digest_file
 from envopt.optimize.checks.case import Case, Finding
 from envopt.optimize.checks.memorized import says_answer
-from envopt.rollout.layer import Layer, LayerFault, describe_failure
+from envopt.rollout.layer import Layer, LayerFault
 from envopt.sandbox.base import Sandbox
 from envopt.tasks.task import Task
 from envopt.trajectory.model import ToolCall, Trajectory
@@ -60,7 +60,7 @@ async def replay_calls(case: Case, sandbox: Sandbox, *, stateful: bool) -> Async
         shown = shorten(command, 120)
         failed = result.exit_code in CANNOT_RUN if stateful else result.exit_code
         if failed or (_CRASH.search(result.stdout) and not _CRASH.search(recorded)):
-            yield Finding(kind="crash", text=f"`{shown}` worked before, and now {describe_failure(result)}")
+            yield Finding(kind="crash", text=f"`{shown}` worked before, and now {result.describe_failure()}")
         elif (
             re.match(r"\S+ sql [^|;&]*$", command)
             and not _numbers(result.stdout) & _numbers(recorded)

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from envopt.analysis.statistics import Comparison, compare, pair_up, summarize
 from envopt.budget.ledger import Ledger
 from envopt.core.display import counted
 from envopt.core.errors import EnvoptError
+from envopt.core.grouping import group_by
 from envopt.core.values import Json
 from envopt.optimize.page import verdict
 from envopt.optimize.page.model import AgentReport, ArmReport, LayerReport, StepReport, TaskReport
@@ -181,9 +181,7 @@ def _agents_so_far(run: Run, rollouts: Sequence[Rollout]) -> list[AgentReport]:
             return phase
         return "full" if layer == run.get("run", "layer") else f"ablation {layer[:8]}"
 
-    arms = defaultdict(list)
-    for rollout in rollouts:
-        arms[rollout.agent, rollout.phase, rollout.layer].append(rollout)
+    arms = group_by(rollouts, lambda rollout: (rollout.agent, rollout.phase, rollout.layer))
     return [
         AgentReport(
             agent=agent, variant=variant(phase, layer), estimated=arm[0].cost_unit == "reference", test=test

@@ -22,6 +22,7 @@ from envopt.tasks.harbor_folder import in_own_image, uploads
 from envopt.tasks.harbor_image import give_solution, grade_in_image, open_in_image
 from envopt.tasks.harbor_tests import Tested, run_tests
 from envopt.traverse.contract import Setting
+from envopt.workspace.paths import is_under
 
 
 class Machine(ABC):
@@ -116,13 +117,9 @@ class PlainMachine(Machine):
             path = f"{folder.rstrip('/')}/{child.name}"
             if path in (self.task.workdir, TESTS) or child.is_symlink():
                 continue
-            shared = _within(self.task.workdir, path) or path in ("/home", "/root")
+            shared = is_under(self.task.workdir, path.rstrip("/")) or path in ("/home", "/root")
             paths += self._outside_workdir(path) if shared else [path]
         return paths
-
-
-def _within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _empty(folder: Path) -> None:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from envopt.core.text import decode
-from envopt.workspace.install.mcp import dump_settings
+from envopt.workspace.install.mcp import dump_settings, editing
 from envopt.workspace.paths import LAYER_FOLDER
 
 HOOK_SCRIPT = f"{LAYER_FOLDER}/hook.py"
@@ -25,16 +25,13 @@ def script_from(start: str, root: Path, shared: bool) -> str:
 
 def with_hook(data: bytes, event: str, call: str) -> bytes:
     """`call` is the script with its arguments. ValueError if the file cannot be rewritten without loss."""
-    settings = json.loads(decode(data).strip() or "{}")
     # Python exits 2 when the script is missing, and to a harness that means "block this prompt".
     group = {"hooks": [{"type": "command", "command": f"python3 {call} || true"}]}
-    try:
+    with editing(data, "hooks") as settings:
         groups = settings.setdefault("hooks", {}).setdefault(event, [])
         if group in groups:
             return data
         groups.append(group)
-    except (AttributeError, TypeError):
-        raise ValueError("its hooks are not laid out as the harness documents them") from None
     return dump_settings(settings, data)
 
 

@@ -3,6 +3,8 @@
 import json
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 
@@ -49,11 +51,8 @@ def with_servers(data: bytes, settings: McpSettings, commands: dict[str, list[st
         edited = with_block(data, "\n".join(lines), comment="# ")
         tomllib.loads(decode(edited))
         return edited
-    document = json.loads(decode(data).strip() or "{}")
-    try:
+    with editing(data, "servers") as document:
         document.setdefault(settings.key, {}).update(entries)
-    except (AttributeError, TypeError):
-        raise ValueError("its servers are not laid out as the harness documents them") from None
     return dump_settings(document, data)
 
 
@@ -69,6 +68,15 @@ def without_server(data: bytes) -> bytes:
             del document[key]
         data = dump_settings(document, data)
     return data
+
+
+@contextmanager
+def editing(data: bytes, part: str) -> Iterator[Json]:
+    """Gives the settings in a JSON file. ValueError if `part` of them turns out to have another shape."""
+    try:
+        yield json.loads(decode(data).strip() or "{}")
+    except (AttributeError, TypeError):
+        raise ValueError(f"its {part} are not laid out as the harness documents them") from None
 
 
 def dump_settings(settings: Json, earlier: bytes) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from envopt.core.text import decode
-from envopt.workspace.install.mcp import dump_settings
+from envopt.workspace.install.mcp import dump_settings, editing
 from envopt.workspace.paths import LAYER_FOLDER
 
 TOOL = f"{LAYER_FOLDER}/ws"
@@ -30,12 +30,9 @@ def claude_rules(tools: Iterable[str]) -> list[str]:
 
 def with_claude_rules(data: bytes, tools: Iterable[str]) -> bytes:
     """ValueError if the file cannot be rewritten without loss."""
-    settings = json.loads(decode(data).strip() or "{}")
-    try:
+    with editing(data, "permissions") as settings:
         allowed = settings.setdefault("permissions", {}).setdefault("allow", [])
         allowed.extend([rule for rule in claude_rules(tools) if rule not in allowed])
-    except (AttributeError, TypeError):
-        raise ValueError("its permissions are not laid out as the harness documents them") from None
     return dump_settings(settings, data)
 
 
@@ -48,11 +45,8 @@ def gemini_policy(tool: str) -> str:
 
 def with_gemini_policy(data: bytes) -> bytes:
     """ValueError if the file cannot be rewritten without loss."""
-    settings = json.loads(decode(without_rules(data)).strip() or "{}")
-    try:
+    with editing(without_rules(data), "policyPaths") as settings:
         settings.setdefault("policyPaths", []).extend(_GEMINI_PATHS)
-    except AttributeError:
-        raise ValueError("its policyPaths are not laid out as the harness documents them") from None
     return dump_settings(settings, data)
 
 
