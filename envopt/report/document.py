@@ -14,6 +14,10 @@ Column = tuple[str, str, Callable[[Any], str]]
 """A heading, the frame's column that stands under it, and how to write a value. An unknown one is None."""
 
 
+class Prose(str):
+    """Our own words, never a user's. The page sets what stands in backticks as code."""
+
+
 @dataclass(frozen=True)
 class Text:
     text: str

@@ -3,14 +3,15 @@
 import base64
 import functools
 import hashlib
+import re
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pydantic_core import to_json
 
 from envopt.core.display import plain
-from envopt.report.document import Document, Explorer
+from envopt.report.document import Document, Explorer, Prose
 
 
 def page(document: Document, template: str = "page.html", **context: object) -> str:
@@ -51,6 +52,8 @@ def _templates() -> jinja2.Environment:
 
 def _visible(value: object) -> object:
     """Control characters are spelt out, so that none can hide or reorder text."""
+    if isinstance(value, Prose):
+        return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(value))))
     return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 

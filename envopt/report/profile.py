@@ -1,6 +1,7 @@
 """`profile`: a user's logs as a terminal summary and an HTML page."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -18,13 +19,30 @@ from envopt.core.values import CostUnit
 from envopt.report.charts import bars_chart
 from envopt.report.content import masked
 from envopt.report.costs import CARRIED_NOTE, carried_tables, cost_columns, waste_table
-from envopt.report.document import Block, Bullets, Chart, Column, Document, Fold, Section, Table, Text, Tile
+from envopt.report.document import (
+    Block,
+    Bullets,
+    Chart,
+    Column,
+    Document,
+    Fold,
+    Prose,
+    Section,
+    Table,
+    Text,
+    Tile,
+)
 from envopt.report.figures import UNKNOWN, money, percent, whole
 from envopt.report.redaction import redacted
 from envopt.report.text import terminal
 
 _NAMED = 8
 _FIXES = 3
+_TOKENS_NOTE = (
+    "What the model writes is billed as output, and again as input to its next call. "
+    "So a category can hold more tokens than were written."
+)
+_CARRIED_NOTE = f"{CARRIED_NOTE} So these include history, and one result can stand in each table."
 
 
 def profile(
@@ -72,7 +90,7 @@ def _document(profile: Profile, is_page: bool = False) -> Document:
     unit = profile.cost_unit
     sections = [Section("Where it went", _categories(profile))] if profile.model_calls else []
     if carried := carried_tables(profile, _NAMED):
-        sections.append(Section("What was read", [Text(CARRIED_NOTE), *carried]))
+        sections.append(Section("What was read", [Text(_CARRIED_NOTE), *carried]))
     if profile.waste:
         sections.append(Section("Waste", [waste_table(profile)]))
     sections += [
@@ -98,8 +116,9 @@ def _tiles(profile: Profile) -> list[Tile]:
         return []
     unit, tokens = profile.cost_unit, profile.tokens
     read = tokens.input + tokens.cache_read + tokens.cache_write
+    average = "at least, on average" if unit == "usd" and profile.cost_usd is None else "on average"
     tiles = [
-        Tile("A session", money(profile.cost / profile.sessions, unit), "on average"),
+        Tile("A session", money(profile.cost / profile.sessions, unit), average),
         Tile("From the cache", percent(tokens.cache_read / read if read else None), "of the tokens read"),
     ]
     return tiles + [
@@ -121,7 +140,8 @@ def _fix(rank: int, one: Avoidable, unit: CostUnit) -> list[Block]:
     return [
         Text(f"{rank}. {money(one.cost, unit)}, {percent(one.share)} of the cost. {one.title}."),
         Bullets(
-            [f"{counted(one.calls, 'call')}. Most of all: {dearest}."] * bool(dearest) + [f"Fix: {one.fix}"]
+            [f"{counted(one.calls, 'call')}. Most of all: {dearest}."] * bool(dearest)
+            + [Prose(f"Fix: {one.fix}")]
         ),
     ]
 
@@ -144,7 +164,7 @@ def _lead(profile: Profile) -> list[Block]:
         f"Tokens: {tokens.input:,} input, {tokens.cache_read:,} cache read, "
         f"{tokens.cache_write:,} cache write, {tokens.output:,} output.",
         f"A layer could touch {percent(profile.touchable.share)} of the cost: "
-        "what went on searching and reading. That is no forecast of a saving.",
+        "the calls that search and read, with their results. That is no forecast of a saving.",
     ]
     if places := profile.places:
         more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
@@ -164,7 +184,10 @@ def _categories(profile: Profile) -> list[Block]:
     chart = Chart(
         "Cost by category.", partial(bars_chart, list(CATEGORIES.values()), costs, profile.cost_unit)
     )
-    return [chart, Table.of(profile.to_frame(), *named, *cost_columns(profile.cost_unit))]
+    table = Table.of(profile.to_frame(), *named, *cost_columns(profile.cost_unit))
+    tokens = sum(part.tokens for part in profile.categories.values())
+    total = ("Total", whole(tokens), money(profile.cost, profile.cost_unit), "")
+    return [chart, replace(table, rows=[*table.rows, total]), Text(_TOKENS_NOTE, aside=True)]
 
 
 def _groups(title: str, groups: Sequence[Group], unit: CostUnit) -> Table:

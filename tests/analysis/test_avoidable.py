@@ -1,6 +1,7 @@
 """What `profile` tells a user to do, and how it finds and shares their logs."""
 
 import json
+import shutil
 
 import pytest
 
@@ -9,6 +10,7 @@ from envopt.core.errors import BadInput
 from envopt.trajectory.logs.prompts import prompts_in_logs
 from tests import commands
 from tests.analysis.test_profile import reply, said, write
+from tests.report.layout import faults_of_layout
 
 PRICE = ["m=1000000,1000000,100000"]
 """A dollar a token, and a tenth of that from the cache."""
@@ -173,6 +175,37 @@ def test_with_no_argument_it_reads_the_usual_logs_and_ends_with_three_fixes(tmp_
     assert (
         last.count("Fix: ") == 3 and "1. $" in last and "cat big.csv" in last and "─" not in last.strip("─\n")
     )
+
+
+@pytest.mark.browser
+def test_on_a_phone_the_tables_fit_and_add_up_and_only_our_commands_are_code(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    for session, model in zip("stu", ("m", "m", "a-model-with-no-known-price"), strict=True):
+        records = [
+            said("What is owed?", session),
+            call(f"{session}a", 400_000, 0, "cat `ls` accounts/receivable/owed.csv", session),
+            result(f"{session}a", "north,2\n" * 4000, session),
+            call(f"{session}b", 12_000, 400_000, session=session, model=model),
+        ]
+        write(tmp_path / f"logs/{session}.jsonl", *records)
+    found = api.profile(tmp_path / "logs", price=PRICE, by=["model", "harness"], out=tmp_path / "p.html")
+    tokens = sum(found.tokens.model_dump().values())
+    assert sum(part.tokens for part in found.categories.values()) == tokens
+    for parts in (found.categories.values(), *found.groups.values()):
+        assert sum(part.cost for part in parts) == pytest.approx(found.cost)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.goto((tmp_path / "p.html").as_uri())
+        assert not faults_of_layout(page)
+        beyond = page.locator(".scroll").evaluate_all("all => all.map(e => e.scrollWidth - e.clientWidth)")
+        assert len(beyond) >= 6 and not any(beyond)
+        assert page.locator("tr", has_text="Total").locator("td").nth(1).inner_text() == f"{tokens:,}"
+        code = page.locator("code").all_text_contents()
+        assert (
+            "envopt init" in code and "ls" not in code and "cat `ls`" in page.locator("main").text_content()
+        )
 
 
 def test_the_page_shows_text_as_text_and_redaction_leaves_no_name(tmp_path):
