@@ -53,6 +53,7 @@ class EvaluateKeywords(ComparisonKeywords, total=False):
 
 class GitKeywords(SettingsKeywords, total=False):
     count: int
+    max_lines: int | None
     check: str | None
     timeout: float
     ref: str

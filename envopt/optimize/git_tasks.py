@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -105,7 +106,7 @@ class _History:
     async def tasks(self) -> tuple[list[Task], list[str]]:
         tasks: list[Task] = []
         left_out: list[str] = []
-        fixes = list(self._fixes())[: TRIES_A_TASK * self.options.count]
+        fixes = list(islice(filter(self._is_small, self._fixes()), TRIES_A_TASK * self.options.count))
         while fixes and (room := min(self.options.jobs, self.options.count - len(tasks))):
             batch, fixes = fixes[:room], fixes[room:]
             found = await asyncio.gather(*map(self._try, batch))
@@ -153,6 +154,19 @@ class _History:
                 and (self.options.check or any(map(is_runnable, tests)))
             ):
                 yield Fix(commit, text, sources, tests)
+
+    def _is_small(self, fix: Fix) -> bool:
+        """Lines count where they are added or removed, in new source files too."""
+        if self.options.max_lines is None:
+            return True
+        counts = git(
+            self.root, "diff", "--numstat", "-z", "--no-renames", f"{fix.commit}^", fix.commit, "--", "."
+        )
+        return self.options.max_lines >= sum(
+            int(added) + int(removed)
+            for added, removed, path in re.findall(r"(\d+)\t(\d+)\t([^\0]+)", os.fsdecode(counts))
+            if path.endswith((*CODE_SUFFIXES, ".sql")) and not is_test(path)
+        )
 
     def _takes(self, path: str) -> bool:
         return is_selected(self.snapshot, path, self.selection)
