@@ -63,7 +63,7 @@ RECIPES = {
     "documents": Recipe.of("advice", "mirror", "brief"),
     "lean": Recipe.of("advice", "mirror", "catalog", "brief"),
     "repository": Recipe.of("advice", "brief", brief_tokens=80),
-    "code": Recipe.of("advice", "brief", "code"),
+    "code": Recipe.of("advice", "brief", "code", brief_tokens=800),
     "services": Recipe.of("advice", "brief"),
     "full": Recipe(),
 }
@@ -112,7 +112,7 @@ def default_recipe(contents: Contents) -> Recipe:
     if contents.has_only_services:
         return RECIPES["services"]
     if contents.is_mostly_code:
-        return RECIPES["repository"]
+        return RECIPES["code"]
     return RECIPES["lean" if contents.has_tables or contents.has_sql else "documents"]
 
 
@@ -120,7 +120,7 @@ def recipes_to_race(contents: Contents) -> list[Recipe]:
     """The few that may be the cheapest here: the default first, and the advice alone last."""
     default = default_recipe(contents)
     if contents.is_mostly_code:
-        rivals = [RECIPES["code"]]
+        rivals = [RECIPES["repository"]]
     elif "catalog" in default.parts or contents.has_only_services:
         rivals = [RECIPES["full"]]
     else:

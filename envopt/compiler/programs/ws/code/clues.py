@@ -10,6 +10,8 @@ from .index import IDENTIFIER, Index, is_test
 from .symbol import Symbol
 
 MOST_NAMES = 120
+IN_TITLE, IN_PROSE, IN_EXAMPLE = 2.0, 1.0, 0.3
+"""The weight of a name. An example uses much that is not at fault."""
 QUOTE_WORDS = 4
 MOST_QUOTES = 200
 
@@ -19,19 +21,22 @@ _PATH = re.compile(r"\w+(?:[./\\]\w+)+")
 
 def named_symbols(index: Index, report: str) -> dict[Symbol, float]:
     """A name counts for less the more files define it, unless the report names its owner too."""
-    title, said = len(report.strip().partition("\n")[0]), set(IDENTIFIER.findall(report))
+    title, _, rest = report.strip().partition("\n")
+    pieces, said = rest.split("```"), set(IDENTIFIER.findall(report))
+    parts = {IN_TITLE: title, IN_PROSE: "\n".join(pieces[::2]), IN_EXAMPLE: "\n".join(pieces[1::2])}
     spelled: dict[str, float] = {}
-    for match in IDENTIFIER.finditer(report.strip()):
-        before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() :][:1]
-        is_code = re.search("_|.[A-Z]", match[0]) or before in (".", "`") or after in ("(", "`")
-        if is_code or (match[0][0].isupper() and before == " "):
-            spelled.setdefault(match[0], 2.0 if match.start() < title else 1.0)
+    for weight, text in parts.items():
+        for match in IDENTIFIER.finditer(text):
+            before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
+            is_code = re.search("_|.[A-Z]", match[0]) or before in (".", "`") or after in ("(", "`")
+            if is_code or (match[0][0].isupper() and before == " "):
+                spelled.setdefault(match[0], weight)
     found = {}
     for name, weight in list(spelled.items())[:MOST_NAMES]:
         symbols = [one for one in index.symbols("name = ?", name).values() if not is_test(one.path)]
         symbols = [one for one in symbols if one.owner in said] or symbols
         files = len({one.path for one in symbols})
-        found.update(dict.fromkeys(symbols[:20], weight / max(1, files)))
+        found.update(dict.fromkeys(symbols[:20], weight / max(1, files) ** 0.5))
     return found
 
 

@@ -7,11 +7,11 @@ from .index import Index
 from .locate import Finding, is_small
 from .symbol import Symbol
 
-WORTH_SHOWING = 0.6
+WORTH_SHOWING = 0.45
 WORTH_NAMING = 0.3
 """Shares of the best finding's score."""
-TOKENS_A_FINDING = 300
-"""Past the second finding, code is seldom the right one, so only a large room gets more."""
+WORTH_OF_A_FINDING = 600
+"""Tokens, for one that scores like the best: the call that it may spare, times the chance of that."""
 FEWEST_LINES, WINDOW = 15, 40
 """The lines that are shown of a function that is too long."""
 
@@ -39,14 +39,12 @@ def describe(index: Index, findings: list[Finding], report: str, room: int, name
     """The likeliest code, and the names of `named` more places, in at most `room` tokens."""
     shown: list[str] = []
     others: list[str] = []
-    most = max(2, room // TOKENS_A_FINDING)
     room -= 15 * named
     for finding in (one for one in findings if one.score >= WORTH_NAMING):
         symbol = finding.symbol
-        text = ""
-        if finding.score >= WORTH_SHOWING and len(shown) < most:
-            text = _excerpt(index, symbol, report, room)
-        if text and tokens(text) < room:
+        text = _excerpt(index, symbol, report, room) if finding.score >= WORTH_SHOWING else ""
+        is_worth_its_size = not shown or tokens(text) < finding.score**2 * WORTH_OF_A_FINDING
+        if text and is_worth_its_size and tokens(text) < room:
             shown.append(text)
             room -= tokens(text) + 1
         elif len(others) < named:

@@ -20,6 +20,8 @@ FILE_WEIGHTS = {
     "words": 0.6, "title": 0.5, "symbols": 0.4, "names": 0.1, "frames": 0.3, "quotes": 0.2, "paths": 0.5,
 }  # fmt: skip
 """Of each kind of clue to a file."""
+CLEARLY_NAMED = 0.7
+"""The worth of a name in prose that two files define."""
 CANDIDATES = 40
 MOST_TERMS = 120
 SMALL_CLASS = 40
@@ -45,6 +47,8 @@ class Located(NamedTuple):
     findings: list[Finding]
     files: dict[str, float]
     """Both best first."""
+    is_sure: bool
+    """Whether the report spells out the best finding. If it only shares words, that is seldom the place."""
 
 
 def locate(index: Index, report: str) -> Located:
@@ -64,13 +68,15 @@ def locate(index: Index, report: str) -> Located:
     order = sorted(scores.items(), key=_falling)[:CANDIDATES]
     found = [(now, score) for unit, score in order if score and (now := index.now(unit))]
     findings = [Finding(now, score / found[0][1]) for now, score in found]
-    return Located(findings, {path: score / best for path, score in ranked.items()})
+    is_sure = bool(found) and order[0][0] in clues.spelled_out
+    return Located(findings, {path: score / best for path, score in ranked.items()}, is_sure)
 
 
 class Clues(NamedTuple):
     of_files: dict[str, dict[str, float]]
     """By their kind."""
     of_units: dict[Symbol, float]
+    spelled_out: set[Symbol]
 
 
 def gather(index: Index, report: str) -> Clues:
@@ -79,7 +85,7 @@ def gather(index: Index, report: str) -> Clues:
     named, framed = named_symbols(index, report), frames(index, report)
     quoted = {_symbol(index, number): worth for number, worth in quoted_symbols(index, report).items()}
     scores = dict(matched)
-    for weight, found in ((0.4, named), (0.8, framed), (0.6, quoted)):
+    for weight, found in ((0.8, named), (0.8, framed), (0.6, quoted)):
         own: dict[Symbol, float] = {}
         for symbol, worth in found.items():
             own[units.of(symbol)] = max(worth, own.get(units.of(symbol), 0.0))
@@ -95,7 +101,8 @@ def gather(index: Index, report: str) -> Clues:
         "quotes": _by_file(quoted),
         "paths": named_files(index, report),
     }
-    return Clues(of_files, _with_used(index, units, scores))
+    clear = [*framed, *quoted, *(symbol for symbol, worth in named.items() if worth >= CLEARLY_NAMED)]
+    return Clues(of_files, _with_used(index, units, scores), set(map(units.of, clear)))
 
 
 def _falling(item: tuple[Any, float]) -> tuple[float, Any]:

@@ -50,6 +50,7 @@ def short_code_brief(call: Call, quote: bool) -> Reply | None:
         result["source"] + "".join(f":{one['lines'][0]} {one['name']}" for one in result["symbols"][:1])
         for result in reply.data["results"][:3]
     ]
+    quote = quote and reply.data["sure"]
     lines = [OPENING, reply.text] if quote else ["Likely places:", *fitting(places, room - 5)]
     text = "\n".join(lines) if any(lines[1:]) else ""
     return Reply(text, {"brief": text}, basis="map") if places else None
@@ -85,7 +86,7 @@ def located(call: Call, report: str, room: int) -> Reply:
     from .locate import locate
 
     index = Index(call.catalog.root)
-    findings, files = locate(index, report)
+    findings, files, is_sure = locate(index, report)
     symbols = [finding.symbol for finding in findings]
     results = [
         {
@@ -98,7 +99,7 @@ def located(call: Call, report: str, room: int) -> Reply:
         for path, score in list(files.items())[:10]
     ]
     text = describe(index, findings, report, room, sizes(call.catalog.root)["runners_up"])
-    return Reply(text, {"results": results}, basis="map")
+    return Reply(text, {"results": results, "sure": is_sure}, basis="map")
 
 
 def symbols(call: Call) -> Reply:
