@@ -91,6 +91,21 @@ def test_a_report_leads_to_the_code_within_the_cap(compiled):
         assert tokens(shop.text("brief", report).strip()) <= cap
 
 
+def test_the_default_brief_quotes_code_only_where_the_report_spells_it_out(compiled):
+    shop = compiled(SHOP, recipe=None)
+    example = "```\nprint(label('a'), doubled(2), label('b'))\n```"
+    brief = shop.text("brief", stdin=f"discounted() is too high\n{example}")
+    assert brief.index(GOOD) < brief.index("name.title()")
+    brief = shop.text("brief", stdin="A discount of ten percent makes things dearer.")
+    assert brief.startswith("Likely places:\nshop/prices.py:4 discounted\n") and GOOD not in brief
+
+
+def test_a_report_of_several_faults_gets_each_short_function_that_it_names(compiled):
+    report = "Three faults\n`doubled` adds, `label` shouts, and `total` drops items."
+    brief = compiled(SHOP, recipe=None).text("brief", stdin=report)
+    assert all(f"def {name}(" in brief for name in ("doubled", "label", "total"))
+
+
 def test_code_is_shown_as_it_is_after_an_edit(compiled):
     shop = compiled(SHOP)
     shop.write({"shop/prices.py": "import math\n\n" + PRICES.replace(GOOD, f"    # Note.\n{BAD}")})

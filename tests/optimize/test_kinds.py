@@ -93,13 +93,15 @@ def test_past_fixes_become_confirmed_tasks(tmp_path, monkeypatch):
     needy = f"{TEST}\n\ndef test_needs_more():\n    import absent\n"
     fix = {"shop/prices.py": PRICES, "tests/test_prices.py": needy}
     commit(repository, "Wrong-sign: a discount must lower the price\n\nSigned-off-by: test", fix)
+    with pytest.raises(BadInput, match="no past fix"):
+        api.import_fixes(repository, out, max_lines=1)
     tidy = {
         "shop/labels.py": "label = str.title\n",
         "tests/test_words.py": SHOP["tests/test_words.py"] + "\n",
     }
     head = commit(repository, "Tidy", tidy | {"logo.bin": b"\0\2", "NEWS": "Discounts subtract."})
 
-    written = commands.run_json("tasks", "import", "--git", repository, "--out", out)
+    written = commands.run_json("tasks", "import", "--git", repository, "--max-lines", "9", "--out", out)
 
     assert written["ref"] == head and "pass without the fix" in written["left_out"][0]
     (task,) = map(json.loads, out.read_text().splitlines())
