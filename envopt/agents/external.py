@@ -20,18 +20,25 @@ class External(CommandLoop):
 
     async def wait_until_ready(self, prompt: str) -> None:
         """The clock starts when someone claims the turn."""
-        await self.close()
-        self._turn = (await self.session.runtime.turn_queue()).post(self.opening(prompt))
+        if self._turn:
+            self._turn.interrupt(self.opening(prompt))
+            self._return_output()
+        else:
+            self._turn = (await self.session.runtime.turn_queue()).post(self.opening(prompt))
         self.session.runtime.emit(
             "waiting", session=self.session.plan.name, run=str(self.session.runtime.run.path)
         )
         await self._turn.claimed.wait()
 
     async def send(self, prompt: str) -> str:
+        """If it is cancelled, the turn stays open for the next prompt, or until the session ends."""
         try:
-            return await super().send(prompt)
-        finally:
+            answer = await super().send(prompt)
+        except Exception:
             await self.close()
+            raise
+        await self.close()
+        return answer
 
     async def next_turn(self) -> Turn:
         assert self._turn

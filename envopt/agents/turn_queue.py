@@ -38,7 +38,7 @@ class Request:
     """None for an answer."""
     answer: str
     output: asyncio.Future[str | None]
-    """None when the turn ended first."""
+    """None when the turn ended first, or was interrupted."""
 
 
 @dataclass
@@ -47,6 +47,16 @@ class OpenTurn:
     prompt: str
     claimed: asyncio.Event = field(default_factory=asyncio.Event)
     requests: asyncio.Queue[Request] = field(default_factory=asyncio.Queue)
+
+    def drop_requests(self) -> None:
+        while not self.requests.empty():
+            self.requests.get_nowait().output.set_result(None)
+
+    def interrupt(self, prompt: str) -> None:
+        """Whoever has the turn hears the new prompt at their next request, and keeps the turn."""
+        self.prompt = prompt
+        self.claimed.clear()
+        self.drop_requests()
 
 
 class TurnQueue:
@@ -61,8 +71,7 @@ class TurnQueue:
 
     def withdraw(self, turn: OpenTurn) -> None:
         self._turns.pop(turn.id, None)
-        while not turn.requests.empty():
-            turn.requests.get_nowait().output.set_result(None)
+        turn.drop_requests()
 
     @asynccontextmanager
     async def serve(self) -> AsyncIterator[None]:
@@ -91,10 +100,16 @@ class TurnQueue:
         if not (turn := self._turns.get(message["id"])):
             raise ended
         request = Request(message.get("command"), message.get("answer", ""), asyncio.Future())
-        turn.requests.put_nowait(request)
-        if (output := await request.output) is None:
+        if turn.claimed.is_set():
+            turn.requests.put_nowait(request)
+            if (output := await request.output) is not None:
+                return {"output": output}
+        if turn.id not in self._turns:
             raise ended
-        return {"output": output}
+        turn.claimed.set()
+        if request.command is None:
+            raise BadInput(f"answer again, after this new message: {turn.prompt}")
+        return {"output": f"[A new message interrupted this command. Your turn goes on.]\n{turn.prompt}"}
 
     def _claim(self) -> Json:
         for turn in self._turns.values():

@@ -22,7 +22,7 @@ HAND_IN: dict[Role, str] = {
 NUDGE = "Nothing valid has come from you yet, and you have {left} left. {hand_in}"
 
 
-def opening(context: ResearchContext, assignment: Assignment) -> str:
+def opening(context: ResearchContext, assignment: Assignment, warning_seconds: float) -> str:
     templates = Environment(
         loader=PackageLoader("envopt.research", "prompts"), trim_blocks=True, undefined=StrictUndefined
     )
@@ -39,6 +39,7 @@ def opening(context: ResearchContext, assignment: Assignment) -> str:
         left=context.left(assignment.id),
         implement_time=spoken_seconds(context.options.implement_time),
         command_time=spoken_seconds(context.options.command_time),
+        warning=spoken_seconds(warning_seconds) if warning_seconds > 0 else "",
         prepared=context.assignment("prepare").notes if prepared else "",
         insights=Round.get(run, str(assignment.round)).insights if role == "implement" else "",
         ranking=standings_table(standings(run, before=assignment.round)[:SHOWN_STANDINGS]),

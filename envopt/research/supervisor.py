@@ -89,7 +89,8 @@ class Supervisor:
     async def _converse(self, session: Session) -> None:
         """Returns when the assignment has ended, or needs a fresh context."""
         self._delivered = len(self._now.messages)
-        text, self._unsent = f"{prompt.opening(self._context, self._now)}\n{self._unsent}".strip(), ""
+        opening = prompt.opening(self._context, self._now, self._warn_at)
+        text, self._unsent = f"{opening}\n{self._unsent}".strip(), ""
         brief = await self._brief(session)
         while text:
             outcome, brief = await self._send(session, text, brief), ""

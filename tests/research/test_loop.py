@@ -3,6 +3,7 @@
 import hashlib
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -173,6 +174,19 @@ def test_an_external_agent_can_run_a_bundled_problem(out):
     assert (result["best"]["score"], result["estimated"], result["spent_usd"]) == (2.158, True, 0)
     breakdowns = api.report(out).breakdowns.values()
     assert result["reference_cost"] == pytest.approx(sum(role.cost for role in breakdowns)) != 0
+
+
+def test_an_external_agent_keeps_its_turn_when_it_is_interrupted(out):
+    options = ["--agent", "external", "--no-prepare", "--out", out]
+    with started("research", "circle-packing", *options):
+        until((out / "run.db").exists)
+        turn = api.external_next(out, wait=90).id
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(api.external_exec, turn, "touch begun; sleep 600")
+            until(lambda: any(out.glob("work/*/begun")))
+            api.watch(out, do=["message r1-proposal Try hexagons."])
+            assert "Try hexagons." in running.result().output
+        assert api.external_exec(turn, "ls begun").output == "begun"
 
 
 def test_code_that_reads_the_data_runs_when_graded_and_when_exported(research, problem, out):
