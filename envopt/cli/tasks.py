@@ -82,10 +82,12 @@ def import_(
 
     if git and (len(paths) > 1 or project):
         raise click.UsageError("--git takes one repository, and no --project")
-    if not git and (not paths or any(options[name] for name in ("count", "check"))):
+    if not git and (not paths or any(options[name] for name in ("count", "max_lines", "check"))):
         raise click.UsageError("name the logs to read, or give --git for a repository's past fixes")
     if git:
-        _show_written(api.import_fixes(paths[0] if paths else ".", out, **options), as_json)
+        with show_progress() as progress:
+            written = api.import_fixes(paths[0] if paths else ".", out, progress=progress.say, **options)
+        _show_written(written, as_json)
     else:
         _show_written(api.import_tasks(paths, out, project=project), as_json)
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -64,8 +64,17 @@ class Unconfirmed(Exception):
 
 
 @takes(GitOptions)
-def import_fixes(repository: str | Path, out: str | Path, **options: Unpack[GitKeywords]) -> Written:
-    """Write tasks from past fixes. A task's patch leads from `ref` to just before its fix."""
+def import_fixes(
+    repository: str | Path,
+    out: str | Path,
+    *,
+    progress: Callable[[str], None] | None = None,
+    **options: Unpack[GitKeywords],
+) -> Written:
+    """Write tasks from past fixes. A task's patch leads from `ref` to just before its fix.
+
+    `progress` is given a line of text now and then.
+    """
     chosen, root, file = (
         GitOptions.parse(**options),
         require_folder(repository, "repository"),
@@ -85,7 +94,7 @@ def import_fixes(repository: str | Path, out: str | Path, **options: Unpack[GitK
         history = _History(
             root, head, materialize(blobs, take_snapshot(files, blobs, selection)), selection, chosen
         )
-        tasks, left_out = run_to_completion(history.tasks())
+        tasks, left_out = run_to_completion(history.tasks(progress))
     if not tasks:
         why = f"; the latest was left out, {left_out[0]}" if left_out else " that changes both code and tests"
         raise BadInput(
@@ -103,11 +112,13 @@ class _History:
     selection: Selection
     options: GitOptions
 
-    async def tasks(self) -> tuple[list[Task], list[str]]:
+    async def tasks(self, progress: Callable[[str], None] | None) -> tuple[list[Task], list[str]]:
         tasks: list[Task] = []
         left_out: list[str] = []
         fixes = list(islice(filter(self._is_small, self._fixes()), TRIES_A_TASK * self.options.count))
         while fixes and (room := min(self.options.jobs, self.options.count - len(tasks))):
+            if progress:
+                progress(f"Running past fixes' tests: {len(tasks)} confirmed, {len(left_out)} left out")
             batch, fixes = fixes[:room], fixes[room:]
             found = await asyncio.gather(*map(self._try, batch))
             tasks += [one for one in found if isinstance(one, Task)]

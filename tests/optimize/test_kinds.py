@@ -47,6 +47,8 @@ def go_through(workspace, tasks, solutions, tmp_path, monkeypatch):
     assert result.kept_step == 1 and result.test.baseline.pass_rate == result.test.optimized.pass_rate == 1
     assert moved.rows[0].test.optimized.pass_rate == 1
     assert commands.run("report", result.run).returncode == 0 and list(Path(result.run).rglob("*.html"))
+    diff = json.loads(next(Path(result.run).rglob("report.json")).read_text())["steps"][-1]["diff"]
+    assert "+++ b/.envopt/guide.md" in diff and "a/.envopt/wslib" not in diff
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -1,6 +1,7 @@
 """From the records of an `optimize`, `evaluate` or `transfer` run, finished or not, to its report."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from envopt.workspace.history import diff_layers
 
 BARE, LAYER = "Bare workspace", "With the layer"
 _LONGEST_DIFF = 60_000
+_COMPILERS_LIBRARIES = ("diff --git a/.envopt/wslib/", "diff --git a/.envopt/snowballstemmer/")
 _REAL_AGENT = "shell:PROVIDER/MODEL"
 _PROBE = "These are the model-free probe's estimates. They prove no saving for a real agent."
 
@@ -214,25 +216,29 @@ def _by_task(arms: list[list[Rollout]]) -> tuple[list[TaskReport], list[list[Rol
 def _steps(run: Run, steps: Sequence[Step]) -> list[StepReport]:
     reports, kept = [], None
     for step in steps:
-        diff = _diff(run, kept, step.commit) if step.commit else ""
+        diff = _diff(run, kept, step.commit, is_ready_made=not step.batch) if step.commit else ""
         reports.append(StepReport(diff=diff, **step.model_dump(include=set(StepReport.model_fields))))
         if step.decision == "kept":
             kept = step.commit
     return reports
 
 
-def _diff(run: Run, old: str | None, new: str) -> str:
+def _diff(run: Run, old: str | None, new: str, *, is_ready_made: bool) -> str:
     """Each file gets an equal part of the room, so that one long file cannot hide the guide."""
     try:
         diff = diff_layers(run, old, new)
     except EnvoptError:
         return "The run's history of layers cannot be read here."
-    files = diff.rstrip("\n").split("\ndiff --git ")
-    room = max(400, _LONGEST_DIFF // len(files))
-    cut = f"\n… cut; all of it: git -C RUN/history show {new[:12]}"
-    return "\ndiff --git ".join(
-        text if len(text) <= room else text[:room].rpartition("\n")[0] + cut for text in files
-    )
+    every = re.split(r"\n(?=diff --git )", diff.rstrip("\n"))
+    files = [text for text in every if not (is_ready_made and text.startswith(_COMPILERS_LIBRARIES))]
+    room = max(400, _LONGEST_DIFF // len(files or every))
+    whole = f"all of it: git -C RUN/history show {new[:12]}"
+    shown = [
+        text if len(text) <= room else text[:room].rpartition("\n")[0] + f"\n… cut; {whole}" for text in files
+    ]
+    if left_out := len(every) - len(files):
+        shown.append(f"… and {counted(left_out, 'file')} of the libraries of ws; {whole}")
+    return "\n".join(shown)
 
 
 def _near(path: str) -> str:
