@@ -153,7 +153,9 @@ class Loop:
             )
             self.budget.require_measured(rollouts)
         account = self.budget.for_researchers(number, len(batch))
-        return Assignment(number, layer, batch, rollouts, self.steps[1:], account)
+        return Assignment(
+            number, layer, batch, rollouts, self.steps[1:], account, len(self.splits.validation)
+        )
 
     async def _candidates(self, assignment: Assignment) -> list[Candidate]:
         count = self.options.candidates

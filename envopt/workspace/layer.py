@@ -187,7 +187,8 @@ def _read_files(blobs: Blobs, root: Path) -> Manifest:
         folders[:] = [
             name
             for name in folders
-            if name not in (".git", "__pycache__") and (prefix / name).as_posix() not in (APPLIED, LOCAL)
+            if name not in (".git", "__pycache__", ".pytest_cache")
+            and (prefix / name).as_posix() not in (APPLIED, LOCAL)
         ]
         for path in ((prefix / name).as_posix() for name in names + links):
             if entry := _read_file(blobs, root, path):

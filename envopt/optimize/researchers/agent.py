@@ -8,8 +8,10 @@ from itertools import count
 from pathlib import Path
 
 from envopt.agents.agent import Agent
+from envopt.agents.loop import OUTPUT_CHARACTERS
 from envopt.agents.session import Plan, Session
 from envopt.agents.settings import Limits
+from envopt.analysis.statistics import compare
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
 from envopt.core.files import write_atomically
@@ -18,7 +20,12 @@ from envopt.optimize.audit import audit_candidate
 from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.options import OptimizeOptions
 from envopt.optimize.researchers.base import Assignment, Candidate
-from envopt.optimize.researchers.briefing import write_briefing, write_cheapest, write_transcripts
+from envopt.optimize.researchers.briefing import (
+    changed_files,
+    write_briefing,
+    write_cheapest,
+    write_transcripts,
+)
 from envopt.optimize.researchers.edits import take_changes
 from envopt.optimize.results import Step
 from envopt.report.figures import money
@@ -108,6 +115,8 @@ class ResearchSession:
             target=str(self.evaluator.target),
             batch=self.session.sandbox.path(BATCH),
             tasks=len(self.assignment.batch),
+            validation=self.assignment.validation_tasks,
+            output_characters=f"{OUTPUT_CHARACTERS:,}",
             budget=money(left, "usd") if math.isfinite(left) else None,
             config=layer.config,
             compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
@@ -146,7 +155,8 @@ class ResearchSession:
         if request["agent"] == "target":
             self._target_runs[place] = after
             write_cheapest(evaluator, self._target_runs, self.folder)
-        lines = [*map(_compare, before, after), _total(before, after)]
+        changed = changed_files(evaluator.runtime.run.blobs, assignment.layer, layer)
+        lines = [f"Changed: {changed or 'nothing'}", *map(_compare, before, after), _total(before, after)]
         lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
         if math.isfinite(left := assignment.account.left_usd):
@@ -164,8 +174,10 @@ def _compare(before: Rollout, after: Rollout) -> str:
 
 
 def _total(before: Sequence[Rollout], after: Sequence[Rollout]) -> str:
-    pairs = [
-        (old.cost, new.cost) for old, new in zip(before, after, strict=True) if old.counts and new.counts
-    ]
-    old, new = sum(cost for cost, _ in pairs), sum(cost for _, cost in pairs)
-    return f"In all: {new / old - 1:+.1%}" if old else "In all: nothing to compare"
+    found = compare(before, after)
+    if found.saving is None:
+        return "In all: nothing to compare"
+    line = f"In all: {-found.saving:+.1%}"
+    if found.interval and found.groups > 1:
+        line += f" (95% interval: {-found.interval[1]:+.0%} to {-found.interval[0]:+.0%})"
+    return line

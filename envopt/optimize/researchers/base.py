@@ -21,6 +21,8 @@ class Assignment:
     history: Sequence[Step]
     account: Account
     """What the researcher and its tries may spend."""
+    validation_tasks: int
+    """How many the gate will judge by."""
 
 
 class Candidate(Value):

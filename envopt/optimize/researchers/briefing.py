@@ -15,9 +15,12 @@ from envopt.optimize.measure.evaluator import Evaluator
 from envopt.optimize.researchers.base import Assignment
 from envopt.optimize.results import Step
 from envopt.report.figures import money
+from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
 from envopt.trajectory.model import ToolCall, Trajectory
+from envopt.workspace.manifest import read_manifest
 
+FILES_NAMED = 3
 OUTCOMES = {"kept": "kept", "discarded": "discarded", "rolled_back": "rolled back on unseen tasks"}
 
 
@@ -87,12 +90,26 @@ def write_briefing(evaluator: Evaluator, assignment: Assignment, folder: Path) -
         "What a task pays for, on average": _prices(runs) if runs else "No task was finished.",
         "Where the cost went": describe(breakdown),
         "Tasks, costliest first": "\n".join(tasks),
+        "The guide": next((run.trajectory.guide for run in runs), "") or "None.",
+        "The layer's files": changed_files(runtime.run.blobs, None, assignment.layer) or "None.",
         "Earlier steps": "\n".join(map(_history_line, assignment.history)) or "None.",
     }
     write_atomically(
         folder / "summary.md", "\n".join(f"# {name}\n{text}\n" for name, text in sections.items())
     )
     write_cheapest(evaluator, {"tasks": assignment.rollouts}, folder)
+
+
+def changed_files(blobs: Blobs, old: str | None, new: str | None) -> str:
+    """Those that differ between two layers. A folder with many is named once."""
+    before, after = (read_manifest(blobs, layer) if layer else {} for layer in (old, new))
+    by_folder: dict[str, list[str]] = {}
+    for path in sorted(path for path in {*before, *after} if before.get(path) != after.get(path)):
+        by_folder.setdefault("/".join(path.split("/")[:2]), []).append(path)
+    return ", ".join(
+        ", ".join(paths) if len(paths) <= FILES_NAMED else f"{folder}/ ({len(paths)} files)"
+        for folder, paths in by_folder.items()
+    )
 
 
 def write_cheapest(evaluator: Evaluator, tries: dict[str, Sequence[Rollout]], folder: Path) -> None:

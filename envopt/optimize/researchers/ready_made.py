@@ -16,7 +16,11 @@ async def first_candidates(race: Race) -> tuple[list[Candidate], tuple[Raced, ..
     if not run.get("candidate", "1.0"):
         race.evaluator.runtime.emit("stage", title="Step 1: building the layer")
         earlier = await refreshed(race.evaluator)
-        candidates = [Candidate(layer=earlier, notes="An earlier layer.")] if earlier else await _raced(race)
+        candidates = (
+            [Candidate(layer=earlier, notes="The layer that was given with --from.")]
+            if earlier
+            else await _raced(race)
+        )
         for index, candidate in reversed(list(enumerate(candidates))):
             run.put("candidate", f"1.{index}", candidate.model_dump())
     raced = tuple(Raced(**one) for one in run.get("run", "race") or ())
