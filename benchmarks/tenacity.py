@@ -50,8 +50,14 @@ def sample(tasks: list[dict], most: int | None) -> list[dict]:
 @click.option("--train", default=12, show_default=True)
 @click.option("--validation", default=12, show_default=True)
 @click.option("--test", default=16, show_default=True)
-def main(data: Path, out: Path, **sizes: int) -> None:
+@click.option(
+    "--draw", default=1, type=click.IntRange(1), help="A later draw has none of the earlier ones' tasks."
+)
+def main(data: Path, out: Path, draw: int, **sizes: int) -> None:
     rows = read_rows(data)
-    splits = (sample([row for row in rows if row["split"] == split], size) for split, size in sizes.items())
+    splits = (
+        sample([row for row in rows if row["split"] == split], size * draw)[size * (draw - 1) :]
+        for split, size in sizes.items()
+    )
     out.write_text("".join(json.dumps(row) + "\n" for split in splits for row in split))
     click.echo(f"{release(RELEASE)} --tasks {out} --tool {tools()}")
