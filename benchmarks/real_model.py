@@ -36,10 +36,10 @@ class Figures(NamedTuple):
     """Whether a model gave the verdict."""
 
 
-def keep(name: str, rows: Sequence[Figures]) -> None:
-    TRIALS.mkdir(exist_ok=True)
-    with (TRIALS / f"{name}.csv").open("w", newline="") as file:
-        ordered = sorted(rows, key=lambda row: (row.suite, row.task, row.arm))
+def keep(name: str, rows: Sequence[Figures], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    with (folder / f"{name}.csv").open("w", newline="") as file:
+        ordered = sorted(rows, key=lambda row: (row.suite, row.split, row.task, row.arm))
         csv.writer(file, lineterminator="\n").writerows([Figures._fields, *ordered])
 
 
@@ -50,11 +50,11 @@ def load(path: Path) -> list[Figures]:
         return TypeAdapter(list[Figures]).validate_python(list(csv.DictReader(file)))
 
 
-def summary(rows: Sequence[Figures]) -> str:
+def summary(rows: Sequence[Figures], *, pooled: bool = True) -> str:
     """A line for each suite and arm. A saving is over the tasks that both arms have."""
     arms: dict[tuple[str, str], list[Figures]] = defaultdict(list)
     for row in rows:
-        for suite in (row.suite, "(all)", *["(both files)"] * row.suite.endswith("-files")):
+        for suite in (row.suite, *["(all)"] * pooled, *["(both files)"] * row.suite.endswith("-files")):
             arms[suite, row.arm].append(row)
     order = sorted(arms, key=lambda key: (key[0], key[1] != BARE_ARM, key[1] != ADVICE_ARM, key[1]))
     header = ["suite", "arm", "passed", "cost", "calls", "guide", "brief"]
@@ -71,15 +71,15 @@ def summary(rows: Sequence[Figures]) -> str:
                 f"{fmean(row.tool_calls for row in arm):.2f}",
                 f"{fmean(row.guide_tokens for row in arm):.0f}",
                 f"{fmean(row.brief_tokens for row in arm):.0f}",
-                _saving(advice, arm, "cost"),
-                _saving(advice, arm, "small_cost"),
-                _saving(bare, arm, "cost"),
+                saving(advice, arm, "cost"),
+                saving(advice, arm, "small_cost"),
+                saving(bare, arm, "cost"),
             ]
         )
     return table(header, lines)
 
 
-def _saving(before: Sequence[Figures], after: Sequence[Figures], cost: str) -> str:
+def saving(before: Sequence[Figures], after: Sequence[Figures], cost: str) -> str:
     """With the 95% interval that a run's own verdict would give."""
     from envopt.analysis.statistics import compare
     from envopt.store.records import Rollout

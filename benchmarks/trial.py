@@ -13,7 +13,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,6 +24,7 @@ from envopt.core.files import digest, write_atomically
 
 if TYPE_CHECKING:
     from envopt.store.records import Rollout
+    from envopt.store.run import Run
     from envopt.trajectory.model import Trajectory
 
 QUESTIONS = ("newsroom", "office", "lake", "filings")
@@ -83,7 +84,7 @@ def start(
             continue
         workspace, tasks = _suite(data, suite, folder)
         chosen = tenacity.sample([task for task in tasks if task["split"] == split], most)
-        facts = {"arm": arm, "recipe": recipe, "split": split, "commit": _commit(), "tasks": chosen}
+        facts = {"arm": arm, "recipe": recipe, "split": split, "commit": last_commit(), "tasks": chosen}
         write_atomically(home / f"{suite}.json", json.dumps(facts))
         # A judge's turns would wait among the tasks, where a solver could claim one and read its rubric.
         lines = (json.dumps({key: task[key] for key in task if key != "rubric"}) + "\n" for task in chosen)
@@ -114,7 +115,7 @@ def _suite(data: Path, suite: str, folder: Path) -> tuple[Path, list[dict]]:
     return unpack(data, suite.removesuffix("-files")), workbench.read_lines(source / f"{suite}.tasks.jsonl")
 
 
-def _commit() -> str:
+def last_commit() -> str:
     """The subject, which stays the same where history is rebased."""
     command = ["git", "log", "-1", "--format=%s"]
     return subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True).stdout.strip()
@@ -135,31 +136,37 @@ def _layer(arm: str, recipe: str | None, workspace: Path, layer: Path) -> Path:
 def _rollouts(folder: Path) -> Iterator[tuple[Figures, dict, "Rollout", "Trajectory"]]:
     """Each finished rollout's figures, with its task, its record and its trajectory."""
     from envopt.store.run import Run
-    from envopt.trajectory.atif import from_atif
-    from envopt.trajectory.reference import reference_cost
-    from envopt.trajectory.tokens import ESTIMATE, token_counter
 
-    counter = token_counter(ESTIMATE)
     for file in sorted(folder.glob("*/*.json")):
         facts = json.loads(file.read_text())
         tasks = {task["id"]: task for task in facts.pop("tasks")}
         with Run.open(file.with_suffix("")) as run:
             for rollout in (rollout for rollout in run.rollouts() if rollout.counts):
-                trajectory = from_atif(json.loads(run.blobs.get(rollout.trajectory)))
-                small = trajectory.model_copy(update={"harness_tokens": SMALL_HARNESS})
-                guide = counter.count(trajectory.guide)
-                figures = Figures(
-                    **facts,
-                    suite=file.stem,
-                    task=rollout.task,
-                    cost=round(reference_cost(trajectory, counter)),
-                    small_cost=round(reference_cost(small, counter)),
-                    tool_calls=sum(len(turn.tool_calls) for turn in trajectory.turns),
-                    guide_tokens=guide,
-                    brief_tokens=counter.count(trajectory.brief),
-                    passed=None if rollout.unclear else rollout.passed,
-                )
-                yield figures, tasks[rollout.task], rollout, trajectory
+                figures, trajectory = figures_of(run, rollout, **facts, suite=file.stem)
+                passed = None if rollout.unclear else rollout.passed
+                yield figures._replace(passed=passed), tasks[rollout.task], rollout, trajectory
+
+
+def figures_of(run: "Run", rollout: "Rollout", **facts: Any) -> tuple[Figures, "Trajectory"]:
+    """`facts` are the fields that the rollout does not tell."""
+    from envopt.trajectory.atif import from_atif
+    from envopt.trajectory.reference import reference_cost
+    from envopt.trajectory.tokens import ESTIMATE, token_counter
+
+    counter = token_counter(ESTIMATE)
+    trajectory = from_atif(json.loads(run.blobs.get(rollout.trajectory)))
+    small = trajectory.model_copy(update={"harness_tokens": SMALL_HARNESS})
+    figures = Figures(
+        **facts,
+        task=rollout.task,
+        cost=round(reference_cost(trajectory, counter)),
+        small_cost=round(reference_cost(small, counter)),
+        tool_calls=sum(len(turn.tool_calls) for turn in trajectory.turns),
+        guide_tokens=counter.count(trajectory.guide),
+        brief_tokens=counter.count(trajectory.brief),
+        passed=rollout.passed,
+    )
+    return figures, trajectory
 
 
 @main.command()
@@ -187,7 +194,7 @@ def score(folder: Path, keep: str | None) -> None:
         write_atomically(folder / "sheet.md", head + body)
         raise click.ClickException(f"{len(cases)} replies wait for a judge: give it {folder / 'sheet.md'}")
     if keep:
-        real_model.keep(keep, rows)
+        real_model.keep(keep, rows, real_model.TRIALS)
 
 
 @main.command()
