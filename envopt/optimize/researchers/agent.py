@@ -29,7 +29,7 @@ from envopt.optimize.researchers.briefing import (
 from envopt.optimize.researchers.edits import take_changes
 from envopt.optimize.results import Step
 from envopt.report.figures import money
-from envopt.rollout.layer import Layer
+from envopt.rollout.layer import BRIEF_SECONDS, Layer
 from envopt.rollout.project import is_project, make_importable
 from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Mount
@@ -117,6 +117,7 @@ class ResearchSession:
             tasks=len(self.assignment.batch),
             validation=self.assignment.validation_tasks,
             output_characters=f"{OUTPUT_CHARACTERS:,}",
+            brief_seconds=BRIEF_SECONDS,
             budget=money(left, "usd") if math.isfinite(left) else None,
             config=layer.config,
             compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
