@@ -156,7 +156,7 @@ class ResearchSession:
         if request["agent"] == "target":
             self._target_runs[place] = after
             write_cheapest(evaluator, self._target_runs, self.folder)
-        changed = changed_files(evaluator.runtime.run.blobs, assignment.layer, layer)
+        changed = changed_files(evaluator.runtime.run.blobs, assignment.layer, layer, derived=False)
         lines = [f"Changed: {changed or 'nothing'}", *map(_compare, before, after), _total(before, after)]
         lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
@@ -169,9 +169,10 @@ def _compare(before: Rollout, after: Rollout) -> str:
     line = f"{after.task}: {money(before.cost, before.cost_unit)} -> {money(after.cost, after.cost_unit)}"
     if after.status != "done":
         return f"{line}, stopped: {shorten(after.detail, 200)}"
-    if before.answer != after.answer:
-        return f"{line}; answered {shorten(before.answer, 80)!r}, now {shorten(after.answer, 80)!r}"
-    return line
+    old, new = (shorten(one.answer.strip().rpartition("\n")[2], 80) for one in (before, after))
+    if old != new:
+        return f"{line}; its reply ended {old!r}, and now {new!r}"
+    return f"{line}; its reply ends as before" if new else line
 
 
 def _total(before: Sequence[Rollout], after: Sequence[Rollout]) -> str:

@@ -18,6 +18,7 @@ from envopt.report.figures import money
 from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
 from envopt.trajectory.model import ToolCall, Trajectory
+from envopt.workspace.layer import stored_config
 from envopt.workspace.manifest import read_manifest
 
 FILES_NAMED = 3
@@ -100,11 +101,14 @@ def write_briefing(evaluator: Evaluator, assignment: Assignment, folder: Path) -
     write_cheapest(evaluator, {"tasks": assignment.rollouts}, folder)
 
 
-def changed_files(blobs: Blobs, old: str | None, new: str | None) -> str:
+def changed_files(blobs: Blobs, old: str | None, new: str | None, *, derived: bool = True) -> str:
     """Those that differ between two layers. A folder with many is named once."""
     before, after = (read_manifest(blobs, layer) if layer else {} for layer in (old, new))
+    changed = {path for path in {*before, *after} if before.get(path) != after.get(path)}
+    if not derived and new:
+        changed -= stored_config(blobs, after).derived_among(changed)
     by_folder: dict[str, list[str]] = {}
-    for path in sorted(path for path in {*before, *after} if before.get(path) != after.get(path)):
+    for path in sorted(changed):
         by_folder.setdefault("/".join(path.split("/")[:2]), []).append(path)
     return ", ".join(
         ", ".join(paths) if len(paths) <= FILES_NAMED else f"{folder}/ ({len(paths)} files)"
