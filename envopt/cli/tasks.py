@@ -82,7 +82,9 @@ def import_(
 
     if git and (len(paths) > 1 or project):
         raise click.UsageError("--git takes one repository, and no --project")
-    if not git and (not paths or any(options[name] for name in ("count", "max_lines", "check"))):
+    if not git and (
+        not paths or any(options[name] for name in ("count", "max_lines", "show_tests", "check"))
+    ):
         raise click.UsageError("name the logs to read, or give --git for a repository's past fixes")
     if git:
         with show_progress() as progress:

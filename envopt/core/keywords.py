@@ -54,6 +54,7 @@ class EvaluateKeywords(ComparisonKeywords, total=False):
 class GitKeywords(SettingsKeywords, total=False):
     count: int
     max_lines: int | None
+    show_tests: bool
     check: str | None
     timeout: float
     ref: str

@@ -76,6 +76,9 @@ class SynthFlags(SettingsFlags):
 class GitFlags(SettingsFlags):
     count: Annotated[int, Flag("The most fixes to take, latest first.", ge=1)] = 20
     max_lines: Annotated[int | None, Flag("Take only fixes that change this few lines of code.", ge=1)] = None
+    show_tests: Annotated[bool, Flag("Give the agent each fix's tests, where messages say too little.")] = (
+        False
+    )
     check: Annotated[str | None, Flag("How to run a fix's tests; {files} is their paths.", "COMMAND")] = None
     timeout: Annotated[float, Flag("For each run of a fix's tests.", "SECONDS", gt=0)] = 300
     ref: Annotated[str, Flag("Take the fixes up to this commit.", "COMMIT")] = "HEAD"

@@ -1,4 +1,4 @@
-"""Tasks from a repository's past fixes, with hidden tests that fail before the fix and pass after it."""
+"""Tasks from a repository's past fixes, with tests that fail before the fix and pass after it."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ from envopt.sandbox.base import Description, Result, Tree
 from envopt.store.blobs import Blobs
 from envopt.tasks.attachments import as_content
 from envopt.tasks.swe import applying
-from envopt.tasks.task import EncodedFile, Task, write_files
+from envopt.tasks.task import Task, write_files
 from envopt.tasks.write import Written, require_new, write_tasks
 from envopt.workspace.git import at_ref, diff, git, history_folders, resolve_ref
 from envopt.workspace.manifest import materialize
@@ -57,6 +57,10 @@ class Fix(NamedTuple):
     """The files that it edits."""
     tests: list[str]
     """With their helpers and data."""
+
+    @property
+    def runnable(self) -> list[str]:
+        return [path for path in self.tests if is_runnable(path)] or self.tests
 
 
 class Unconfirmed(Exception):
@@ -189,13 +193,22 @@ class _History:
         except (Unconfirmed, BadInput) as error:
             return f"{fix.commit[:10]} ({shorten(fix.message, 50)}): {error}"
 
-    async def _confirmed(self, fix: Fix) -> Task:
-        runnable = [path for path in fix.tests if is_runnable(path)] or fix.tests
-        runs = commands(str(self.snapshot), runnable, self.options.check or "")
-        task = Task(
+    def _task(self, fix: Fix, runs: list[str]) -> Task:
+        prompt, shown = f"Change the code so that this holds:\n\n{fix.message}", []
+        if self.options.show_tests:
+            prompt, shown = (
+                f"{prompt}\n\nThe tests for it are already in {', '.join(fix.runnable)}.",
+                fix.tests,
+            )
+        patch = diff(
+            self.root, self.head, f"{fix.commit}^", lambda path: self._takes(path) and path not in shown
+        )
+        if shown:
+            patch += diff(self.root, self.head, fix.commit, shown.__contains__)
+        return Task(
             id=f"fix-{fix.commit[:10]}",
-            prompt=f"Change the code so that this holds:\n\n{fix.message}",
-            patch=self._patch(f"{fix.commit}^"),
+            prompt=prompt,
+            patch=as_content(patch) or None,
             check=" && ".join(f"({run})" for run in runs) if len(runs) > 1 else runs[0],
             check_files={
                 path: as_content(git(self.root, "cat-file", "blob", f"{fix.commit}:./{path}"))
@@ -204,7 +217,11 @@ class _History:
             evidence=tuple(fix.sources),
             solution=self._solution(fix),
         )
-        fixed = {"patch": self._patch(fix.commit)}
+
+    async def _confirmed(self, fix: Fix) -> Task:
+        runs = commands(str(self.snapshot), fix.runnable, self.options.check or "")
+        task = self._task(fix, runs)
+        fixed = {"patch": as_content(diff(self.root, self.head, fix.commit, self._takes)) or None}
         after = await self._run(task.model_copy(update=fixed))
         if (
             after.exit_code
@@ -228,9 +245,6 @@ class _History:
 
         patch = as_content(diff(self.root, f"{fix.commit}^", fix.commit, takes))
         return applying(patch) if isinstance(patch, str) else None
-
-    def _patch(self, commit: str) -> str | EncodedFile | None:
-        return as_content(diff(self.root, self.head, commit, self._takes)) or None
 
     async def _run(self, task: Task) -> Result:
         with temporary_folder() as folder:

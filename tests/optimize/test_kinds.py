@@ -115,3 +115,10 @@ def test_past_fixes_become_confirmed_tasks(tmp_path, monkeypatch):
             server.install(monkeypatch)
             assert api.evaluate(repository, out, ref=head, out=tmp_path / name, **PAID).pass_rate == passed
         assert not any(sign in server.requests[-1].text for sign in ("180", "subtract", "Tidy"))
+
+    shown = api.import_fixes(repository, tmp_path / "shown.jsonl", show_tests=True).file
+    with ModelServer(running("cat NEWS tests/*")) as server:
+        server.install(monkeypatch)
+        assert api.evaluate(repository, shown, ref=head, out=tmp_path / "shown", **PAID).pass_rate == 0
+    seen = server.requests[-1].text
+    assert "already in tests/test_prices.py" in seen and "180" in seen and "subtract" not in seen
