@@ -2,6 +2,7 @@
 
 import inspect
 import pydoc
+import re
 import subprocess
 import sys
 import types
@@ -11,7 +12,10 @@ import pytest
 
 from envopt import api
 from envopt.core.flags import declared
-from tests import keywords
+from tests import commands, keywords
+from tests.analysis.test_profile import reply, write
+from tests.depot import AGENT, make_depot
+from tests.model_server import PRICE
 from tests.test_docs import all_commands
 
 FUNCTIONS = {name: found for name in api.__all__ if inspect.isfunction(found := getattr(api, name))}
@@ -54,3 +58,19 @@ def test_help_on_the_command_line_loads_no_pydantic(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "envopt", *arguments]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "click" in imports and "pydantic" not in imports
+
+
+@pytest.mark.isolation
+def test_a_run_and_a_profile_load_no_extra_and_no_library_of_the_reports(tmp_path, server):
+    def loaded(*arguments):
+        with commands.start(*arguments, "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}) as process:
+            imports = process.communicate()[1]
+        assert process.returncode == 0, imports
+        return set(re.findall(r"\| +(\w+)\.\w+$", imports, re.MULTILINE))
+
+    workspace, tasks = make_depot(tmp_path, ["test"])
+    paid = ["--target", AGENT, "--price", PRICE, "--budget", 1]
+    found = loaded("evaluate", workspace, "--tasks", tasks, *paid, "--out", tmp_path / "run")
+    write(tmp_path / "logs/s.jsonl", reply("a"))
+    found |= loaded("profile", tmp_path / "logs")
+    assert "sqlite_utils" in found and not found & {"botocore", "google", "matplotlib", "numpy", "pandas"}

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from envopt.cli.config import load_defaults
+from envopt.core import imports
 from envopt.core.display import plain
 
 COMMANDS = (
@@ -62,6 +63,7 @@ def main() -> None:
     # The cycle collector would go over every imported object, often at the start and again at the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    imports.is_own_process = True
     if sys.platform == "win32":  # Its pipes would get a code page that lacks most characters.
         sys.stdout.reconfigure(encoding="utf-8")
     for ending in {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}:

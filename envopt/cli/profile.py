@@ -50,6 +50,6 @@ def command(
     result = api.profile(
         logs or None, by=by, split_at=split_at, price=price, model=model, out=out, redact=redact
     )
-    show(result, as_json, profile_text(result))
+    show(result, as_json, "" if as_json else profile_text(result))  # Its tables would load pandas.
     if result.page:
         click.echo(plain(f"Wrote {result.page}"), err=True)

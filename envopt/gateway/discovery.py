@@ -1,29 +1,28 @@
 """Finding a provider's address and key by its name."""
 
-from collections.abc import Callable
+from pkgutil import resolve_name
 
 from envopt.budget.prices import Prices
 from envopt.core.errors import BadInput
-from envopt.gateway import upstreams
-from envopt.gateway.bedrock import Bedrock
 from envopt.gateway.upstreams import Upstream
-from envopt.gateway.vertex import Vertex
 
-_FINDERS: dict[str, Callable[[], Upstream]] = {
-    "openai": upstreams.find_openai,
-    "anthropic": upstreams.find_anthropic,
-    "gemini": upstreams.find_gemini,
-    "azure": upstreams.find_azure,
-    "bedrock": Bedrock,
-    "vertex": Vertex,
+_FINDERS = {
+    "openai": "envopt.gateway.upstreams:find_openai",
+    "anthropic": "envopt.gateway.upstreams:find_anthropic",
+    "gemini": "envopt.gateway.upstreams:find_gemini",
+    "azure": "envopt.gateway.upstreams:find_azure",
+    "bedrock": "envopt.gateway.bedrock:Bedrock",
+    "vertex": "envopt.gateway.vertex:Vertex",
 }
+"""Imported when needed: the last two need libraries that are extras, and large."""
 
 
 def find_upstream(provider: str) -> Upstream:
     """From the environment. Raises BadInput if the provider is unknown, or its key or address is missing."""
     if provider not in _FINDERS:
         raise BadInput(f"{provider!r} is not among the providers: {', '.join(_FINDERS)}")
-    return _FINDERS[provider]()
+    upstream: Upstream = resolve_name(_FINDERS[provider])()
+    return upstream
 
 
 def require_model(provider: str, model: str, prices: Prices) -> None:

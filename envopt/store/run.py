@@ -1,5 +1,6 @@
 """A run: the folder with everything that a pipeline did."""
 
+import functools
 import json
 import os
 import shlex
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from envopt.core.errors import BadInput, EnvoptError, is_full_disk
 from envopt.core.files import remove_tree
+from envopt.core.imports import as_if_absent
 from envopt.core.locks import locked
 from envopt.core.values import Json, Value
 from envopt.store.blobs import Blobs
@@ -220,6 +222,12 @@ class Run:
 
 
 def open_database(path: Path | str) -> "Database":
-    from sqlite_utils import Database  # Late, since it imports pandas.
+    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+    return _database_class()(connection, execute_plugins=False)
 
-    return Database(sqlite3.connect(path, timeout=30, check_same_thread=False), execute_plugins=False)
+
+@functools.cache
+def _database_class() -> "type[Database]":
+    with as_if_absent("numpy", "pandas"):  # It would load 50 MB, only to learn their types of column.
+        from sqlite_utils import Database
+    return Database
