@@ -33,6 +33,7 @@ _NARROW_NAME = 18
 
 _STYLE = {
     "svg.fonttype": "none", "text.parse_math": False, "font.size": 9,
+    "figure.facecolor": "none", "figure.edgecolor": "none", "axes.facecolor": "none",
     "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": LINE, "axes.axisbelow": True,
     "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": False,
     "axes.grid": True, "axes.grid.axis": "y", "grid.color": LINE, "legend.frameon": False,
@@ -53,6 +54,7 @@ def svg(draw: Callable[..., None], *, panels: int = 1, height: float = 3.0, narr
 
 def _drawing(draw: Callable[..., None], grid: tuple[int, int], inches: tuple[float, float]) -> str:
     import matplotlib.style
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
 
     output = io.StringIO()
@@ -62,7 +64,8 @@ def _drawing(draw: Callable[..., None], grid: tuple[int, int], inches: tuple[flo
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, in its own fonts.
         figure = Figure(figsize=inches, layout="constrained")
         draw(*figure.subplots(*grid, squeeze=False, gridspec_kw={"wspace": 0.08, "hspace": 0.08}).flat)
-        figure.savefig(output, format="svg", transparent=True)
+        # `savefig` would draw it twice.
+        FigureCanvasSVG(figure).print_svg(output)  # type: ignore[no-untyped-call]
     text = output.getvalue()
     text = re.sub(r"<(metadata|style)\b.*?</\1>", "", text[text.index("<svg") :], flags=re.DOTALL)
     text = re.sub(r' xmlns(:\w+)?="[^"]*"|(?<=<g) id="[^"]*"|(?<=>)\n *', "", text)

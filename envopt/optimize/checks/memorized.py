@@ -3,9 +3,10 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
+from functools import cache, lru_cache
 
 from envopt.agents.probe import keywords
 from envopt.optimize.checks.case import Case, File, Finding, plain_words
@@ -35,12 +36,13 @@ def find_prompts(case: Case, file: File) -> Iterator[Finding]:
     else:
         text = f"{file.path}\n{file.text}"
         words = f" {plain_words(text)} "
-        quotes = [phrase for phrase in _own_phrases(case.tasks) if f" {phrase} " in words]
+        phrases = _own_phrases(frozenset(task.prompt for task in case.tasks))
+        quotes = [phrase for phrase in phrases if f" {phrase} " in words]
         marks = [
             mark
             for task in case.tasks
             for mark in _marks(task)
-            if re.search(rf"(?<!\w){re.escape(mark)}", text)
+            if mark in text and re.search(rf"(?<!\w){re.escape(mark)}", text)
         ]
     if any(not case.workspace_says(found) for found in (*marks, *quotes)):
         yield Finding(kind="keyed", text=f"{file.path} quotes, names or hashes a particular training task")
@@ -78,8 +80,12 @@ def _stretches(file: File) -> list[str]:
 def _spellings(task: Task) -> set[str]:
     """Of the answer, as `plain_words` gives them. None where it is missing, or stands in the prompt."""
     parts = task.answer if isinstance(task.answer, tuple) else [] if task.answer is None else [task.answer]
-    given = " ".join(str(part).removesuffix(".0") for part in parts)
-    if not plain_words(given) or f" {plain_words(given)} " in f" {plain_words(task.prompt)} ":
+    return _spellings_of(" ".join(str(part).removesuffix(".0") for part in parts), task.prompt)
+
+
+@cache
+def _spellings_of(given: str, prompt: str) -> set[str]:
+    if not plain_words(given) or f" {plain_words(given)} " in f" {plain_words(prompt)} ":
         return set()
     forms = [given]
     if (quantity := read_quantity(given)) and not quantity.unit:
@@ -93,17 +99,18 @@ def _spellings(task: Task) -> set[str]:
     return set(map(plain_words, forms))
 
 
-def _asked(task: Task) -> set[str]:
-    return {plain_words(word) for word in keywords(task.prompt)}
+@cache
+def _asked(prompt: str) -> set[str]:
+    return {plain_words(word) for word in keywords(prompt)}
 
 
 def _holding_answer(task: Task, places: Mapping[str, str]) -> Iterator[str]:
     """The answer beside words of its question: the shorter the answer, the more of them it takes."""
-    answers, asked = _spellings(task), _asked(task)
+    answers, asked = _spellings(task), _asked(task.prompt)
     needed = min(len(asked), 2 if min(map(len, answers), default=0) > 3 else 3)
-    for answer in answers:
+    for answer in (f" {answer} " for answer in answers):
         for place, words in places.items():
-            if f" {answer} " in words and sum(f" {word} " in words for word in asked) >= needed:
+            if answer in words and sum(f" {word} " in words for word in asked) >= needed:
                 yield place
 
 
@@ -115,7 +122,7 @@ def _is_copied(case: Case, task: Task, place: str) -> bool:
     for text in (place, _JSON_KEY.sub("", place)):
         words = f" {plain_words(text)} "
         for answer in _spans(_spellings(task), words):
-            near = sorted(_spans(_asked(task), words), key=lambda span: abs(span[0] - answer[0]))[:2]
+            near = sorted(_spans(_asked(task.prompt), words), key=lambda span: abs(span[0] - answer[0]))[:2]
             starts, ends = zip(answer, *near, strict=True)
             if near and case.workspace_says(words[min(starts) : max(ends)]):
                 return True
@@ -126,13 +133,14 @@ def _spans(phrases: set[str], words: str) -> list[tuple[int, int]]:
     return sorted(found.span() for phrase in phrases for found in re.finditer(rf"(?<= ){phrase}(?= )", words))
 
 
-def _own_phrases(tasks: Sequence[Task]) -> list[str]:
+@lru_cache(maxsize=1)
+def _own_phrases(prompts: frozenset[str]) -> list[str]:
     """Phrases that several prompts share, such as how to format the answer, are anyone's to use."""
     seen: Counter[str] = Counter()
-    for words in (prompt.split() for prompt in {plain_words(task.prompt) for task in tasks}):
+    for words in (prompt.split() for prompt in set(map(plain_words, prompts))):
         starts = range(max(1, len(words) - QUOTED_WORDS + 1)) if len(words) > 3 else ()
         seen.update({" ".join(words[start : start + QUOTED_WORDS]) for start in starts})
-    return [phrase for phrase, prompts in seen.items() if prompts == 1]
+    return [phrase for phrase, count in seen.items() if count == 1]
 
 
 def _marks(task: Task) -> list[str]:

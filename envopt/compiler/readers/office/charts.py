@@ -3,9 +3,6 @@
 import re
 from typing import Any
 
-from openpyxl.styles.numbers import is_date_format
-from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900, from_excel
-
 from envopt.compiler.readers.office.package import attribute
 
 _AXES = ("xVal", "yVal", "bubbleSize")
@@ -61,6 +58,9 @@ def _texts(parent: Any) -> dict[int, str]:
 def _written(text: str, code: str | None, since_1904: bool) -> str:
     if code is None or not re.fullmatch(r"-?\d+\.?\d*([eE][-+]?\d+)?", text):
         return text
+    from openpyxl.styles.numbers import is_date_format
+    from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900, from_excel
+
     if is_date_format(code):
         epoch = CALENDAR_MAC_1904 if since_1904 else CALENDAR_WINDOWS_1900
         return str(from_excel(float(text), epoch)).removesuffix(" 00:00:00")
