@@ -9,8 +9,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/envopt demo
 
+# Four even on two cores, since many tests wait for a process or a deadline.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,10 +14,7 @@ ENVOPT = [sys.executable, "-m", "envopt"]
 # Importing is most of a short command's time, so `run` forks from a process that has done it.
 # `start` gives a new interpreter.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    ["__main__", "chardet", "matplotlib.figure", "scipy.special", "sqlite_utils", "envopt.runs.report"]
-    + [f"envopt.{pipeline}.start" for pipeline in ("optimize", "research", "traverse")]
-)
+FORKS.set_forkserver_preload(["__main__", "tests.preload"])
 
 
 def start(*arguments, env=None, **options):

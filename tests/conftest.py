@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import shutil
 import signal
@@ -10,6 +11,8 @@ from benchmarks import data
 from tests.model_server import ModelServer
 
 KEPT_VARIABLES = ("PATH", "LANG", "TMPDIR", "CI", "PYTEST_", "ENVOPT_TEST_", "OPENBLAS_", "TIKTOKEN_")
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin in each process that loads numpy.
 
 
 @functools.cache
@@ -25,6 +28,22 @@ NEEDS = {
     "browser": lambda: shutil.which("chromium"),
     "ocr": lambda: shutil.which("tesseract"),
 }
+
+
+def pytest_sessionstart():
+    """As in the command line: the cycle collector would go over all that is imported, again and again."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_modifyitems(items):
+    gc.freeze()
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call():
+    """envopt keeps a reading process only as long as the variables stay the same."""
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
 
 
 def pytest_runtest_setup(item):

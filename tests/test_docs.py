@@ -99,6 +99,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.isolation
+@pytest.mark.long
 def test_the_commands_in_the_readme_run(tmp_path):
     workspace, tasks = make_depot(tmp_path)
     tasks.rename(tmp_path / "tasks.jsonl")

@@ -3,6 +3,7 @@
 `multiprocessing` would import the caller's main script again, and needs semaphores that a sandbox may lack.
 """
 
+import atexit
 import os
 import pickle
 import queue
@@ -14,7 +15,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from envopt.core.collection import without_collection
@@ -28,13 +28,36 @@ MOST_WORKERS = 4
 """More would only wait for the one process that writes the catalog."""
 BYTES_A_WORKER = 200_000
 """Less is read in the time that another worker would take to start."""
+SPARE_SECONDS = 10
+"""For so long, one worker waits for the next `Workers`. Starting takes longer than reading most files."""
 
-_early: list[subprocess.Popen[bytes]] = []
+
+class _Worker(subprocess.Popen[bytes]):
+    def __init__(self, *modules: str) -> None:
+        self.origin, self._temporary = _origin(), new_scratch()
+        path = os.pathsep.join(filter(None, sys.path))
+        super().__init__(
+            [sys.executable, "-P", "-m", __name__, *modules],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "TMPDIR": str(self._temporary)},
+            process_group=0,  # Ctrl-C is for the parent, which then ends its workers.
+        )
+
+    def end(self) -> None:
+        with suppress(OSError), self:
+            self.kill()
+        discard(self._temporary)
+
+
+_spares: dict[_Worker, threading.Timer] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_spares.clear)
 
 
 def start_early(*modules: str) -> None:
     """Start a worker for the next `Workers`. It imports these modules while this process imports its own."""
-    _early.append(_start(new_scratch(), *modules))
+    _keep(_Worker(*modules))
 
 
 class Workers:
@@ -43,25 +66,23 @@ class Workers:
         self._seconds = seconds
         self._count = min(os.cpu_count() or 1, MOST_WORKERS, 1 + size // BYTES_A_WORKER)
         self._threads = ThreadPoolExecutor(self._count)
-        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._temporary = new_scratch()
-        while _early:
-            self._started.append(_early.pop())
-            self._idle.put(self._started[-1])
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._started: list[_Worker] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        if not _spares:
+            with suppress(queue.Empty):
+                self._started.remove(spare := self._idle.get_nowait())
+                _keep(spare)
         for process in self._started:
             process.kill()
         self._threads.shutdown()
         for process in self._started:  # One may have been starting just then.
-            with suppress(OSError), process:
-                process.kill()
-        discard(self._temporary)
+            process.end()
 
     def map(self, function: Callable[[Job], Done], jobs: Iterable[Job], ahead: int) -> Iterator[Done | None]:
         """Results in order, at most `ahead` of them waiting. None where a worker died or took too long."""
@@ -78,7 +99,7 @@ class Workers:
         try:
             process = self._idle.get_nowait()
         except queue.Empty:
-            process = _start(self._temporary)
+            process = _spare_or_new()
             self._started.append(process)
         assert process.stdin and process.stdout
         timer = threading.Timer(self._seconds, process.kill)
@@ -97,15 +118,37 @@ class Workers:
         return result
 
 
-def _start(temporary: Path, *modules: str) -> subprocess.Popen[bytes]:
-    path = os.pathsep.join(filter(None, sys.path))
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *modules],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "TMPDIR": str(temporary)},
-        process_group=0,  # Ctrl-C is for the parent, which then ends its workers.
-    )
+def _origin() -> object:
+    """What a worker inherits: the variables, the import path and the current folder."""
+    return dict(os.environ), list(sys.path), os.stat(".")[1:3]
+
+
+def _keep(worker: _Worker) -> None:
+    _spares[worker] = timer = threading.Timer(SPARE_SECONDS, _end_spares)
+    timer.daemon = True
+    timer.start()
+
+
+def _take_spares() -> Iterator[_Worker]:
+    with suppress(KeyError):
+        while True:
+            worker, timer = _spares.popitem()
+            timer.cancel()
+            yield worker
+
+
+@atexit.register
+def _end_spares() -> None:
+    for worker in _take_spares():
+        worker.end()
+
+
+def _spare_or_new() -> _Worker:
+    for worker in _take_spares():
+        if worker.origin == _origin() and worker.poll() is None:
+            return worker
+        worker.end()
+    return _Worker()
 
 
 def _serve() -> None:

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -17,7 +18,7 @@ def test_a_person_does_a_task(tmp_path):
     )
     while not (out / "run.db").exists():
         assert pipeline.poll() is None
-        commands.run("--help")
+        time.sleep(0.05)
 
     turn = commands.run_json("external", "next", out)
     assert turn["prompt"] == f"What is the code of part-0?\n\n{ANSWER_REQUEST}"
@@ -46,7 +47,7 @@ def test_a_person_is_the_judge(tmp_path, verifier):
     pipeline = commands.start("evaluate", workspace, "--tasks", tasks, *options)
     while not (out / "run.db").exists():
         assert pipeline.poll() is None
-        commands.run("--help")
+        time.sleep(0.05)
 
     commands.run("external", "answer", commands.run_json("external", "next", out)["id"], "Dix-sept.")
     turn = commands.run_json("external", "next", out)
@@ -62,7 +63,7 @@ def test_a_person_is_the_researcher(tmp_path):
     pipeline = commands.start("optimize", workspace, "--tasks", tasks, *options)
     while not (out / "run.db").exists():
         assert pipeline.poll() is None
-        commands.run("--help")
+        time.sleep(0.05)
 
     turn = commands.run_json("external", "next", out, "--wait", 200)
     edit = f"{HELPFUL}; mkdir .pytest_cache; touch .pytest_cache/last"

@@ -8,7 +8,7 @@ from benchmarks.probe import trials, workspace_and_tasks
 from envopt import api
 from envopt.core.examples import examples_folder
 from envopt.workspace.layer import read_config, write_config
-from tests.compiler.test_build import envopt
+from tests import commands
 from tests.depot import make_depot
 
 COMPANY = examples_folder() / "company"
@@ -90,6 +90,6 @@ def test_no_percentage_is_shown_for_a_kind_of_workspace_that_it_misjudges(tmp_pa
     (workspace / "stock.csv").rename(workspace / name)
     layer = api.build(workspace, tmp_path / "layer").layer
     arguments = ["evaluate", workspace, "--tasks", tasks, "--layer", layer, "--out", tmp_path / "run"]
-    done = envopt(*arguments, "--sandbox", "copy", "--fail-under-saving", "1%")
+    done = commands.run(*arguments, "--sandbox", "copy", "--fail-under-saving", "1%")
     assert bool(re.search(r"% (less|more)|saves", done.stdout + done.stderr)) == is_shown
     assert ("No percentage is given" in done.stdout and done.returncode == 1) != is_shown

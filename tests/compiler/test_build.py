@@ -18,22 +18,22 @@ from envopt.compiler.programs.ws.words import tokens
 from envopt.core.errors import BadInput, EnvoptError
 from envopt.core.workers import Workers
 from envopt.workspace.layer import read_config, write_config
+from tests import commands
 from tests.compiler.printing import printed, rows_at
+from tests.research.scripted import until
 
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def envopt(*arguments):
-    return subprocess.run([sys.executable, "-m", "envopt", *arguments], capture_output=True, text=True)
-
-
 def test_the_same_files_give_the_same_bytes_and_stay_untouched(shop, tmp_path):
     ignore = shutil.ignore_patterns(".envopt")
     copy = shutil.copytree(shop.root, tmp_path / "copy", ignore=ignore, copy_function=shutil.copy)
     before = contents(copy)
-    assert "Coverage 100%" in envopt("build", copy, "--out", tmp_path / "layer", "--recipe", "full").stdout
+    assert (
+        "Coverage 100%" in commands.run("build", copy, "--out", tmp_path / "layer", "--recipe", "full").stdout
+    )
     assert contents(tmp_path / "layer/.envopt") == contents(shop.root / ".envopt")
     assert contents(copy) == before
 
@@ -72,7 +72,29 @@ def test_a_worker_that_dies_costs_one_job():
         assert list(workers.map(abs, [-1, -2, -3], ahead=1)) == [1, 2, 3]
 
 
-def test_a_small_build_has_one_worker_which_loads_no_pydantic(tmp_path):
+def test_a_worker_serves_the_next_build_unless_its_surroundings_changed_or_it_waited_long(
+    tmp_path, monkeypatch
+):
+    def ask(question="getpid()"):
+        with Workers() as workers:
+            return workers.call(eval, f"__import__('os').{question}")
+
+    assert ask() == ask()
+    monkeypatch.chdir(tmp_path)
+    assert ask("getcwd()") == str(tmp_path)
+    monkeypatch.setenv("SHELF", "top")
+    assert ask("getenv('SHELF')") == "top"
+
+    temporary = ask("getenv('TMPDIR')")
+    monkeypatch.setattr("envopt.core.workers.SPARE_SECONDS", 0)
+    last = ask()
+    until(lambda: not os.path.exists(temporary))
+    with pytest.raises(ProcessLookupError):
+        os.kill(last, 0)
+
+
+def test_a_small_build_has_one_worker_which_loads_no_pydantic(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # So that it gets no worker of an earlier test.
     (tmp_path / "a.csv").write_text("a,b\n1,2\n")
     with Workers(size=1000) as workers:
         assert workers.call(read_through, (Reading(tmp_path / "a.csv", tmp_path / "spool"), None)).shapes
@@ -96,11 +118,11 @@ def test_changes_are_reported_until_a_refresh(compiled):
     changes = {"shop/sales-2024.csv": "edited", "logs/readings.csv": "deleted", "shop/sales-2025.csv": "new"}
     assert workspace.json("sql", total)["stale"] == changes
     assert workspace.text("sql", total).startswith("STALE")
-    assert envopt("refresh", workspace.root, "--check").returncode == 1
+    assert commands.run("refresh", workspace.root, "--check").returncode == 1
     assert refresh(workspace.root).changes.edited == ("shop/sales-2024.csv",)
     assert workspace.text("sql", total) == "sum(amt)\n134\n"
     assert "no such table" in workspace.text("sql", "SELECT * FROM readings")
-    assert envopt("refresh", workspace.root, "--check").returncode == 0
+    assert commands.run("refresh", workspace.root, "--check").returncode == 0
 
 
 def test_new_times_alone_are_no_change(compiled):

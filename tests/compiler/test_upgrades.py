@@ -4,7 +4,7 @@ import pytest
 
 from envopt.compiler.build import build, refresh
 from envopt.core.errors import BadInput
-from tests.compiler.test_build import envopt
+from tests import commands
 
 READER = """
 from pathlib import Path
@@ -29,7 +29,7 @@ def test_a_plugin_replaces_a_reader_and_only_its_files_are_read_again(compiled, 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     for version, readings in ((1, 2), (1, 2), (2, 4)):
         install_reader(tmp_path / "site", version)
-        said = envopt("refresh", workspace.root).stdout
+        said = commands.run("refresh", workspace.root).stdout
         assert len((tmp_path / "site/log").read_text().split()) == readings
     assert "reread: a.md\nreread: b.md\nCoverage" in said
     assert workspace.text("read", "a.md") == "as the plugin reads it\n"
@@ -42,7 +42,7 @@ def test_a_large_file_is_read_once_for_each_content_and_reader(tmp_path, monkeyp
     for at, (text, version, readings) in enumerate([("a", 1, 1), ("a", 1, 1), ("b", 1, 2), ("b", 2, 3)]):
         (root / "big.md").write_text(f"{text}\n" * 60_000)
         install_reader(tmp_path / "site", version)
-        envopt("build", root, "--out", tmp_path / f"layer{at}")
+        commands.run("build", root, "--out", tmp_path / f"layer{at}")
         assert len((tmp_path / "site/log").read_text().split()) == readings
     first, again = (tmp_path / f"layer{at}/.envopt/catalog.db" for at in (0, 1))
     assert first.read_bytes() == again.read_bytes()

@@ -13,6 +13,7 @@ from tests.depot import is_researcher
 from tests.faults.pipelines import OPTIMIZE, RESEARCH, TRAVERSE, pipelines
 from tests.faults.trial import JOBS
 from tests.model_server import Reply
+from tests.research.scripted import until
 
 pytestmark = pytest.mark.isolation
 
@@ -181,6 +182,7 @@ def test_two_processes_on_one_run(pipeline, trial, undisturbed):
     while first.poll() is None and second.poll() is None:
         refused.wait(0.05)
     loser, winner = (first, second) if second.poll() is None else (second, first)
+    until((trial.out / "run.db").exists)  # Or the next would not resume, but start anew.
     late = trial.start()
     said = [process.communicate()[1] for process in (loser, late)]
     refused.set()

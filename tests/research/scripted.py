@@ -85,11 +85,6 @@ class Team:
         return self.seen[name].outputs
 
 
-def envopt(*arguments, **options):
-    command = [sys.executable, "-m", "envopt", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
-
-
 @contextmanager
 def started(*arguments):
     command = [sys.executable, "-m", "envopt", *map(str, arguments)]

@@ -1,6 +1,5 @@
 """Time, money, fresh contexts, and resuming."""
 
-import json
 import re
 
 import pytest
@@ -8,8 +7,9 @@ import pytest
 from envopt import api
 from envopt.research.records import Assignment, Submission
 from envopt.store.run import Run
+from tests import commands
 from tests.model_server import Reply
-from tests.research.scripted import EVALUATOR, Team, envopt, started_research, submit, until
+from tests.research.scripted import EVALUATOR, Team, started_research, submit, until
 
 pytestmark = pytest.mark.isolation
 
@@ -46,7 +46,7 @@ def test_an_agent_is_warned_then_stopped_at_its_deadline_and_goes_on_with_more_t
     assert records(out, Assignment)["r1-1-slow"].state == "time"
 
     team.steps["slow"] = ["cat NOTES.md", submit(6)]
-    assert json.loads(envopt("resume", out, "--implement-time", "1h", "--json").stdout)["best"]["score"] == 6
+    assert commands.run_json("resume", out, "--implement-time", "1h")["best"]["score"] == 6
     assert "You are taking over" in team.seen["slow"].prompt
     assert team.outputs("slow")[0] == "saved"
     assert records(out, Assignment)["r1-1-slow"].seconds > 8

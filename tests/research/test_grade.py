@@ -12,7 +12,8 @@ from envopt.core.errors import BadInput
 from envopt.core.examples import examples_folder
 from envopt.research.finite import find_non_finite
 from envopt.research.options import ResearchOptions
-from tests.research.scripted import envopt, write_problem
+from tests import commands
+from tests.research.scripted import write_problem
 
 IS_BETTER = "\ndef is_better(new, old):\n    return new < old\n"
 
@@ -37,9 +38,9 @@ def test_it_grades_with_or_without_isolation_whatever_the_encoding(problem, subm
 
 
 def test_an_invalid_submission_is_a_result_and_a_missing_one_is_bad_input(submission):
-    done = envopt("grade", "circle-packing", submission, "--json")
+    done = commands.run("grade", "circle-packing", submission, "--json")
     assert (done.returncode, json.loads(done.stdout)["valid"]) == (0, False)
-    missing = envopt("grade", "circle-packing", submission.with_name("none.json"))
+    missing = commands.run("grade", "circle-packing", submission.with_name("none.json"))
     assert (missing.returncode, missing.stderr.count("\n")) == (2, 1)
 
 
@@ -86,7 +87,7 @@ def test_an_unknown_problem_lists_the_bundled_ones(submission):
 
 def test_init_writes_a_problem_that_works_and_overwrites_nothing(tmp_path):
     (tmp_path / "INSTRUCTION.md").write_text("Mine.")
-    done = envopt("research", "init", tmp_path, "--json")
+    done = commands.run("research", "init", tmp_path, "--json")
     assert (done.returncode, json.loads(done.stdout)["better"]) == (0, "higher")
     assert (tmp_path / "INSTRUCTION.md").read_text() == "Mine."
     assert api.grade(tmp_path, tmp_path / "submission.json").score == 0.05

@@ -9,8 +9,9 @@ import pytest
 
 from envopt import api
 from envopt.core.errors import BadInput, EnvoptError
+from tests import commands
 from tests.model_server import Reply
-from tests.research.scripted import EVALUATOR, OPTIONS, Team, envopt, started, submit, until
+from tests.research.scripted import EVALUATOR, OPTIONS, Team, started, submit, until
 
 pytestmark = pytest.mark.isolation
 
@@ -53,7 +54,7 @@ def test_two_rounds_leave_a_ranked_record_and_a_solution_that_reproduces(researc
     [command] = [
         line.split() for line in (out / "best/README.md").read_text().splitlines() if "envopt grade" in line
     ]
-    assert json.loads(envopt(*command[1:], "--json", cwd=out / "best").stdout)["score"] == 40
+    assert json.loads(commands.run(*command[1:], "--json", cwd=out / "best").stdout)["score"] == 40
     page = (out / "report.html").read_text()
     assert all(text in page for text in ("<h1>Best score: 40", "Report of high"))
 

@@ -24,7 +24,7 @@ from tests import commands
 from tests.model_server import MODEL, PRICE, Reply
 from tests.real_clis import AGENTS, PRICES, use_clis
 from tests.report.layout import faults_of_layout
-from tests.research.scripted import OPTIONS, Team, envopt, started, started_research, submit, until
+from tests.research.scripted import OPTIONS, Team, started, started_research, submit, until
 
 MARKUP = "<img src=x onerror=\"document.title='taken'\">"
 
@@ -98,7 +98,7 @@ def test_a_person_answers_messages_pauses_funds_and_stops_from_the_page(server, 
             expect(page.get_by_role("button")).to_have_count(0)
             assert page.title() != "taken"
         assert json.loads(run.stdout.read())["best"]["score"] == 42
-    assert envopt("resume", out).returncode == 0
+    assert commands.run("resume", out).returncode == 0
     assert api.watch(out).budget == 75
 
     page.goto("about:blank")  # The live page would go on asking.
@@ -132,7 +132,7 @@ def test_orders_typed_in_the_terminal_reach_the_run_and_a_pause_stops_its_clock(
         assert (len(server.requests), api.watch(out).assignments[-1].seconds) == (calls, seconds)
         api.watch(out, do=["continue"])
         until(lambda: "Carry on" in team.seen["a"].prompts[-1])
-        assert envopt("watch", out, "--do", "stop r1-1").returncode == 0
+        assert commands.run("watch", out, "--do", "stop r1-1").returncode == 0
         assert json.loads(run.stdout.read())["best"]["score"] == 1
     with pytest.raises(BadInput, match="nothing is working"):
         api.watch(out, do=["pause"])
@@ -229,8 +229,8 @@ def test_one_bad_order_keeps_all_back(spent, out):
 def test_a_script_sets_a_budget_below_the_spend_without_being_asked(spent, out):
     api.watch(out, do=["budget 0.01"])
     api.watch(out, do=["budget 1"], yes=True)
-    assert envopt("watch", out, "--do", "budget 2").returncode == 0
-    assert envopt("watch", out, "--do", "budget 3", "--yes").returncode == 0
+    assert commands.run("watch", out, "--do", "budget 2").returncode == 0
+    assert commands.run("watch", out, "--do", "budget 3", "--yes").returncode == 0
     assert taken(out) == [0.01, 1, 2, 3]
     with started("watch", out) as watcher:
         url = urlsplit(address(watcher))

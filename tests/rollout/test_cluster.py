@@ -12,6 +12,7 @@ from tests.depot import make_depot
 
 
 @pytest.mark.isolation
+@pytest.mark.long
 @pytest.mark.timeout(900)
 def test_the_cluster_cases_in_a_network_with_only_loopback(tmp_path):
     cases = Path(__file__).with_name("cluster_cases.py")

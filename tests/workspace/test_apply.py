@@ -59,12 +59,6 @@ def undo(workspace):
     return apply(None, workspace, undo=True)
 
 
-def envopt(*arguments):
-    return subprocess.run(
-        [sys.executable, "-m", "envopt", *map(str, arguments)], capture_output=True, text=True
-    )
-
-
 def test_apply_lays_the_files_and_extends_the_instructions(workspace, layer):
     result = apply(layer, workspace)
     assert (result.replaced, set(result.deleted)) == (("a.csv",), {"junk/deep/b", "tool"})
@@ -252,11 +246,11 @@ def test_undo_strips_the_guide_when_the_layers_folder_is_gone(tmp_path, workspac
 
 def test_the_command(workspace, layer):
     before = exact_state(workspace)
-    assert "AGENTS.md" in json.loads(envopt("apply", layer, workspace, "--json").stdout)["guides"]
-    refused = envopt("apply", workspace, workspace)
+    assert "AGENTS.md" in json.loads(commands.run("apply", layer, workspace, "--json").stdout)["guides"]
+    refused = commands.run("apply", workspace, workspace)
     assert (refused.returncode, "Traceback" in refused.stderr) == (2, False)
-    assert "Took the layer out" in envopt("apply", "--undo", workspace).stdout
-    assert "No layer is applied" in envopt("apply", layer, workspace, "--undo").stdout
+    assert "Took the layer out" in commands.run("apply", "--undo", workspace).stdout
+    assert "No layer is applied" in commands.run("apply", layer, workspace, "--undo").stdout
     assert exact_state(workspace) == before
 
 
