@@ -184,6 +184,7 @@ class Loop:
             return Screened(Screening.NO_CHANGE, _discarded(step, candidate.problem or "nothing was changed"))
         message = f"Step {step.step}\n\n{candidate.notes}"
         train = sorted(self.splits.train, key=lambda task: task.id not in step.batch)
+        self.runtime.emit("stage", title=f"Step {step.step}: the audit")
         findings = await audit_candidate(self.evaluator, candidate.layer, assignment.layer, train)
         commit = commit_layer(self.run, candidate.layer, message, self.kept.commit)
         step = step.model_copy(update={"commit": commit, "findings": tuple(map(str, findings))})

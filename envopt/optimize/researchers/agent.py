@@ -12,6 +12,7 @@ from envopt.agents.loop import OUTPUT_CHARACTERS
 from envopt.agents.session import Plan, Session
 from envopt.agents.settings import Limits
 from envopt.analysis.statistics import compare
+from envopt.compiler.programs import hook
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
 from envopt.core.files import write_atomically
@@ -29,7 +30,7 @@ from envopt.optimize.researchers.briefing import (
 from envopt.optimize.researchers.edits import take_changes
 from envopt.optimize.results import Step
 from envopt.report.figures import money
-from envopt.rollout.layer import BRIEF_SECONDS, Layer
+from envopt.rollout.layer import Layer
 from envopt.rollout.project import is_project, make_importable
 from envopt.rollout.services import open_service_host
 from envopt.sandbox.base import Mount
@@ -117,7 +118,7 @@ class ResearchSession:
             tasks=len(self.assignment.batch),
             validation=self.assignment.validation_tasks,
             output_characters=f"{OUTPUT_CHARACTERS:,}",
-            brief_seconds=BRIEF_SECONDS,
+            brief_seconds=hook.SECONDS,
             budget=money(left, "usd") if math.isfinite(left) else None,
             config=layer.config,
             compiled=any((tree.path / ".envopt/ws").exists() for tree in layer.trees),
