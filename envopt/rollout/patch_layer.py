@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping
 from difflib import SequenceMatcher
+from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ def patch_layer(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
                 shutil.copy(source, folder / EARLIER_CODE_INDEX)
             continue
         data = b"" if source.is_symlink() else source.read_bytes()
-        patched = data if name == CONFIG or not data else patch.apply(name, data)
+        patched = data if name == CONFIG or not data or _is_ours(name, data) else patch.apply(name, data)
         if patched is None or (name in edits and not data):
             continue
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +54,12 @@ def patch_layer(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
             (folder / name).write_bytes(patched)
     reset_times(folder)
     return folder
+
+
+def _is_ours(name: str, data: bytes) -> bool:
+    """A module of `ws` as envopt wrote it is no copy of the workspace, even of one that holds the same code."""
+    module = resources.files("envopt") / "compiler/programs/ws" / name.removeprefix(OWN_TOOL)
+    return name.startswith(OWN_TOOL) and module.is_file() and module.read_bytes() == data
 
 
 class _Patch:

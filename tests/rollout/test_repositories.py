@@ -97,6 +97,13 @@ def test_nothing_in_reach_gives_away_the_unpatched_code(attempt, shop, tmp_path,
     assert seen.count("\nstat ") == 1
 
 
+def test_ws_outlives_a_patch_to_the_same_code_in_the_workspace(attempt, shop, tmp_path):
+    api.build(shop, layer := tmp_path / "layer")
+    write(shop, {"vendor/main.py": (layer / ".envopt/wslib/main.py").read_text()})
+    rollout, seen = attempt({"setup": "rm vendor/main.py"}, ".envopt/ws symbols discounted", layer=layer)
+    assert not rollout.detail and GOOD.strip() in seen
+
+
 def test_a_failed_build_leaves_no_index_of_the_unpatched_code(attempt, shop, tmp_path):
     api.build(shop, layer := tmp_path / "layer")
     write_config(layer, read_config(layer).model_copy(update={"build": ("ls .envopt > before; false",)}))
