@@ -57,7 +57,7 @@ def patch_layer(layer: Path, edits: Mapping[str, Edit], folder: Path) -> Path:
 
 
 def _is_ours(name: str, data: bytes) -> bool:
-    """A module of `ws` as envopt wrote it is no copy of the workspace, even of one that holds the same code."""
+    """A module of `ws` as envopt wrote it is no copy of the workspace, even if that holds the same code."""
     module = resources.files("envopt") / "compiler/programs/ws" / name.removeprefix(OWN_TOOL)
     return name.startswith(OWN_TOOL) and module.is_file() and module.read_bytes() == data
 
