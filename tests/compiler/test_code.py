@@ -208,6 +208,13 @@ def test_a_few_scripts_among_data_are_no_repository(compiled):
     assert not (data.root / ".envopt/code.db").exists() and data.run("locate", "clean").returncode == 2
 
 
+def test_a_task_that_names_a_file_of_code_is_not_taken_for_a_question_on_data(compiled):
+    shop = compiled(SHOP | {"data/discounts.csv": "region,discount\nNorth,10\nSouth,20\n"}, recipe="code")
+    task = "The discount of the North region is wrong"
+    assert "discounts.csv" in shop.text("brief", task)
+    assert "shop/prices.py" in shop.text("brief", f"{task}: see tests/test_basket.py.")
+
+
 def test_a_repository_with_data_answers_about_both(compiled):
     shop = compiled(SHOP | {"data/visitors.csv": "town,visitors\nLeeds,4\nYork,7\n"})
     assert "ws test" in (guide := (shop.root / ".envopt/guide.md").read_text()) and "ws sql" in guide

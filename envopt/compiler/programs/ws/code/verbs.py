@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 
 from .. import freshness, verbs
@@ -72,13 +73,19 @@ def find(call: Call) -> Reply:
 
 
 def _is_about_data(call: Call, report: str) -> bool:
+    """Not if it names a file of code."""
     from ..search.results import Search
 
     kinds = {
         number: is_data(entry.source) or entry.source.endswith(".sql")
         for number, entry in call.catalog.entries.items()
     }
-    return any(kinds.values()) and any(kinds[hit.item] for hit in Search(call.catalog, report).hits[:2])
+    if not any(kinds.values()):
+        return False
+    said = {word.strip(".") for word in re.findall(r"[\w./-]+", report)}
+    if any(path in said and not path.endswith(".sql") for path in Index(call.catalog.root).paths()):
+        return False
+    return any(kinds[hit.item] for hit in Search(call.catalog, report).hits[:2])
 
 
 def located(call: Call, report: str, room: int) -> Reply:
