@@ -69,7 +69,7 @@ def test_a_person_is_the_researcher(tmp_path):
     edit = f"{HELPFUL}; mkdir .pytest_cache; touch .pytest_cache/last"
     tried = commands.run("external", "exec", turn["id"], f"{edit}; /batch/try probe").stdout
     assert tried.startswith("Changed: .envopt/") and ".pytest_cache" not in tried
-    assert "In all: +" in tried and "95% interval" in tried
+    assert "The probe's costs" in tried and "In all: +" in tried and "cheaper on 0 of" in tried
     commands.run("external", "answer", turn["id"], "A guide that the probe cannot use.")
 
     [step] = json.loads(pipeline.communicate()[0])["steps"]

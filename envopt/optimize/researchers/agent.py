@@ -11,7 +11,7 @@ from envopt.agents.agent import Agent
 from envopt.agents.loop import OUTPUT_CHARACTERS
 from envopt.agents.session import Plan, Session
 from envopt.agents.settings import Limits
-from envopt.analysis.statistics import compare
+from envopt.analysis.statistics import pair_up, saving_of
 from envopt.compiler.programs import hook
 from envopt.core.display import shorten
 from envopt.core.errors import BadInput, Outage
@@ -158,7 +158,8 @@ class ResearchSession:
             self._target_runs[place] = after
             write_cheapest(evaluator, self._target_runs, self.folder)
         changed = changed_files(evaluator.runtime.run.blobs, assignment.layer, layer, derived=False)
-        lines = [f"Changed: {changed or 'nothing'}", *map(_compare, before, after), _total(before, after)]
+        lines = [f"Changed: {changed or 'nothing'}", f"The {request['agent']}'s costs, before and now:"]
+        lines += [*map(_compare, before, after), _total(before, after)]
         lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
         if math.isfinite(left := assignment.account.left_usd):
@@ -177,10 +178,10 @@ def _compare(before: Rollout, after: Rollout) -> str:
 
 
 def _total(before: Sequence[Rollout], after: Sequence[Rollout]) -> str:
-    found = compare(before, after)
-    if found.saving is None:
+    """A batch is so small that its interval would hide even a saving on every task."""
+    pairs = pair_up(before, after)
+    saving, _ = saving_of(pairs)
+    if saving is None:
         return "In all: nothing to compare"
-    line = f"In all: {-found.saving:+.1%}"
-    if found.interval and found.groups > 1:
-        line += f" (95% interval: {-found.interval[1]:+.0%} to {-found.interval[0]:+.0%})"
-    return line
+    cheaper = sum(pair.optimized.cost < pair.baseline.cost for pair in pairs)
+    return f"In all: {-saving:+.1%}, and cheaper on {cheaper} of {len(pairs)}"

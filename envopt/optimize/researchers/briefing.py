@@ -18,6 +18,7 @@ from envopt.report.figures import money
 from envopt.store.blobs import Blobs
 from envopt.store.records import Rollout
 from envopt.trajectory.model import ToolCall, Trajectory
+from envopt.trajectory.reference import CACHED, NEW, OUTPUT
 from envopt.workspace.layer import stored_config
 from envopt.workspace.manifest import read_manifest
 
@@ -154,6 +155,10 @@ def _prices(runs: Sequence[Billed]) -> str:
         lines.append(f"- {name}: {counted(round(tokens), 'token')}, which cost {say(cost)}.")
     if later := [bill.cached + bill.output for run in runs for bill in run.conversation.bills[1:]]:
         lines.append(f"- One more model call: {say(fmean(later))}, before any output of its command is read.")
+    if runs[0].rollout.cost_unit == "reference":
+        lines.append(
+            f"- A token costs {NEW:g} when first read, {CACHED:g} when read again, {OUTPUT:g} to write."
+        )
     return "\n".join(lines)
 
 
