@@ -84,6 +84,7 @@ def test_table_valued_functions_work(shop):
 
 def test_what_would_be_quietly_wrong_is_explained(shop):
     assert "It has 'rye'" in shop.text("sql", "SELECT count(*) FROM sales WHERE kind = 'Rye'")
+    assert "kind is like '% % %'." in shop.text("sql", "SELECT count(*) FROM sales WHERE kind LIKE '% % %'")
     assert '"amount" is no column' in shop.text("sql", 'SELECT sum("amount") FROM sales')
 
 

@@ -141,7 +141,8 @@ def test_the_researcher_hears_of_earlier_steps_but_not_their_validation_figures(
     optimize(f"{HELPFUL}; echo 'import openai' > tool.py", HELPFUL, "cat /batch/summary.md")
     summary = researcher_saw(server)[-1]
     assert "Step 1, discarded (the audit rejected it)" in summary and "tool.py calls a model" in summary
-    assert "Step 2, kept: I wrote a guide." in summary and "points" not in summary
+    assert "Step 2, kept (on unseen tasks, cheaper by more than noise explains): I wrote a guide." in summary
+    assert "points" not in summary
     assert "stock.csv" in summary
 
 

@@ -23,7 +23,6 @@ from envopt.workspace.layer import stored_config
 from envopt.workspace.manifest import read_manifest
 
 FILES_NAMED = 3
-OUTCOMES = {"kept": "kept", "discarded": "discarded", "rolled_back": "rolled back on unseen tasks"}
 
 
 class Billed:
@@ -152,7 +151,7 @@ def _prices(runs: Sequence[Billed]) -> str:
     lines = [f"- In all: {say(fmean(run.rollout.cost for run in runs))}, in {calls:.1f} model calls."]
     for name in carried[0]:
         tokens, cost = map(fmean, zip(*(own[name] for own in carried), strict=True))
-        lines.append(f"- {name}: {counted(round(tokens), 'token')}, which cost {say(cost)}.")
+        lines.append(f"- {name}: {counted(round(tokens), 'token')}, which cost {say(cost)} over all calls.")
     if later := [bill.cached + bill.output for run in runs for bill in run.conversation.bills[1:]]:
         lines.append(f"- One more model call: {say(fmean(later))}, before any output of its command is read.")
     if runs[0].rollout.cost_unit == "reference":
@@ -167,7 +166,7 @@ def _command(call: ToolCall) -> str:
 
 
 def _history_line(step: Step) -> str:
-    """The gate's reason holds figures of the validation split, so it is left out."""
-    why = f" ({step.reason})" if step.cost is None else ""
+    """The gate's reason ends with figures of the validation split, which are left out."""
+    why = step.reason if step.cost is None else f"on unseen tasks, {step.reason.partition(' (')[0]}"
     findings = "".join(f"\n  Audit: {finding}" for finding in step.findings)
-    return f"- Step {step.step}, {OUTCOMES[step.decision]}{why}: {shorten(step.notes, 3000)}{findings}"
+    return f"- Step {step.step}, {step.decision.replace('_', ' ')} ({why}): {shorten(step.notes, 3000)}{findings}"

@@ -188,7 +188,8 @@ def _spellings(catalog: Catalog, statement: str, tables: list[int]) -> list[str]
                 if column.name.lower() == name.lower() and not catalog.all(test, text):
                     values = _similar_values(catalog, number, at, text) or list(column.values)
                     held = ", ".join(clip(literal(value), 80) for value in values[:8])
-                    notes.append(f"note: no {item.name}.{column.name} is {literal(text)}. It has {held}")
+                    wanted = "like " * (operator == "LIKE") + literal(text)
+                    notes.append(f"note: no {item.name}.{column.name} is {wanted}. It has {held}")
     return notes
 
 
