@@ -164,6 +164,41 @@ def test_only_the_tests_that_a_change_reaches_are_run(compiled, monkeypatch):
     assert shop.json("test")["tests"] == ["tests/test_new.py"] and shop.json("test", "--all")["passed"]
 
 
+@pytest.mark.parametrize("seconds, run", [(0, 12), (600, 21)])
+def test_the_nearest_tests_run_first_and_those_left_for_lack_of_time_are_counted(compiled, seconds, run):
+    far = {f"tests/test_far_{n}.py": "from till import ring\n" for n in range(20)}
+    code = {"money.py": "def rate(): return 1\n", "till.py": "def ring(): return rate()\n"}
+    project = compiled({"setup.py": "", "tests/test_near.py": "from money import rate\n"} | far | code)
+    settings = {"test_command": "true {files}", "test_seconds": seconds}
+    write_config(project.root, read_config(project.root).model_copy(update={"settings": settings}))
+    project.write({"money.py": "def rate(): return 2\n"})
+    found, said = project.json("test"), project.text("test")
+    assert "tests/test_near.py" in found["tests"] and len(found["tests"]) == run
+    assert len(found.get("not_run", ())) == 21 - run and ("time ran out before 9" in said) == (run == 12)
+    assert len(project.json("test", "--all")["tests"]) == 21
+
+
+@pytest.mark.parametrize(
+    "name, setting",
+    [
+        (
+            "pyproject.toml",
+            '[tool.pytest.ini_options]\ntestpaths = [\n  "docs",\n  "./tests/",\n]\nx = "demo"\n',
+        ),
+        ("setup.cfg", "[tool:pytest]\ntestpaths =\n    docs\n    te*\nx = demo\n"),
+    ],
+)
+def test_files_outside_pytests_testpaths_are_not_run(compiled, name, setting):
+    uses = dict.fromkeys(
+        ("tests/test_a.py", "demo/test_b.py", "plugin/test_c.py"), "from money import rate\n"
+    )
+    project = compiled({name: setting, "plugin/setup.py": "", "money.py": "def rate(): return 1\n"} | uses)
+    config = read_config(project.root)
+    write_config(project.root, config.model_copy(update={"settings": {"test_command": "true"}}))
+    project.write({"money.py": "def rate(): return 2\n"})
+    assert project.json("test")["tests"] == ["plugin/test_c.py", "tests/test_a.py"]
+
+
 def test_an_edit_is_tested_after_it_is_committed_and_mapped(compiled, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     shop = compiled(SHOP, "code")

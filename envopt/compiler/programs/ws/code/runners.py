@@ -7,6 +7,8 @@ import os
 import posixpath
 import re
 import shlex
+from fnmatch import fnmatch
+from functools import lru_cache
 from typing import Iterable
 
 MOST_LINES = 30
@@ -33,6 +35,7 @@ _NOISE = re.compile(
     r"|^\s*(---|\.\.\.|duration_ms:.*|node:.*)$"
     r"|^(#|ℹ) (suites|cancelled|skipped|todo|duration_ms)"
 )
+_TESTPATHS = re.compile(r"^testpaths *= *(\[[^\]]*|.*(\n[ \t]+\S.*)*)", re.MULTILINE)
 _TOTAL = re.compile(r"^\d+ failed.* in [\d.]+s")
 _COUNT = re.compile(
     r"[1-9]\d* (passed|passing|examples?,|runs,)|^ok\s|^(#|ℹ) pass|Tests run|^Ran \d|BUILD SUCCESS"
@@ -55,6 +58,20 @@ def commands(root: str, tests: Iterable[str], template: str = "") -> list[str]:
         + _command(f"{root}/{folder}", language, files)
         for (folder, language), files in projects.items()
     ]
+
+
+def is_collected(root: str, path: str) -> bool:
+    """False for a Python file outside its project's `testpaths`, which pytest alone would not run."""
+    places = _testpaths(root, posixpath.dirname(path)) if path.endswith(".py") else []
+    return not places or any(place == "." or fnmatch(f"{path}/", f"{place}/*") for place in places)
+
+
+@lru_cache(maxsize=None)
+def _testpaths(root: str, folder: str) -> list[str]:
+    project = _project(root, f"{folder}/*".lstrip("/"), _MANIFESTS[".py"])
+    listed = _TESTPATHS.search("\n".join(_read(f"{root}/{project}/{name}") for name in _MANIFESTS[".py"]))
+    names = re.findall(r"[\w./*-]+", listed[1]) if listed else []
+    return [posixpath.normpath(posixpath.join(project, name)) for name in names]
 
 
 def summary(output: str, passed: bool) -> list[str]:

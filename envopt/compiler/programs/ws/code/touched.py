@@ -10,6 +10,7 @@ from difflib import SequenceMatcher
 from typing import Iterator
 
 from .index import IDENTIFIER, Index, is_test, source_text
+from .runners import is_collected
 from .symbol import Symbol
 
 _RUNNABLE = re.compile(
@@ -50,16 +51,12 @@ def changed_files(index: Index) -> dict[str, list[list[str]]]:
 
 
 def touched_tests(index: Index, changed: dict[str, list[list[str]]]) -> list[str]:
-    """Rust keeps tests beside the code, so a changed file of Rust counts as one."""
-    tests = set(changed)
-    names = [name for path in changed for old in changed[path] for name in _changed_names(index, path, old)]
-    for name in _reaching(index, names):
-        tests.update(index.files_using(name))
-    everything = all_tests(index)
-    for path in changed:
+    """The nearest first. Rust keeps tests beside the code, so a changed file of Rust counts as one."""
+    tests, everything = sorted(changed), all_tests(index)
+    for path in sorted(changed):
         folder, stem = posixpath.dirname(path), _stem(path)
         shared = path.endswith((".go", "conftest.py"))
-        tests.update(
+        tests.extend(
             test
             for test in everything
             if stem in re.split(r"[._-]|Tests?$", _stem(test))
@@ -67,11 +64,14 @@ def touched_tests(index: Index, changed: dict[str, list[list[str]]]) -> list[str
             or (shared and posixpath.dirname(test) == folder)
             or (path.endswith("conftest.py") and test.startswith(folder))
         )
-    return sorted(path for path in tests if is_runnable(path) and index.lines(path))
+    names = [name for path in changed for old in changed[path] for name in _changed_names(index, path, old)]
+    for name in _reaching(index, names):
+        tests += sorted(set(index.files_using(name)).intersection(everything))
+    return [path for path in dict.fromkeys(tests) if is_runnable(path) and index.lines(path)]
 
 
 def all_tests(index: Index) -> list[str]:
-    return [path for path in index.paths() if is_runnable(path)]
+    return [path for path in index.paths() if is_runnable(path) and is_collected(index.root, path)]
 
 
 def is_runnable(path: str) -> bool:
@@ -111,14 +111,14 @@ def _changed_names(index: Index, path: str, old: list[str]) -> Iterator[str]:
             yield from (_stem(path), *map(name_of, symbols))
 
 
-def _reaching(index: Index, pending: list[str]) -> set[str]:
-    """These names, and the top-level names of whatever uses one of them, directly or not."""
+def _reaching(index: Index, pending: list[str]) -> Iterator[str]:
+    """These names, then the top-level names of whatever uses one of them, then those of their users."""
     names: set[str] = set()
     aliases = _aliases(index) if pending else {}
-    while pending:
-        name = pending.pop()
+    for name in pending:
         if name not in names and re.fullmatch(r"\w+", name):
             names.add(name)
+            yield name
             pending += aliases.get(name, ())
             users = index.symbols("id IN (SELECT rowid FROM uses(?))", f'"{name}"').values()
             pending += [
@@ -126,7 +126,6 @@ def _reaching(index: Index, pending: list[str]) -> set[str]:
                 for one in users
                 if one.path.endswith(".rs") or not is_runnable(one.path)
             ]
-    return names
 
 
 def _aliases(index: Index) -> dict[str, set[str]]:

@@ -11,7 +11,7 @@ from ..call import Call, Reply, page
 from ..cards import fitting
 from ..catalog import Refusal
 from ..lineage import lineage
-from ..settings import sizes, stored
+from ..settings import sizes
 from ..words import tokens
 from .index import Index, is_data
 from .symbol import Symbol
@@ -151,7 +151,8 @@ def symbols(call: Call) -> Reply:
 
 
 def test(call: Call) -> Reply:
-    from .runners import commands, summary
+    from .runners import summary
+    from .testing import run_tests
     from .touched import all_tests, changed_files, touched_tests
 
     root = call.catalog.root
@@ -165,37 +166,25 @@ def test(call: Call) -> Reply:
     before: dict[str, list[list[str]]] = {path: [[]] for path in (*named, *inside)} or changed_files(index)
     changed = sorted(before)
     tests = all_tests(index) if call.whole else touched_tests(index, before)
-    lines, passed = [], True
-    for command in commands(root, tests, str(stored(root).get("test_command", ""))) if tests else ():
-        code, output = _run(command, root)
-        if "\nRan 0 tests " in output:  # Before Python 3.12, unittest calls that a success.
-            code, output = 1, "unittest found no tests in these files. Is pytest installed for python3?"
+    results, count = run_tests(root, tests, whole=call.whole)
+    tests, left = sorted(tests[:count]), sorted(tests[count:])
+    lines, passed = [], all(code == 0 for code, _ in results)
+    for code, output in results:
         lines += output.splitlines() if "--verbose" in call.arguments else summary(output, code == 0)
-        passed = passed and code == 0
     if tests:
+        rest = f"; time ran out before {len(left)} that are further from the changes: --all runs every test"
         lines.append(
-            f"{'PASS' if passed else 'FAIL'}: {len(tests)} of {len(all_tests(index))} test files run"
+            f"{'PASS' if passed else 'FAIL'}: {count} of {len(all_tests(index))} test files run"
+            + rest * bool(left)
         )
     else:
         why = f"No test reaches {', '.join(changed[:5])}" if changed else "No source file has changed"
         lines.append(f"{why}, so nothing was run; --all runs every test.")
-    data = {"changed": changed, "tests": tests, "passed": passed if tests else None}
+    data: dict[str, object] = {"changed": changed, "tests": tests, "passed": passed if tests else None}
+    if left:
+        data["not_run"] = left
     is_untested = bool(changed) and not tests
     return Reply("\n".join(lines), data, failed=is_untested or not passed, basis="files")
-
-
-def _run(command: str, root: str) -> tuple[int, str]:
-    import subprocess
-
-    done = subprocess.run(
-        ["bash", "-c", command],
-        cwd=root,
-        env={**os.environ, "NO_COLOR": "1", "RUST_BACKTRACE": "0", "COLUMNS": "200"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    return done.returncode, done.stdout.decode(errors="replace").replace(f"{root}/", "")
 
 
 VERBS = {"brief": brief, "find": find, "lineage": lineage, "locate": locate, "symbols": symbols, "test": test}
