@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
+from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.rollout.patching import Edit, reset_times
 from envopt.workspace.layer import CONFIG, read_config
 from envopt.workspace.paths import CODE_INDEX, EARLIER_CODE_INDEX
@@ -18,6 +19,7 @@ DISTINCTIVE_CHARACTERS = 16
 OWN_TOOL = ".envopt/wslib/"
 
 _BOILERPLATE = re.compile(r"(import|from|package|use) |if __name__|#!")
+_STRING_OR_COMMENT = re.compile(r"[\"'`#]|/[/*]")
 
 
 class _Hunk(NamedTuple):
@@ -85,9 +87,19 @@ class _Patch:
                 text, earlier = _with_hunk(text, hunk), text
                 if name == path and text == earlier:
                     return None  # The layer's version of this file would undo the patch.
+        is_program = name.endswith((*CODE_SUFFIXES, ".sh")) or text.startswith("#!")
         for old, new in () if name.startswith(OWN_TOOL) else self._quotes.items():
-            text = text.replace(old, new)
+            if old in text:
+                text = _in_strings(text, old, new) if is_program else text.replace(old, new)
         return text.encode(errors="surrogateescape")
+
+
+def _in_strings(program: str, old: str, new: str) -> str:
+    """Outside strings and comments, a lone line is the program's own code, and is the same by chance."""
+    return "\n".join(
+        line.replace(old, new) if _STRING_OR_COMMENT.search(line.partition(old)[0]) else line
+        for line in program.split("\n")
+    )
 
 
 def _text(data: bytes | None) -> str:

@@ -100,7 +100,9 @@ class Attempt:
                     host, session, reply, Work(reply.text, trees, changes, container)
                 )
         detail = "; ".join(filter(None, [verdict.detail, *self.faults]))
-        self.found.update(passed=verdict.passed, unclear=verdict.unclear, detail=detail)
+        self.found.update(
+            passed=verdict.passed, unclear=verdict.unclear, detail=detail, layer_fault="; ".join(self.faults)
+        )
 
     @asynccontextmanager
     async def _open_container(self, description: Description) -> AsyncIterator[Sandbox]:

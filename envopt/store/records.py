@@ -24,6 +24,8 @@ class Rollout(Value):
     status: Status
     detail: str = ""
     """Why it ended as it did, or why it failed."""
+    layer_fault: str = ""
+    """How the layer's build or brief failed. It is also part of `detail`."""
     answer: str = ""
     passed: bool | None = None
     unclear: bool = False

@@ -70,6 +70,12 @@ def test_a_person_is_the_researcher(tmp_path):
     tried = commands.run("external", "exec", turn["id"], f"{edit}; /batch/try probe").stdout
     assert tried.startswith("Changed: .envopt/") and ".pytest_cache" not in tried
     assert "The probe's costs" in tried and "In all: +" in tried and "cheaper on 0 of" in tried
+    broken = """echo '{"brief": "echo No map >&2; false"}' > .envopt/layer.json"""
+    again = f"cp .envopt/layer.json /tmp; {broken}; /batch/try probe; cp /tmp/layer.json .envopt"
+    assert "(the layer's brief command " in (
+        tried := commands.run("external", "exec", turn["id"], again).stdout
+    )
+    assert "No map" in tried
     commands.run("external", "answer", turn["id"], "A guide that the probe cannot use.")
 
     [step] = json.loads(pipeline.communicate()[0])["steps"]

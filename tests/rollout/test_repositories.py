@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import zlib
 
 import pytest
@@ -102,6 +103,14 @@ def test_ws_outlives_a_patch_to_the_same_code_in_the_workspace(attempt, shop, tm
     write(shop, {"vendor/main.py": (layer / ".envopt/wslib/main.py").read_text()})
     rollout, seen = attempt({"setup": "rm vendor/main.py"}, ".envopt/ws symbols discounted", layer=layer)
     assert not rollout.detail and GOOD.strip() in seen
+
+
+def test_a_layers_program_keeps_a_line_that_it_shares_with_the_patch_but_quotes_none(attempt, shop, tmp_path):
+    api.build(shop, layer := tmp_path / "layer")
+    program = f"def net(amount, percent):\n{GOOD}\nprint(net(200, 10), {GOOD.strip()!r})\n"
+    write(layer, {".envopt/net.py": program})
+    _, seen = attempt(WAYS["patch"], "python3 .envopt/net.py", layer=layer)
+    assert re.search(rf"180(.0)? {re.escape(BAD.strip())}", seen)
 
 
 def test_a_failed_build_leaves_no_index_of_the_unpatched_code(attempt, shop, tmp_path):

@@ -169,6 +169,8 @@ class ResearchSession:
 
 def _compare(before: Rollout, after: Rollout) -> str:
     line = f"{after.task}: {money(before.cost, before.cost_unit)} -> {money(after.cost, after.cost_unit)}"
+    if after.layer_fault:
+        line += f" ({shorten(after.layer_fault, 600)})"
     if after.status != "done":
         return f"{line}, stopped: {shorten(after.detail, 200)}"
     old, new = (shorten(one.answer.strip().rpartition("\n")[2], 80) for one in (before, after))

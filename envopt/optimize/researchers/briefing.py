@@ -169,4 +169,5 @@ def _history_line(step: Step) -> str:
     """The gate's reason ends with figures of the validation split, which are left out."""
     why = step.reason if step.cost is None else f"on unseen tasks, {step.reason.partition(' (')[0]}"
     findings = "".join(f"\n  Audit: {finding}" for finding in step.findings)
-    return f"- Step {step.step}, {step.decision.replace('_', ' ')} ({why}): {shorten(step.notes, 3000)}{findings}"
+    outcome = step.decision.replace("_", " ")
+    return f"- Step {step.step}, {outcome} ({why}): {shorten(step.notes, 3000)}{findings}"
