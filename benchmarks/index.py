@@ -1,7 +1,7 @@
 """Indexing Django's source release, and updating after one edit, beside CodeGraph and ctags.
 
 Each is a whole command, run without a network. Processor time counts every process, and holds on a busy
-machine. CodeGraph is left out unless `--codegraph` names its program.
+machine. CodeGraph is left out unless `--codegraph` names its program, from npm's @colbymchenry/codegraph.
 """
 
 import os
