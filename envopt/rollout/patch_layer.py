@@ -9,7 +9,6 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from envopt.compiler.programs.ws.freshness import CODE_SUFFIXES
 from envopt.rollout.patching import Edit, reset_times
 from envopt.workspace.layer import CONFIG, read_config
 from envopt.workspace.paths import CODE_INDEX, EARLIER_CODE_INDEX
@@ -87,7 +86,7 @@ class _Patch:
                 text, earlier = _with_hunk(text, hunk), text
                 if name == path and text == earlier:
                     return None  # The layer's version of this file would undo the patch.
-        is_program = name.endswith((*CODE_SUFFIXES, ".sh")) or text.startswith("#!")
+        is_program = name.endswith((".py", ".sh")) or text.startswith("#!")
         for old, new in () if name.startswith(OWN_TOOL) else self._quotes.items():
             if old in text:
                 text = _in_strings(text, old, new) if is_program else text.replace(old, new)
