@@ -66,16 +66,18 @@ def test_a_person_is_the_researcher(tmp_path):
         time.sleep(0.05)
 
     turn = commands.run_json("external", "next", out, "--wait", 200)
-    edit = f"{HELPFUL}; mkdir .pytest_cache; touch .pytest_cache/last"
+    edit = f"{HELPFUL}; mkdir .pytest_cache .hypothesis; touch .pytest_cache/last .hypothesis/a"
     tried = commands.run("external", "exec", turn["id"], f"{edit}; /batch/try probe").stdout
-    assert tried.startswith("Changed: .envopt/") and ".pytest_cache" not in tried
+    assert (
+        tried.startswith("Changed: .envopt/") and ".pytest_cache" not in tried and ".hypothesis" not in tried
+    )
     assert "The probe's costs" in tried and "In all: +" in tried and "cheaper on 0 of" in tried
     broken = """echo '{"brief": "echo No map >&2; false"}' > .envopt/layer.json"""
     again = f"cp .envopt/layer.json /tmp; {broken}; /batch/try probe; cp /tmp/layer.json .envopt"
     assert "(the layer's brief command " in (
         tried := commands.run("external", "exec", turn["id"], again).stdout
     )
-    assert "No map" in tried
+    assert "No map" in tried and "Tokens in each brief: [0, " in tried
     commands.run("external", "answer", turn["id"], "A guide that the probe cannot use.")
 
     [step] = json.loads(pipeline.communicate()[0])["steps"]

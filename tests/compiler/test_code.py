@@ -199,6 +199,14 @@ def test_files_outside_pytests_testpaths_are_not_run(compiled, name, setting):
     assert project.json("test")["tests"] == ["plugin/test_c.py", "tests/test_a.py"]
 
 
+def test_a_named_file_of_tests_is_run_alone(compiled):
+    twins = dict.fromkeys(("tests/test_a.py", "tests/test_b.py"), "def make(): pass\ndef test_it(): make()\n")
+    project = compiled({"setup.py": ""} | twins)
+    config = read_config(project.root)
+    write_config(project.root, config.model_copy(update={"settings": {"test_command": "true"}}))
+    assert project.json("test", str(project.root / "tests/test_a.py"))["tests"] == ["tests/test_a.py"]
+
+
 def test_an_edit_is_tested_after_it_is_committed_and_mapped(compiled, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     shop = compiled(SHOP, "code")

@@ -153,13 +153,14 @@ class ResearchSession:
         [before] = await evaluator.measure(tasks, [assignment.layer], "train", title=title, account=account)
         [after] = await evaluator.measure(tasks, [layer], "try", title=title, account=account)
         place = f"tries/{next(self._tries)}"
-        write_transcripts(evaluator, after, self.folder / place)
+        runs = write_transcripts(evaluator, after, self.folder / place)
         if request["agent"] == "target":
             self._target_runs[place] = after
             write_cheapest(evaluator, self._target_runs, self.folder)
         changed = changed_files(evaluator.runtime.run.blobs, assignment.layer, layer, derived=False)
         lines = [f"Changed: {changed or 'nothing'}", f"The {request['agent']}'s costs, before and now:"]
         lines += [*map(_compare, before, after), _total(before, after)]
+        lines.append(f"Tokens in each brief: {[run.counter.count(run.trajectory.brief) for run in runs]}")
         lines += [f"Audit: {finding}" for finding in findings] or ["Audit: passed"]
         lines.append(f"Transcripts: {self.session.sandbox.path(BATCH)}/{place}/")
         if math.isfinite(left := assignment.account.left_usd):

@@ -16,6 +16,7 @@ from envopt.workspace.layer import CONFIG, LayerConfig, export_layer, revise_lay
 from envopt.workspace.manifest import Entry, Manifest, read_manifest, write_manifest
 
 PATCH = "instructions.patch"
+CACHES = (".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache")
 
 
 async def take_changes(
@@ -89,7 +90,7 @@ async def _revise(evaluator: Evaluator, layer: str | None, sandbox: Sandbox) -> 
     run = evaluator.runtime.run
     with run.scratch() as scratch:
         changes = await sandbox.changes(scratch / "changes")
-        for cache in [*changes.path.rglob(".pytest_cache"), *changes.path.rglob(".ruff_cache")]:
+        for cache in [path for name in CACHES for path in changes.path.rglob(name)]:
             if not cache.is_symlink() and cache.is_dir():
                 remove_tree(cache)
         return revise_layer(run.blobs, layer, changes.path, changes.deleted, evaluator.snapshot)

@@ -80,6 +80,8 @@ def is_runnable(path: str) -> bool:
 
 def _changed_names(index: Index, path: str, old: list[str]) -> Iterator[str]:
     """The names by which other code meets the changes to a file."""
+    if not any(old) and is_test(path) and is_runnable(path):
+        return  # A new or named file of tests stands for itself, whatever names it shares with others.
     new, symbols = index.lines(path), index.current(path)
     known = set(IDENTIFIER.findall("\n".join(old)))
 
