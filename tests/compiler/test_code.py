@@ -100,6 +100,14 @@ def test_the_default_brief_quotes_code_only_where_the_report_spells_it_out(compi
     assert brief.startswith("Likely places:\nshop/prices.py:4 discounted\n") and GOOD not in brief
 
 
+def test_a_named_test_leads_to_its_code_and_a_lead_in_is_no_title(compiled):
+    tools = {"tools/check.py": "def make_this_pass(tests, test_words, py): pass\n"}
+    shop = compiled(SHOP | tools, recipe=None)
+    for test, source in (("words", "labels"), ("basket", "basket")):
+        found = shop.json("locate", f"Make this pass:\n\ntests/test_{test}.py")
+        assert [result["source"] for result in found["results"]] == [f"shop/{source}.py"]
+
+
 def test_a_report_of_several_faults_gets_each_short_function_that_it_names(compiled):
     report = "Three faults\n`doubled` adds, `label` shouts, and `total` drops items."
     brief = compiled(SHOP, recipe=None).text("brief", stdin=report)

@@ -16,7 +16,35 @@ QUOTE_WORDS = 4
 MOST_QUOTES = 200
 
 _FRAME = re.compile(r'([\w./\\-]+\.\w+)(?:", line |:|\()(\d+)(?:, in (\w+))?')
+_IMPORT = re.compile(r"\b(import|require|include|use)\b")
+_TEST_MARK = re.compile(r"^test_|_(test|spec)$|Tests?$")
 _PATH = re.compile(r"\w+(?:[./\\]\w+)+")
+
+
+def without_lead_in(report: str) -> str:
+    """A first line such as "Fix this bug:" is no title."""
+    first, _, rest = report.strip().partition("\n")
+    is_lead_in = re.fullmatch(r"[A-Z][a-z]+( [a-z]+)+:", first.strip()) and rest.strip()
+    return rest.strip() if is_lead_in else report
+
+
+def named_tests(index: Index, report: str) -> list[str]:
+    """Outside a stack trace."""
+    said = _FRAME.sub("", report)
+    return [path for path in index.paths() if is_test(path) and "/" in path and path in said]
+
+
+def tested_files(index: Index, tests: list[str]) -> dict[str, float]:
+    """What these tests import, and above all their namesakes."""
+    found: dict[str, float] = {}
+    for test in tests:
+        imported = named_files(index, "\n".join(filter(_IMPORT.search, index.lines(test))))
+        found.update({path: max(found.get(path, 0.0), worth / 2) for path, worth in imported.items()})
+        name = _TEST_MARK.sub("", posixpath.basename(test).partition(".")[0])
+        namesakes = [path for path in index.paths() if not is_test(path) and f"/{name}." in f"/{path}"]
+        namesakes = [path for path in namesakes if path in imported] or namesakes
+        found.update(dict.fromkeys(namesakes, 1 / max(1, len(namesakes)) ** 0.5))
+    return found
 
 
 def named_symbols(index: Index, report: str) -> dict[Symbol, float]:

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 
 from ..search.english import GRAMMAR
 from ..words import name_words, spellings, stem, words
-from .clues import frames, named_files, named_symbols, quoted_symbols
+from .clues import (
+    frames,
+    named_files,
+    named_symbols,
+    named_tests,
+    quoted_symbols,
+    tested_files,
+    without_lead_in,
+)
 from .index import Index, is_test
 from .symbol import Symbol
 
@@ -18,6 +26,7 @@ FILE_FIELD_WEIGHTS = "8.0, 3.0, 1.0"
 """Of a word in a file's path, in the names that it defines, and in the rest."""
 FILE_WEIGHTS = {
     "words": 0.6, "title": 0.5, "symbols": 0.4, "names": 0.1, "frames": 0.3, "quotes": 0.2, "paths": 0.5,
+    "tests": 1.0,
 }  # fmt: skip
 """Of each kind of clue to a file."""
 CLEARLY_NAMED = 0.7
@@ -80,6 +89,9 @@ class Clues(NamedTuple):
 
 
 def gather(index: Index, report: str) -> Clues:
+    report, tests = without_lead_in(report), named_tests(index, report)
+    for test in tests:  # The words of its path would lead to code that is about testing.
+        report = report.replace(test, "")
     units, terms = _Units(index), _terms(report)
     matched = _matching_units(index, units, terms)
     named, framed = named_symbols(index, report), frames(index, report)
@@ -100,6 +112,7 @@ def gather(index: Index, report: str) -> Clues:
         "frames": _by_file(framed),
         "quotes": _by_file(quoted),
         "paths": named_files(index, report),
+        "tests": tested_files(index, tests),
     }
     clear = [*framed, *quoted, *(symbol for symbol, worth in named.items() if worth >= CLEARLY_NAMED)]
     return Clues(of_files, _with_used(index, units, scores), set(map(units.of, clear)))
