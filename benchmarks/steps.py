@@ -16,7 +16,7 @@ from benchmarks.trial import figures_of, last_commit
 from envopt.cli.output import table
 
 RUNS = Path(__file__).parent / "evidence" / "runs"
-COMPILED = "step 1"
+COMPILED = "compiled"
 
 
 def keep(folder: Path, name: str, compiled: Path | None) -> None:
@@ -68,10 +68,10 @@ def describe(rows: list[Figures], steps: list[dict]) -> str:
     ]
     lines = [table(["step", "decision", "validation cost", "passed", "researcher's cost"], by_step)]
     lines.append(real_model.summary(test, pooled=False))
-    if final != COMPILED and arms[COMPILED]:
+    if arms[COMPILED]:
         lines.append(f"{final} over {COMPILED}: {real_model.saving(arms[COMPILED], arms[final], 'cost')}")
     spent = sum(row.cost for row in rows) + sum(step["researcher_cost"] for step in steps)
-    spent -= sum(row.cost for row in arms[COMPILED]) * (final != COMPILED)
+    spent -= sum(row.cost for row in arms[COMPILED])
     gain = fmean(row.cost for row in arms[ADVICE_ARM]) - fmean(row.cost for row in arms[final])
     payback = f"after {math.ceil(spent / gain):,} tasks" if gain > 0 else "never"
     return "\n".join([*lines, f"The run cost {spent:,}. Against the advice, it pays back {payback}."])
@@ -83,7 +83,7 @@ def describe(rows: list[Figures], steps: list[dict]) -> str:
 @click.option(
     "--compiled",
     type=click.Path(exists=True, path_type=Path),
-    help="An `evaluate` run of step 1's layer on the same test tasks.",
+    help="An `evaluate` run of the layer that `build` picks, on the same test tasks.",
 )
 def main(run: Path | None, name: str, compiled: Path | None) -> None:
     if run:
