@@ -15,7 +15,7 @@ DOCUMENTS = f"Grep documents in `{MIRROR}/PATH.txt` (one sentence a line, led by
 QUOTES = "Quoted rows and text are exact: if they suffice, answer with no call."
 CODE = (
     "Quoted code is current: if it shows the fault, edit and test in one call. "
-    "`.envopt/ws test` runs the tests that your edits reach, printing only failures. "
+    "`.envopt/ws test --seconds 60` runs the tests that your edits reach, printing only failures. "
     "`.envopt/ws symbols NAME...` prints definitions and their callers."
 )
 WITHOUT_BRIEF = "Start each task with one `.envopt/ws find` on its own words."

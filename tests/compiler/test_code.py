@@ -172,18 +172,18 @@ def test_only_the_tests_that_a_change_reaches_are_run(compiled, monkeypatch):
     assert shop.json("test")["tests"] == ["tests/test_new.py"] and shop.json("test", "--all")["passed"]
 
 
-@pytest.mark.parametrize("seconds, run", [(0, 12), (600, 21)])
+@pytest.mark.parametrize("seconds, run", [(1, 12), (600, 21)])
 def test_the_nearest_tests_run_first_and_those_left_for_lack_of_time_are_counted(compiled, seconds, run):
     far = {f"tests/test_far_{n}.py": "from till import ring\n" for n in range(20)}
     code = {"money.py": "def rate(): return 1\n", "till.py": "def ring(): return rate()\n"}
     project = compiled({"setup.py": "", "tests/test_near.py": "from money import rate\n"} | far | code)
-    settings = {"test_command": "true {files}", "test_seconds": seconds}
+    settings = {"test_command": "sleep 1; true {files}"}
     write_config(project.root, read_config(project.root).model_copy(update={"settings": settings}))
     project.write({"money.py": "def rate(): return 2\n"})
-    found, said = project.json("test"), project.text("test")
+    found, said = (read("test", "--seconds", str(seconds)) for read in (project.json, project.text))
     assert "tests/test_near.py" in found["tests"] and len(found["tests"]) == run
     assert len(found.get("not_run", ())) == 21 - run and ("time ran out before 9" in said) == (run == 12)
-    assert len(project.json("test", "--all")["tests"]) == 21
+    assert len(project.json("test")["tests"]) == 21
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ class Call(NamedTuple):
     whole: bool = False
     start: int = 0
     """The line of --from, or 0."""
-    seconds: float = 20
+    seconds: float = 0
+    """0 where none were asked for."""
 
 
 class Reply(NamedTuple):

@@ -26,6 +26,7 @@ ws lineage [TABLE...]   which SQL file makes a table from which, and what it fee
 ws locate WORDS         in a repository: the code most likely behind a symptom
 ws symbols [NAME|FILE]  in a repository: a definition's code, or a file's outline
 ws test [FILE...]       in a repository: run the tests that the changes touch (--verbose)
+                        (--seconds N: the nearest first, and start no more after N)
 ws brief                the brief for the prompt on stdin
 ws mcp                  serve the verbs that read over MCP
 --all: cut nothing   --from N: start at line N   --json: one JSON object"""
@@ -70,7 +71,7 @@ def main(root: str, arguments: list[str]) -> int:
 
 def _answer(root: str, arguments: list[str]) -> int:
     rest = [argument for argument in arguments if argument not in ("--json", "--all")]
-    start, seconds = _take_number(rest, "--from", 0), _take_number(rest, "--seconds", 20)
+    start, seconds = _take_number(rest, "--from"), _take_number(rest, "--seconds")
     if not rest or rest[0] not in (*VERBS, *CODE_VERBS):
         raise Refusal(f"the verbs are:\n{USAGE}")
     upkeep.count_call(root, rest[0])
@@ -149,9 +150,9 @@ def _keep_up(root: str) -> int:
     return 0
 
 
-def _take_number(arguments: list[str], option: str, default: int) -> int:
+def _take_number(arguments: list[str], option: str) -> int:
     if option not in arguments:
-        return default
+        return 0
     at = arguments.index(option)
     value = "".join(arguments[at + 1 : at + 2])
     if not value.isdecimal() or len(value) > 18 or not int(value):

@@ -5,14 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-DEFAULTS = {
-    "brief_tokens": 1500,
-    "find_tokens": 900,
-    "hits": 3,
-    "runners_up": 5,
-    "rows": 50,
-    "test_seconds": 60,
-}
+DEFAULTS = {"brief_tokens": 1500, "find_tokens": 900, "hits": 3, "runners_up": 5, "rows": 50}
 
 
 def stored(root: str) -> dict[str, Any]:

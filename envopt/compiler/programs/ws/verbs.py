@@ -73,14 +73,14 @@ def brief(call: Call) -> Reply:
 
 
 def sql(call: Call) -> Reply:
-    from .sql import render, run, statements
+    from .sql import SECONDS, render, run, statements
 
     texts = call.arguments or ([] if sys.stdin.isatty() else [sys.stdin.read()])
     queries = [statement for text in texts for statement in statements(text)]
     if not queries:
         raise Refusal('give a query: ws sql "SELECT ..."')
     most = None if call.whole else 10_000 if call.as_json else sizes(call.catalog.root)["rows"]
-    results = [run(call.catalog, query, most, call.seconds) for query in queries]
+    results = [run(call.catalog, query, most, call.seconds or SECONDS) for query in queries]
     data: list[dict[str, Any]] = [
         {"error": result.error}
         if result.error

@@ -1,4 +1,4 @@
-"""Run test files, the nearest to a change first, for as long as an agent will wait."""
+"""Run test files: all at once, or in their order for as long as the caller will wait."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ import os
 import subprocess
 import time
 
-from ..settings import sizes, stored
+from ..settings import stored
 from .runners import commands
 
 FILES_AT_ONCE = 12
 
 
-def run_tests(root: str, tests: list[str], *, whole: bool) -> tuple[list[tuple[int, str]], int]:
-    """Each command's exit code and output, and how many of the files were run."""
+def run_tests(root: str, tests: list[str], seconds: float) -> tuple[list[tuple[int, str]], int]:
+    """Each command's exit code and output, and how many of the files were run. 0 seconds is no limit."""
     template, count = str(stored(root).get("test_command", "")), 0
-    deadline = time.monotonic() + sizes(root)["test_seconds"]
+    deadline = time.monotonic() + seconds
     results: dict[str, tuple[int, str]] = {}
     while count < len(tests) and (not count or time.monotonic() < deadline):
-        files = tests if whole else tests[count : count + FILES_AT_ONCE]
+        files = tests[count : count + FILES_AT_ONCE] if seconds else tests
         for command in commands(root, sorted(files), template):
             if command not in results:  # Some runners take no files, and run everything.
                 results[command] = _run(command, root)

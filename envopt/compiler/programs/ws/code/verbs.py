@@ -166,13 +166,13 @@ def test(call: Call) -> Reply:
     before: dict[str, list[list[str]]] = {path: [[]] for path in (*named, *inside)} or changed_files(index)
     changed = sorted(before)
     tests = all_tests(index) if call.whole else touched_tests(index, before)
-    results, count = run_tests(root, tests, whole=call.whole)
+    results, count = run_tests(root, tests, call.seconds)
     tests, left = sorted(tests[:count]), sorted(tests[count:])
     lines, passed = [], all(code == 0 for code, _ in results)
     for code, output in results:
         lines += output.splitlines() if "--verbose" in call.arguments else summary(output, code == 0)
     if tests:
-        rest = f"; time ran out before {len(left)} that are further from the changes: --all runs every test"
+        rest = f"; time ran out before {len(left)} more that the changes may reach"
         lines.append(
             f"{'PASS' if passed else 'FAIL'}: {count} of {len(all_tests(index))} test files run"
             + rest * bool(left)
