@@ -31,7 +31,7 @@ def without_lead_in(report: str) -> str:
 def named_tests(index: Index, report: str) -> list[str]:
     """Outside a stack trace."""
     said = _FRAME.sub("", report)
-    return [path for path in index.paths() if is_test(path) and "/" in path and path in said]
+    return [path for path in index.paths() if path in said and "/" in path and is_test(path)]
 
 
 def tested_files(index: Index, tests: list[str]) -> dict[str, float]:
@@ -41,7 +41,7 @@ def tested_files(index: Index, tests: list[str]) -> dict[str, float]:
         imported = named_files(index, "\n".join(filter(_IMPORT.search, index.lines(test))))
         found.update({path: max(found.get(path, 0.0), worth / 2) for path, worth in imported.items()})
         name = _TEST_MARK.sub("", posixpath.basename(test).partition(".")[0])
-        namesakes = [path for path in index.paths() if not is_test(path) and f"/{name}." in f"/{path}"]
+        namesakes = [path for path in index.paths() if f"/{name}." in f"/{path}" and not is_test(path)]
         namesakes = [path for path in namesakes if path in imported] or namesakes
         found.update(dict.fromkeys(namesakes, 1 / max(1, len(namesakes)) ** 0.5))
     return found

@@ -65,8 +65,9 @@ def touched_tests(index: Index, changed: dict[str, list[list[str]]]) -> list[str
             or (path.endswith("conftest.py") and test.startswith(folder))
         )
     names = [name for path in changed for old in changed[path] for name in _changed_names(index, path, old)]
+    collected = set(everything)
     for name in _reaching(index, names):
-        tests += sorted(set(index.files_using(name)).intersection(everything))
+        tests += sorted(collected.intersection(index.files_using(name)))
     return [path for path in dict.fromkeys(tests) if is_runnable(path) and index.lines(path)]
 
 
