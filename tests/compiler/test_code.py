@@ -148,6 +148,11 @@ def test_a_class_that_another_branch_lacks_is_not_mistaken_for_its_neighbour(com
         assert "return 3" in project.text("symbols", "Group.invoke")
 
 
+def run_tests_with(project, command):
+    config = read_config(project.root)
+    write_config(project.root, config.model_copy(update={"settings": {"test_command": command}}))
+
+
 def test_running_no_test_is_no_pass(compiled, tmp_path, monkeypatch):
     (tmp_path / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
     (tmp_path / "python3").chmod(0o755)
@@ -177,8 +182,7 @@ def test_the_nearest_tests_run_first_and_those_left_for_lack_of_time_are_counted
     far = {f"tests/test_far_{n}.py": "from till import ring\n" for n in range(20)}
     code = {"money.py": "def rate(): return 1\n", "till.py": "def ring(): return rate()\n"}
     project = compiled({"setup.py": "", "tests/test_near.py": "from money import rate\n"} | far | code)
-    settings = {"test_command": "sleep 1; true {files}"}
-    write_config(project.root, read_config(project.root).model_copy(update={"settings": settings}))
+    run_tests_with(project, "sleep 1; true {files}")
     project.write({"money.py": "def rate(): return 2\n"})
     found, said = (read("test", "--seconds", str(seconds)) for read in (project.json, project.text))
     assert "tests/test_near.py" in found["tests"] and len(found["tests"]) == run
@@ -201,8 +205,7 @@ def test_files_outside_pytests_testpaths_are_not_run(compiled, name, setting):
         ("tests/test_a.py", "demo/test_b.py", "plugin/test_c.py"), "from money import rate\n"
     )
     project = compiled({name: setting, "plugin/setup.py": "", "money.py": "def rate(): return 1\n"} | uses)
-    config = read_config(project.root)
-    write_config(project.root, config.model_copy(update={"settings": {"test_command": "true"}}))
+    run_tests_with(project, "true")
     project.write({"money.py": "def rate(): return 2\n"})
     assert project.json("test")["tests"] == ["plugin/test_c.py", "tests/test_a.py"]
 
@@ -210,8 +213,7 @@ def test_files_outside_pytests_testpaths_are_not_run(compiled, name, setting):
 def test_a_named_file_of_tests_is_run_alone(compiled):
     twins = dict.fromkeys(("tests/test_a.py", "tests/test_b.py"), "def make(): pass\ndef test_it(): make()\n")
     project = compiled({"setup.py": ""} | twins)
-    config = read_config(project.root)
-    write_config(project.root, config.model_copy(update={"settings": {"test_command": "true"}}))
+    run_tests_with(project, "true")
     assert project.json("test", str(project.root / "tests/test_a.py"))["tests"] == ["tests/test_a.py"]
 
 
@@ -309,7 +311,6 @@ def test_a_change_reaches_tests_through_the_names_that_imports_give(compiled):
         "tests/test_other.py": "import os\n",
     }
     project = compiled(files)
-    config = read_config(project.root)
-    write_config(project.root, config.model_copy(update={"settings": {"test_command": "true"}}))
+    run_tests_with(project, "true")
     project.write({path: files[path].replace("1", "2") for path in ("cart/money.py", "web/join.js")})
     assert project.json("test")["tests"] == ["tests/test_till.py", "web/out.test.js"]
